@@ -1,0 +1,14 @@
+"""HAN with structure tags. --config.data.tags=2 is the paper's ablation.
+
+gestalt --config=han_st                # the synthetic sample: AUC near 1
+gestalt --config=han_st:peerread_cl    # published: accuracy 81.8%, AUC 0.745
+gestalt --config=han_st:accept --config.data.path=papers.csv
+"""
+
+from ml_collections import ConfigDict
+
+from gestalt_jax import presets
+
+
+def get_config(variant: str = "") -> ConfigDict:
+    return presets.word_model("han", variant, tags=3).lock()

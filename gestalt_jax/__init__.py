@@ -1,0 +1,1 @@
+"""Predict a paper's fate from how it reads and how it looks."""

@@ -1,0 +1,1 @@
+"""One file per command: flags in, files and a printed summary out."""

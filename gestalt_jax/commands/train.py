@@ -1,0 +1,43 @@
+"""Trains the experiment that a config describes, or resumes it."""
+
+import contextlib
+from pathlib import Path
+
+from ml_collections import ConfigDict
+
+from gestalt_jax import runs
+from gestalt_jax.data import cache
+from gestalt_jax.pipelines import datasets, inputs, outcomes, supervised, words
+from gestalt_jax.training import parallel
+
+
+def train(config: ConfigDict, workdir: Path | None = None) -> runs.Run:
+    if workdir is None:
+        digest = cache.digest([runs.identity(config), config.data.path])[:6]
+        workdir = Path("runs") / f"{config.name}-{config.variant or 'sample'}-{digest}"
+    runs.check_available(workdir, config)
+    run = runs.Run(workdir)
+    if not run.finished:
+        _check_pretrained(config)
+    dataset = datasets.prepare(config, inputs.reader(config))
+    with contextlib.ExitStack() as stack:
+        if parallel.is_writer():
+            stack.enter_context(runs.claim(workdir, config, dataset.summary))
+            print(datasets.describe(dataset), flush=True)
+        parallel.wait_for_all("claim")
+        if not run.finished:
+            supervised.train(run, dataset)
+        elif parallel.is_writer():
+            print("This run has already finished.")
+        parallel.wait_for_all("finish")
+    if parallel.is_writer():
+        print(f"\n{outcomes.closing_table(run)}\nThe run is in {workdir}")
+        if dataset.summary["synthetic"]:
+            print(datasets.SYNTHETIC_NOTE.format(name=config.name))
+    return run
+
+
+def _check_pretrained(config: ConfigDict) -> None:
+    """Fails before the long preparation, and before a workdir is tied to a faulty config."""
+    if "glove" in config.data:
+        words.glove_file(config)

@@ -1,0 +1,1 @@
+"""Files to `Paper`s to examples to batches."""

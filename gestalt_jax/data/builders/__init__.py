@@ -1,0 +1,1 @@
+"""TFDS builders. Each yields `Paper`s and nothing else."""

@@ -1,0 +1,100 @@
+"""The TFDS builder that every source of papers extends."""
+
+import abc
+import dataclasses
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow_datasets as tfds
+from tqdm import tqdm
+
+from gestalt_jax.data.paper import SPLITS, Paper
+from gestalt_jax.errors import UserError
+
+_TEXT_FIELDS = ("id", "title", "abstract", "body", "pdf")
+_UNKNOWN = -1
+
+# TFDS has no public switch for looking a dataset up in its bucket.
+tfds.core.utils.gcs_utils._is_gcs_disabled = True
+
+
+class PaperBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+    """Subclass it and write `papers`. Raise `VERSION` when a builder's output changes."""
+
+    VERSION = tfds.core.Version("1.0.0")
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        # Configs hold the class itself, so TFDS's registry could only cause name clashes.
+        super().__init_subclass__(**{**kwargs, "skip_registration": True})
+
+    def __init__(
+        self, path: Path | None = None, options: dict[str, Any] | None = None, **kwargs: Any
+    ) -> None:
+        self.path = path
+        self.options = options or {}
+        self.notes: list[str] = []  # shown with every run on this dataset
+        self.mistake: UserError | None = None
+        super().__init__(file_format="array_record", **kwargs)
+
+    @abc.abstractmethod
+    def papers(self, split: str) -> Iterable[Paper]:
+        """The papers of `train`, `validation` or `test`."""
+
+    def sources(self) -> list[Path]:
+        """The files and folders whose change makes the prepared dataset stale."""
+        return [self.path] if self.path else []
+
+    def required_path(self, what: str) -> Path:
+        if self.path is None:
+            raise UserError(f"this variant needs --config.data.path={what}")
+        return self.path
+
+    def _info(self) -> tfds.core.DatasetInfo:
+        features = {name: tfds.features.Text() for name in _TEXT_FIELDS}
+        return tfds.core.DatasetInfo(
+            builder=self,
+            description=self.__doc__,
+            features=tfds.features.FeaturesDict(
+                {**features, "accepted": np.int64, "citations": np.int64}
+            ),
+            disable_shuffling=True,
+        )
+
+    def _split_generators(self, dl_manager: Any) -> dict[str, Any]:
+        seen: dict[str, str] = {}
+        return {split: self._generate_examples(split, seen) for split in SPLITS}
+
+    def _generate_examples(self, split: str, seen: dict[str, str]) -> Iterator[tuple[int, Any]]:
+        before = len(seen)
+        try:
+            papers = self.papers(split)
+            for paper in tqdm(papers, f"Reading {split}", unit=" papers", leave=False, delay=1):
+                if paper.id in seen:
+                    other = seen[paper.id]
+                    where = f"twice in {split}" if other == split else f"in {other} and in {split}"
+                    raise UserError(f"the id '{paper.id}' occurs {where}; ids must be unique")
+                seen[paper.id] = split
+                yield len(seen), encode(paper)
+            if len(seen) == before:
+                raise UserError(" ".join([f"the {split} split has no papers.", *self.notes]))
+        except UserError as mistake:
+            self.mistake = mistake
+            raise
+
+
+def encode(paper: Paper) -> dict[str, Any]:
+    record = dataclasses.asdict(paper)
+    for label in ("accepted", "citations"):
+        record[label] = _UNKNOWN if record[label] is None else int(record[label])
+    return record
+
+
+def decode(record: dict[str, Any]) -> Paper:
+    accepted, citations = int(record["accepted"]), int(record["citations"])
+    return Paper(
+        **{name: record[name].decode() for name in _TEXT_FIELDS},
+        accepted=None if accepted == _UNKNOWN else bool(accepted),
+        citations=None if citations == _UNKNOWN else citations,
+    )

@@ -1,0 +1,92 @@
+"""Ragged papers as dense arrays with little padding and few shapes.
+
+A batch's sentences are laid end to end in parallel lanes, which an LSTM walks down together:
+
+    tokens    [steps, lanes]   embedding rows
+    sentence  [steps, lanes]   the slot of each token's sentence in `paper`, flattened
+    paper     [slots, papers]  the paper that each sentence slot belongs to
+
+Padding holds the index one past the last, which segment sums ignore. The number of lanes is fixed
+for a run. Only `steps` and `slots` vary, each along a short ladder.
+"""
+
+import dataclasses
+import heapq
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+Lengths = Sequence[np.ndarray]  # for each paper, the length of each sentence
+
+
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    papers: int
+    lanes: int
+    usual_steps: int
+    usual_slots: int
+
+    @classmethod
+    def fit(cls, corpus: Lengths, papers: int) -> "Layout":
+        """The layout that suits random batches of this corpus."""
+        rng = np.random.default_rng(0)
+        draws = rng.integers(len(corpus), size=(200, papers))
+        tokens, longest, count = np.array([(p.sum(), p.max(), len(p)) for p in corpus]).T
+        tokens, longest = tokens[draws].sum(axis=1), longest[draws].max(axis=1)
+        # As many lanes as can be filled when they are deep enough for most batches' sentences.
+        lanes = max(1, int(np.median(tokens) / np.quantile(longest, 0.9)))
+        steps = np.quantile(np.maximum(tokens / lanes + 2, longest), 0.7)
+        slots = np.quantile(count[draws].max(axis=1), 0.97)
+        return cls(papers, lanes, math.ceil(steps), math.ceil(slots))
+
+    def shape(self, batch: Lengths) -> tuple[int, int]:
+        """The steps and slots on the ladders that hold this batch."""
+        needed = _place(batch, self.lanes)[2]
+        most = max(map(len, batch), default=0)
+        steps = self.usual_steps if needed <= self.usual_steps else self.usual_steps * 1.2
+        slots = self.usual_slots
+        while steps < needed:
+            steps *= 1.7
+        while slots < most:
+            slots *= 3
+        return math.ceil(steps), slots
+
+    def positions(self, batch: Lengths) -> np.ndarray:
+        """Where each token, in reading order, lies in the flattened [steps, lanes]."""
+        lane, start, _ = _place(batch, self.lanes)
+        lengths = _joined(batch)
+        within = np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+        return (np.repeat(start, lengths) + within) * self.lanes + np.repeat(lane, lengths)
+
+    def pack(
+        self, tokens: Sequence[np.ndarray], batch: Lengths, shape: tuple[int, int]
+    ) -> dict[str, np.ndarray]:
+        steps, slots = shape
+        packed = {
+            "tokens": np.zeros((steps, self.lanes), np.int32),
+            "sentence": np.full((steps, self.lanes), slots * self.papers, np.int32),
+            "paper": np.full((slots, self.papers), self.papers, np.int32),
+        }
+        slot = _joined([np.arange(len(each)) * self.papers + i for i, each in enumerate(batch)])
+        positions = self.positions(batch)
+        packed["tokens"].flat[positions] = _joined(tokens)
+        packed["sentence"].flat[positions] = np.repeat(slot, _joined(batch))
+        packed["paper"].flat[slot] = slot % self.papers
+        return packed
+
+
+def _joined(arrays: Sequence[np.ndarray]) -> np.ndarray:
+    return np.concatenate([np.zeros(0, np.int64), *arrays])
+
+
+def _place(batch: Lengths, lanes: int) -> tuple[np.ndarray, np.ndarray, int]:
+    """Each sentence's lane and first step, and the depth reached: longest into the emptiest."""
+    lengths = _joined(batch)
+    lane, start = np.zeros((2, len(lengths)), np.int64)
+    filled = [(0, index) for index in range(lanes)]
+    for sentence in np.argsort(-lengths, kind="stable").tolist():
+        depth, index = filled[0]
+        lane[sentence], start[sentence] = index, depth
+        heapq.heapreplace(filled, (depth + int(lengths[sentence]), index))
+    return lane, start, max(filled)[0]

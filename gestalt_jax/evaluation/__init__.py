@@ -1,0 +1,1 @@
+"""Metrics, significance, triage and leakage: NumPy in, numbers out."""

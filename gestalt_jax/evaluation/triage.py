@@ -1,0 +1,59 @@
+"""What rejecting every paper below a threshold costs and saves."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+from scipy import stats
+
+from gestalt_jax.errors import UserError
+
+OPERATING_POINTS = (0.004, 0.05)  # the shares of good papers lost in Deep Paper Gestalt
+
+
+@dataclass(frozen=True)
+class Share:
+    count: int
+    total: int
+
+    def __str__(self) -> str:
+        low, high = stats.binomtest(self.count, self.total).proportion_ci()
+        share = self.count / self.total
+        return f"{self.count} of {self.total} ({share:.1%}, 95% interval {low:.1%} to {high:.1%})"
+
+
+def outcome(labels: np.ndarray, scores: np.ndarray, threshold: float) -> tuple[Share, Share]:
+    """The good papers lost, and the bad papers removed."""
+    good, bad = (scores[labels == label] < threshold for label in (1, 0))
+    return Share(int(good.sum()), len(good)), Share(int(bad.sum()), len(bad))
+
+
+def trade_off(labels: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The shares of bad papers accepted and of good papers rejected, at every threshold."""
+    thresholds = np.append(np.unique(scores), np.inf)
+    good, bad = (np.sort(scores[labels == label]) for label in (1, 0))
+    return 1 - bad.searchsorted(thresholds) / len(bad), good.searchsorted(thresholds) / len(good)
+
+
+def removed_at(labels: np.ndarray, scores: np.ndarray, loss: float) -> float:
+    """The share of bad papers removed at that point of the curve. It is hindsight, no promise."""
+    bad_accepted, good_rejected = trade_off(labels, scores)
+    return float(1 - bad_accepted[good_rejected <= loss].min())
+
+
+def safe_threshold(good_scores: np.ndarray, max_loss: float) -> float:
+    """The conformal threshold, below which a new good paper falls with chance <= `max_loss`.
+
+    A new paper is equally likely to take any of n + 1 ranks among n others of its population, so
+    it falls below the k-th lowest with chance at most k / (n + 1).
+    """
+    level = Fraction(str(max_loss))  # in floating point, 0.004 * 250 need not reach 1
+    rank = math.floor(level * (len(good_scores) + 1))
+    if rank < 1:
+        raise UserError(
+            f"a loss of at most {max_loss:g} needs {math.ceil(1 / level) - 1} good validation "
+            f"papers, and this run has {len(good_scores)}; the lowest level it supports is "
+            f"{math.ceil(1e4 / (len(good_scores) + 1)) / 1e4:g}"
+        )
+    return float(np.sort(good_scores)[rank - 1])

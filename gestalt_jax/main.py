@@ -1,0 +1,87 @@
+"""Flags to a command. Commands are imported when chosen, so that --help answers at once."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+from gestalt_jax.errors import UserError
+
+_CONFIG_HELP = "a config's name or file, then a variant: han_st, han_st:accept, my.py:peerread_cl"
+_OVERRIDES = "Override any key with --config.KEY=VALUE, as in --config.data.path=papers.csv."
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_abbrev=False, **options)
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"error: {message} (see {self.prog} --help)\n")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="gestalt",
+        description="Predict a paper's fate from how it reads and how it looks.",
+        epilog=f"With no command it trains: gestalt --config=han_st [--workdir=DIR]. {_OVERRIDES}",
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, purpose: str, epilog: str | None = None) -> Any:
+        return commands.add_parser(name, help=purpose, description=purpose, epilog=epilog)
+
+    add = command("train", "train or resume an experiment (the default)", _OVERRIDES).add_argument
+    add("--config", required=True, help=_CONFIG_HELP)
+    add("--workdir", type=Path, help="the run's folder (default: a name under runs/)")
+    return parser
+
+
+def _split_overrides(arguments: Sequence[str]) -> tuple[list[str], dict[str, str]]:
+    rest, overrides = [], {}
+    words = iter(arguments)
+    for word in words:
+        if not word.startswith("--config."):
+            rest.append(word)
+            continue
+        key, equals, value = word.removeprefix("--config.").partition("=")
+        overrides[key] = value if equals else next(words, "--")
+        if not equals and overrides[key].startswith("--"):
+            raise UserError(f"{word} needs a value")
+    return rest, overrides
+
+
+def _run(arguments: list[str]) -> None:
+    arguments, overrides = _split_overrides(arguments)
+    if not arguments or (arguments[0].startswith("-") and arguments[0] not in ("-h", "--help")):
+        arguments = ["train", *arguments]
+    options = vars(_parser().parse_args(arguments))
+    command = options.pop("command")
+    if "config" in options:
+        from gestalt_jax import config
+
+        options["config"] = config.load(options["config"], overrides)
+    elif overrides:
+        raise UserError(f"'{command}' takes no --config overrides; a run keeps its own config")
+
+    from gestalt_jax import runtime
+
+    runtime.configure()
+    module = __import__(f"gestalt_jax.commands.{command}", fromlist=[command])
+    getattr(module, command)(**options)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        _run(list(sys.argv[1:] if arguments is None else arguments))
+    except (UserError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("\nInterrupted. The same command resumes a training run.", file=sys.stderr)
+        return 130
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""Flax modules and weight conversion: arrays in, arrays out."""

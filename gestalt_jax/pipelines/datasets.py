@@ -1,0 +1,99 @@
+"""From a config to the examples that its model trains on."""
+
+import collections
+import dataclasses
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ml_collections import ConfigDict
+from tqdm import tqdm
+
+from gestalt_jax import files
+from gestalt_jax.data import cache, corpus, examples
+from gestalt_jax.data.examples import Examples, Reader
+from gestalt_jax.data.paper import SPLITS
+from gestalt_jax.errors import UserError
+
+EXAMPLES_VERSION = 1  # raise it when a reader's output changes
+SYNTHETIC_NOTE = (
+    "This is the SYNTHETIC sample: its figures say nothing about real papers. For real data name "
+    "a variant, as in --config={name}:accept --config.data.path=papers.csv"
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class Dataset:
+    corpus: corpus.Corpus
+    splits: dict[str, Examples]
+    summary: dict[str, Any]  # goes into the run
+
+
+def open_corpus(config: ConfigDict) -> corpus.Corpus:
+    return corpus.prepare(config.data.builder, config.data.path, config.data.options.to_dict())
+
+
+def prepare(config: ConfigDict, reader: Reader) -> Dataset:
+    papers = open_corpus(config)
+    pdfs = [Path(pdf) for pdf in papers.pdfs]
+
+    def build(folder: Path) -> None:
+        with tqdm(desc="Preparing", total=sum(map(papers.size, SPLITS)), unit=" papers") as bar:
+            for split in SPLITS:
+                examples.write(folder / split, papers.papers(split), reader, config.task, bar)
+        files.write_json(folder / "pdfs.json", cache.digest(list(map(_content_hash, pdfs))))
+
+    key = (EXAMPLES_VERSION, papers.digest, cache.fingerprint(pdfs), reader, config.task)
+    folder = cache.entry("examples", key, build)
+    splits = {split: Examples(folder / split) for split in SPLITS}
+    for split, part in splits.items():
+        _check(split, part, config.task)
+    summary = {
+        "name": papers.name,
+        "digest": cache.digest([papers.digest, files.read_json(folder / "pdfs.json")]),
+        "synthetic": papers.name == "sample",
+        "sizes": {split: len(part) for split, part in splits.items()},
+        "training_mean": float(splits["train"].labels.mean()),
+        "left_out": _reasons(*splits.values()),
+        "notes": papers.notes,
+    }
+    return Dataset(papers, splits, summary)
+
+
+def describe(dataset: Dataset) -> str:
+    sizes = ", ".join(f"{size:,} {split}" for split, size in dataset.summary["sizes"].items())
+    lines = [f"Papers: {sizes}", *dataset.summary["notes"]]
+    for reason, ids in dataset.summary["left_out"].items():
+        named = ", ".join(ids[:5]) + (", … (all are in run.json)" if len(ids) > 5 else "")
+        lines.append(f"Left out {len(ids):,} ({reason}): {named}")
+    return "\n".join(lines)
+
+
+def _reasons(*splits: Examples) -> dict[str, list[str]]:
+    reasons = collections.defaultdict(list)
+    for split in splits:
+        for skipped in split.skipped:
+            reasons[skipped.reason].append(skipped.id)
+    return dict(reasons)
+
+
+def _check(split: str, part: Examples, task: str) -> None:
+    if not len(part):
+        column = "accepted" if task == "accept" else "citations"
+        causes = "; ".join(f"{len(ids)} with {why}" for why, ids in _reasons(part).items())
+        raise UserError(
+            f"the {split} split has no usable paper ({causes}); "
+            f"each needs '{column}' and the text or PDF that the model reads"
+        )
+    if len(np.unique(part.labels)) == 1:
+        kind = "one class" if task == "accept" else "one citation count"
+        raise UserError(f"the {split} split has only {kind} among its {len(part)} papers")
+
+
+def _content_hash(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:  # its reader reports it
+        return ""

@@ -1,0 +1,109 @@
+"""What the files in configs/ share: the datasets, and the papers' settings for each."""
+
+from collections.abc import Collection
+from typing import Any
+
+from ml_collections import ConfigDict, FieldReference
+
+from gestalt_jax.errors import UserError
+
+PEERREAD_SECTIONS = {
+    "peerread_ai": "arxiv.cs.ai_2007-2017",
+    "peerread_cl": "arxiv.cs.cl_2007-2017",
+    "peerread_lg": "arxiv.cs.lg_2007-2017",
+    "peerread_iclr": "iclr_2017",
+}
+TEXT_VARIANTS = ("", *PEERREAD_SECTIONS, "s2orc", "accept", "citations")
+CVPG_EDITIONS = "CVPR2013,ICCV2013,CVPR2014,CVPR2015,ICCV2015,CVPR2016,CVPR2017,ICCV2017,CVPR2018"
+
+
+def base(variant: str, variants: Collection[str]) -> ConfigDict:
+    """The dataset that `variant` names, and the task that goes with it."""
+    if variant not in variants:
+        known = ", ".join(name for name in variants if name)
+        raise UserError(f"unknown variant '{variant}'; choose {known}, or none for the sample")
+    builder, options = _source(variant)
+    config = ConfigDict()
+    config.seed = 0
+    config.task = "citations" if variant in ("s2orc", "citations") else "accept"
+    config.data = ConfigDict()
+    config.data.builder = FieldReference(builder, field_type=object)  # a name, or a class
+    config.data.path = ""
+    config.data.options = options
+    config.model = ConfigDict()
+    return config
+
+
+def _source(variant: str) -> tuple[str, dict[str, Any]]:
+    if variant in PEERREAD_SECTIONS:
+        return "peerread", {"section": PEERREAD_SECTIONS[variant]}
+    if variant == "s2orc":
+        return "s2orc", {
+            "field": "Computer Science",
+            "first_year": 2000,
+            "last_year": 2010,
+            "window": 8,
+            "text": "full",
+        }
+    if variant == "cvpg":
+        return "cvpg", {"editions": CVPG_EDITIONS, "test": "CVPR2018"}
+    if variant:
+        return "table", {}
+    return "sample", {"papers": 1200, "seed": 0, "pdfs": "none"}
+
+
+def add_cutoff(config: ConfigDict, variant: str) -> None:
+    config.data.cutoff = "characters"
+    config.data.max_characters = 20_000 if variant else 1_000
+    config.data.max_sentences = 360
+
+
+def add_training(config: ConfigDict, *, epochs: int, batch_size: int, learning_rate: float) -> None:
+    config.epochs = epochs
+    config.batch_size = batch_size
+    config.learning_rate = learning_rate
+    config.checkpoint_steps = 500
+
+
+def add_supervision(config: ConfigDict, *, balance: str) -> None:
+    config.balance = balance
+    config.regression_loss = "mae"
+    # "auto" is AUC or R². On a small, skewed table accuracy favours a model that rejects all.
+    config.select = "accuracy" if config.data.builder in ("peerread", "cvpg") else "auto"
+    config.optimizer = "adam"
+    config.decay_epochs = 0
+
+
+def add_words(config: ConfigDict, variant: str, *, tags: int) -> None:
+    """Table 2 of Structure-Tags on its datasets, and smaller networks elsewhere."""
+    if not variant:
+        embedding, hidden, dropout = 32, 32, 0.1
+    elif variant in PEERREAD_SECTIONS:
+        embedding, hidden, dropout = 50, 256, 0.5
+    elif config.task == "citations":
+        embedding, hidden, dropout = 300, 100, 0.2
+    else:
+        embedding, hidden, dropout = 50, 100, 0.5
+    add_cutoff(config, variant)
+    config.data.tags = tags
+    config.data.vocabulary_size = 10_000
+    config.data.glove = "hub" if variant else "none"
+    config.model.embedding_size = embedding
+    config.model.hidden_size = hidden
+    config.model.dropout = dropout
+
+
+def word_model(network: str, variant: str, *, tags: int) -> ConfigDict:
+    config = base(variant, TEXT_VARIANTS)
+    config.model.name = network
+    add_words(config, variant, tags=tags)
+    if variant in PEERREAD_SECTIONS:
+        epochs, batch_size = 360, 4
+    elif config.task == "citations":
+        epochs, batch_size = 10, 64
+    else:
+        epochs, batch_size = (10 if variant else 6), 16
+    add_training(config, epochs=epochs, batch_size=batch_size, learning_rate=0.005)
+    resampled = variant in ("peerread_ai", "peerread_cl", "accept")
+    add_supervision(config, balance="resample" if resampled else "none")
+    return config

@@ -1,0 +1,76 @@
+"""The charts of a run."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from gestalt_jax.evaluation import metrics, triage
+from gestalt_jax.evaluation.predictions import Predictions
+
+BLUE, ORANGE, GREY = "#1f6f9f", "#c8551b", "#8a8a8a"
+
+
+def learning_curve(history: Sequence[dict[str, float]], kept: int, path: Path) -> None:
+    names = sorted(name for name in history[-1] if name not in ("epoch", "step"))
+    figure, panels = _figure(len(names), width=3.2, height=2.8)
+    for name, panel in zip(names, panels, strict=True):
+        panel.plot([row["epoch"] for row in history], [row[name] for row in history], ".-", c=BLUE)
+        panel.axvline(kept, color=GREY, linestyle=":", label="kept")
+        panel.set(xlabel="epoch", title=" ".join(metrics.NAMES.get(w, w) for w in name.split("_")))
+        panel.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+    panels[-1].legend(frameon=False)
+    figure.savefig(path)
+
+
+def trade_off(test: Predictions, path: Path) -> None:
+    """Figure 4 of Deep Paper Gestalt."""
+    figure, (panel,) = _figure(1, width=5.2, height=4.8)
+    panel.plot(*triage.trade_off(test.labels, test.scores), color=BLUE)
+    panel.plot([0, 1], [1, 0], ":", color=GREY, label="chance")
+    for loss, marker in zip(triage.OPERATING_POINTS, "os", strict=True):
+        removed = triage.removed_at(test.labels, test.scores, loss)
+        label = f"lose up to {loss:.1%} of good, remove {removed:.0%} of bad"
+        panel.plot(1 - removed, loss, marker, color=ORANGE, label=label)
+    panel.set(xlabel="bad papers accepted", ylabel="good papers rejected")
+    panel.set_title(f"Trade-off on {len(test.ids):,} test papers")
+    for axis in (panel.xaxis, panel.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
+    figure.legend(loc="outside lower center", frameon=False, fontsize=9)
+    figure.savefig(path)
+
+
+def scatter(test: Predictions, path: Path) -> None:
+    figure, (panel,) = _figure(1, width=4.8, height=4.4)
+    panel.scatter(test.labels, test.scores, s=8, alpha=0.3, color=BLUE, linewidths=0)
+    panel.axline((test.labels.mean(),) * 2, slope=1, linestyle=":", color=GREY)
+    panel.set(xlabel="ln(citations + 1)", ylabel="predicted")
+    panel.set_title(f"{len(test.ids):,} test papers")
+    figure.savefig(path)
+
+
+def citation_histograms(accepted: np.ndarray, rejected: np.ndarray, path: Path) -> None:
+    """Figure 3 of Structure-Tags, in bins that double, since counts span orders of magnitude."""
+    figure, (panel,) = _figure(1, width=7, height=4)
+    bins = int(max(accepted.max(), rejected.max())).bit_length() + 1
+    groups = (("rejected", rejected, ORANGE, -0.2), ("accepted", accepted, BLUE, 0.2))
+    for name, counts, colour, shift in groups:
+        heights = np.bincount([int(count).bit_length() for count in counts], minlength=bins)
+        label = f"{name} (n = {len(counts):,}, mean {counts.mean():,.1f})"
+        panel.bar(np.arange(bins) + shift, heights / len(counts), 0.4, color=colour, label=label)
+    panel.set_xticks(range(bins), [f"{2**i // 2:,}" for i in range(bins)], rotation=45)
+    panel.set(xlabel="citations (each bin runs up to the next)", ylabel="share of papers")
+    panel.yaxis.set_major_formatter(PercentFormatter(1))
+    figure.legend(loc="outside upper center", ncols=2, frameon=False)
+    figure.savefig(path)
+
+
+def _figure(count: int, *, width: float, height: float) -> tuple[Figure, Any]:
+    figure = Figure((width * count, height), dpi=130, layout="constrained")
+    panels = figure.subplots(1, count, squeeze=False)[0]
+    for panel in panels:
+        panel.spines[["top", "right"]].set_visible(False)
+    return figure, panels

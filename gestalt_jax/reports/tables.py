@@ -1,0 +1,43 @@
+"""Rows of text as a table for a terminal, Markdown, LaTeX or a spreadsheet."""
+
+import io
+import re
+from collections.abc import Sequence
+
+from gestalt_jax import files
+
+Rows = Sequence[Sequence[str]]  # the first is the header
+_LATEX = {
+    **{character: f"\\{character}" for character in "&%$#_{}"},
+    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
+    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"},
+    **{"±": r"$\pm$", "²": r"$^2$", "Δ": r"$\Delta$", "[": "{[}", "]": "{]}"},
+}
+
+
+def text(rows: Rows) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    ruled = [rows[0], ["-" * width for width in widths], *rows[1:]]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in ruled)
+
+
+def markdown(rows: Rows) -> str:
+    escaped = [[re.sub(r"([|<>*`\\]|\](?=\())", r"\\\1", cell) for cell in row] for row in rows]
+    ruled = [escaped[0], ["---"] * len(rows[0]), *escaped[1:]]
+    return "\n".join(f"| {' | '.join(row)} |" for row in ruled)
+
+
+def latex(rows: Rows) -> str:
+    escape = str.maketrans(_LATEX)
+    header, *body = (" & ".join(cell.translate(escape) for cell in row) + r" \\" for row in rows)
+    begin = rf"\begin{{tabular}}{{{'l' * len(rows[0])}}}"
+    return "\n".join([begin, r"\hline", header, r"\hline", *body, r"\hline", r"\end{tabular}"])
+
+
+def csv(rows: Rows) -> str:
+    stream = io.StringIO()
+    files.write_rows(stream, rows)
+    return stream.getvalue().replace("\r\n", "\n").rstrip("\n")
+
+
+FORMATS = {"text": text, "markdown": markdown, "latex": latex, "csv": csv}

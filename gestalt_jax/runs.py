@@ -1,0 +1,134 @@
+"""A run: one movable folder that holds an experiment and is enough to score with."""
+
+import contextlib
+import csv
+import functools
+import importlib.metadata
+import platform
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+from ml_collections import ConfigDict
+
+from gestalt_jax import config as configs
+from gestalt_jax import files
+from gestalt_jax.errors import UserError
+from gestalt_jax.evaluation.predictions import Predictions
+
+FORMAT = 1
+_PREDICTION_FILES = {"validation": "validation.csv", "test": "predictions.csv"}
+# These say where the data lies or how often to save. The data's digest says what it is.
+_NOT_IDENTITY = ("data.path", "checkpoint_steps", "name", "variant")
+_PACKAGES = ("gestalt-jax", "jax", "flax", "optax", "orbax-checkpoint", "spacy", "pypdfium2")
+
+
+@dataclass(frozen=True)
+class Run:
+    path: Path
+
+    @functools.cached_property
+    def config(self) -> ConfigDict:
+        return ConfigDict(files.read_json(self.path / "config.json")).lock()
+
+    @functools.cached_property
+    def dataset(self) -> dict[str, Any]:
+        """The name, digest, counts and notes of the data that the run was trained on."""
+        return files.read_json(self.path / "run.json")["dataset"]
+
+    @property
+    def finished(self) -> bool:
+        return (self.path / "results.json").exists()
+
+    @functools.cached_property
+    def results(self) -> dict[str, Any]:
+        return files.read_json(self.path / "results.json")
+
+    def predictions(self, split: str) -> Predictions:
+        if not (self.path / _PREDICTION_FILES[split]).exists():
+            raise UserError(f"{self.path} is a {self.config.name} run and has no predictions")
+        with files.open_text(self.path / _PREDICTION_FILES[split]) as stream:
+            ids, labels, scores = zip(*list(csv.reader(stream))[1:], strict=True)
+        return Predictions(ids, np.array(labels, float), np.array(scores, float))
+
+    def write_predictions(self, split: str, predictions: Predictions) -> None:
+        labels = predictions.labels.astype(int if self.config.task == "accept" else float)
+        rows = zip(predictions.ids, labels.tolist(), predictions.scores.tolist(), strict=True)
+        with files.replacing(self.path / _PREDICTION_FILES[split]) as stream:
+            files.write_rows(stream, [("id", "label", "score"), *rows])
+
+
+def open_run(path: str | Path) -> Run:
+    """A finished run."""
+    run = Run(files.existing(path, "the run"))
+    if not (run.path / "run.json").is_file():
+        raise UserError(f"{run.path} is not a run: it has no run.json")
+    _check_format(run)
+    if not run.finished:
+        raise UserError(f"{run.path} has not finished; repeat its training command to resume it")
+    return run
+
+
+def identity(config: ConfigDict) -> dict[str, Any]:
+    """The settings that make two experiments the same."""
+    values = configs.flatten(configs.as_dict(config))
+    return {key: value for key, value in values.items() if key not in _NOT_IDENTITY}
+
+
+def check_available(path: Path, config: ConfigDict) -> None:
+    """Refuses a folder that holds anything but this experiment."""
+    if (path / "run.json").exists():
+        _check_format(Run(path))
+    if (path / "run.json").exists() and (path / "config.json").exists():
+        theirs, ours = identity(Run(path).config), identity(config)
+        # A key that a later version adds keeps the old behaviour by default, so it is not compared.
+        changed = [key for key in theirs if theirs[key] != ours.get(key)]
+        if changed:
+            shown = [f"{key} is {theirs[key]} there, {ours.get(key)} here" for key in changed[:3]]
+            raise UserError(
+                f"{path} holds a different experiment ({'; '.join(shown)}); use another --workdir"
+            )
+    elif path.exists() and not (path / "run.json").exists():
+        if path.is_file() or any(not child.name.startswith(".") for child in path.iterdir()):
+            raise UserError(f"{path} is neither a run nor an empty folder; use another --workdir")
+
+
+@contextlib.contextmanager
+def claim(path: Path, config: ConfigDict, dataset: dict[str, Any]) -> Iterator[Run]:
+    """Starts or reopens this experiment's run, and keeps other processes out of it."""
+    path.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = filelock.FileLock(path / ".lock").acquire(blocking=False)
+    except filelock.Timeout:
+        raise UserError(f"another process is writing {path}") from None
+    with lock:
+        check_available(path, config)
+        if not (path / "run.json").exists():
+            manifest = {"format": FORMAT, "versions": _versions(), "dataset": dataset}
+            files.write_json(path / "run.json", manifest)
+        elif Run(path).dataset["digest"] != dataset["digest"]:
+            raise UserError(
+                f"{path} holds a different experiment (its data differs); use another --workdir"
+            )
+        if not (path / "config.json").exists():
+            files.write_json(path / "config.json", configs.as_dict(config))
+        yield Run(path)
+
+
+def _check_format(run: Run) -> None:
+    manifest = files.read_json(run.path / "run.json")
+    if not isinstance(manifest, dict) or "format" not in manifest:
+        raise UserError(f"{run.path} is not a run: its run.json belongs to another program")
+    if manifest["format"] > FORMAT:
+        raise UserError(f"{run.path} has format {manifest['format']}; upgrade gestalt_jax")
+
+
+def _versions() -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for package in _PACKAGES:
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            versions[package] = importlib.metadata.version(package)
+    return versions

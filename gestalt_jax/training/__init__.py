@@ -1,0 +1,1 @@
+"""The training loop, and one file of pure steps per objective."""

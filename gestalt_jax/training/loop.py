@@ -1,0 +1,148 @@
+"""The training loop of every network: classifiers, regressors and GANs.
+
+Batches and random keys are functions of the epoch and the step. A checkpoint therefore needs only
+the state and a position, and a resumed run repeats an unbroken one exactly.
+"""
+
+import collections
+import dataclasses
+import json
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import grain
+import jax
+import numpy as np
+from tensorboardX import SummaryWriter
+from tqdm import tqdm
+
+from gestalt_jax import files
+from gestalt_jax.errors import UserError
+from gestalt_jax.training import checkpoints, parallel
+from gestalt_jax.training.parallel import Tree
+
+Metrics = dict[str, tuple[Any, Any]]  # (sum, count), so that padding and devices change nothing
+_STEPS_IN_FLIGHT = 2  # reading older steps' metrics never leaves the device waiting
+
+
+@dataclasses.dataclass(frozen=True)
+class Epoch:
+    steps: int
+    batch: Callable[[int], Tree]
+    update: Callable[[Tree, Tree, Any], tuple[Tree, Metrics]]  # from `parallel.compile_step`
+
+
+@dataclasses.dataclass(frozen=True)
+class Evaluation:
+    metrics: dict[str, float]
+    merit: float = 0.0  # the highest is kept, and the last on a tie
+    pictures: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
+
+
+@dataclasses.dataclass(frozen=True)
+class Task:
+    epochs: int
+    epoch: Callable[[int], Epoch]
+    weights: Callable[[Tree], Tree]  # the part of the state that a finished run needs
+    evaluate: Callable[[Tree, int], Evaluation]  # of those weights, after that epoch
+
+
+@dataclasses.dataclass
+class Progress:
+    step: int = 0
+    step_in_epoch: int = 0
+    totals: dict[str, list[float]] = dataclasses.field(default_factory=dict)
+    history: list[dict[str, float]] = dataclasses.field(default_factory=list)
+    best: dict[str, Any] | None = None  # its step, epoch and merit
+
+
+def train(task: Task, state: Tree, run: Path, *, seed: int, checkpoint_steps: int) -> Progress:
+    """Trains from `state`, or from the run's latest checkpoint if it has one."""
+    progress = Progress()
+    if restored := checkpoints.restore_latest(run, state):
+        state, progress = restored[0], Progress(**restored[1])
+        _say(f"Resuming at step {progress.step}.")
+    _publish(run, progress)
+    board = SummaryWriter(
+        str(run / "tensorboard"), purge_step=progress.step + 1, write_to_disk=parallel.is_writer()
+    )
+    with board:
+        for index in range(len(progress.history), task.epochs):
+            label = f"Epoch {index + 1}/{task.epochs}"
+            state = _train_epoch(
+                task.epoch(index), state, progress, run, seed, checkpoint_steps, label
+            )
+            weights = task.weights(state)
+            evaluation = task.evaluate(weights, index)
+            record = {name: total / count for name, (total, count) in progress.totals.items()}
+            record = {f"train_{name}": value for name, value in record.items()} | evaluation.metrics
+            _say(f"{label}  " + "  ".join(f"{name} {value:.4g}" for name, value in record.items()))
+            _log(board, progress.step, record, evaluation.pictures)
+            progress.history.append({"epoch": index + 1, "step": progress.step, **record})
+            progress.step_in_epoch, progress.totals = 0, {}
+            if progress.best is None or evaluation.merit >= progress.best["merit"]:
+                progress.best = {"step": progress.step, "epoch": index + 1}
+                progress.best["merit"] = evaluation.merit
+                checkpoints.add_best(run, progress.step, weights)
+            checkpoints.save_latest(run, progress.step, state, dataclasses.asdict(progress))
+            _publish(run, progress)
+    return progress
+
+
+def _train_epoch(
+    epoch: Epoch, state: Tree, progress: Progress, run: Path, seed: int, every: int, label: str
+) -> Tree:
+    """Runs the epoch's remaining steps, and advances `progress`."""
+    first = progress.step_in_epoch
+    remaining = grain.MapDataset.range(first, epoch.steps).map(epoch.batch)
+    batches = remaining.to_iter_dataset(grain.ReadOptions(num_threads=1, prefetch_buffer_size=2))
+    pending: collections.deque[Metrics] = collections.deque()
+    quiet = not parallel.is_writer()
+    with tqdm(batches, label, epoch.steps, initial=first, leave=False, disable=quiet) as bar:
+        for batch in bar:
+            key = np.array([seed, progress.step], np.uint32)  # a raw Threefry key
+            state, metrics = epoch.update(state, batch, key)
+            pending.append(metrics)
+            progress.step += 1
+            progress.step_in_epoch += 1
+            last = progress.step_in_epoch == epoch.steps
+            due = progress.step % every == 0 and not last
+            while len(pending) > (0 if due or last else _STEPS_IN_FLIGHT):
+                _accumulate(progress, pending.popleft())
+            if due:
+                checkpoints.save_latest(run, progress.step, state, dataclasses.asdict(progress))
+    return state
+
+
+def _accumulate(progress: Progress, metrics: Metrics) -> None:
+    for name, (total, count) in sorted(jax.device_get(metrics).items()):
+        if not math.isfinite(total):
+            raise UserError(
+                f"training diverged near step {progress.step} ({name} is {total}); "
+                "try a lower learning_rate"
+            )
+        before = progress.totals.get(name, [0.0, 0.0])
+        progress.totals[name] = [before[0] + float(total), before[1] + float(count)]
+
+
+def _publish(run: Path, progress: Progress) -> None:
+    """Makes the run's other files agree with its latest checkpoint."""
+    checkpoints.keep_only_best(run, progress.best["step"] if progress.best else None)
+    if parallel.is_writer():
+        lines = (json.dumps(record, sort_keys=True) + "\n" for record in progress.history)
+        files.write_text(run / "metrics.jsonl", "".join(lines))
+
+
+def _log(board: Any, step: int, scalars: dict[str, float], pictures: dict[str, np.ndarray]) -> None:
+    for name, value in scalars.items():
+        board.add_scalar(name.replace("_", "/", 1), value, step)
+    for name, picture in pictures.items():
+        board.add_image(name, picture, step, dataformats="HWC")
+    board.flush()
+
+
+def _say(message: str) -> None:
+    if parallel.is_writer():
+        print(message, flush=True)

@@ -1,0 +1,71 @@
+"""One step function on any number of devices and hosts: `jit` on one, `pmap` on several.
+
+Steps take `axis`, the name of the device axis, which is None on a single device.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental import multihost_utils
+
+AXIS = "devices"
+Tree = Any
+
+
+def axis_name() -> str | None:
+    return AXIS if jax.device_count() > 1 else None
+
+
+def local_devices() -> slice:
+    """This host's place among all the devices."""
+    first = jax.process_index() * jax.local_device_count()
+    return slice(first, first + jax.local_device_count())
+
+
+def is_writer() -> bool:
+    return jax.process_index() == 0
+
+
+def wait_for_all(name: str) -> None:
+    if jax.process_count() > 1:
+        multihost_utils.sync_global_devices(name)
+
+
+def total(values: Tree, axis: str | None) -> Tree:
+    return jax.lax.psum(values, axis) if axis else values
+
+
+def device_key(key: jax.Array, axis: str | None) -> jax.Array:
+    return jax.random.fold_in(key, jax.lax.axis_index(axis) if axis else 0)
+
+
+def compile_step(step: Callable[..., Tree]) -> Callable[[Tree, Tree, Any], Tree]:
+    """Compiles `step(state, batch, key, axis)`. The batch is split, and the rest is shared."""
+    step = functools.partial(step, axis=axis_name())
+    if axis_name():
+        return jax.pmap(step, AXIS, in_axes=(None, 0, None), out_axes=None, donate_argnums=0)
+    compiled = jax.jit(step, donate_argnums=0)
+    return lambda state, batch, key: compiled(state, _only_shard(batch), key)
+
+
+def compile_forward(forward: Callable[..., Tree]) -> Callable[[Tree, Tree], Tree]:
+    """Compiles `forward(weights, batch)`. Its results start with [this host's devices]."""
+    if axis_name():
+        return jax.pmap(forward, AXIS, in_axes=(None, 0))
+    compiled = jax.jit(lambda *inputs: jax.tree.map(lambda x: x[None], forward(*inputs)))
+    return lambda weights, batch: compiled(weights, _only_shard(batch))
+
+
+def from_all_hosts(results: jax.Array) -> np.ndarray:
+    """[this host's devices, ...] to [all devices, ...]."""
+    local = np.asarray(results)
+    if jax.process_count() == 1:
+        return local
+    return np.asarray(multihost_utils.process_allgather(local, tiled=True))
+
+
+def _only_shard(batch: Tree) -> Tree:
+    return jax.tree.map(lambda array: array[0], batch)

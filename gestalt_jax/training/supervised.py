@@ -1,0 +1,73 @@
+"""Steps for networks that predict acceptance (two logits) or ln(citations + 1) (one output)."""
+
+from collections.abc import Callable
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import optax
+
+from gestalt_jax.training import parallel
+from gestalt_jax.training.parallel import Tree
+
+Array = jax.Array
+Loss = Callable[[Array, Array], Array]
+
+LOSSES: dict[str, Loss] = {
+    "cross_entropy": lambda logits, labels: optax.softmax_cross_entropy_with_integer_labels(
+        logits, labels.astype(jnp.int32)
+    ),
+    "mae": lambda outputs, labels: jnp.abs(outputs[:, 0] - labels),
+    "mse": lambda outputs, labels: jnp.square(outputs[:, 0] - labels),
+}
+
+
+def make_optimizer(name: str, rate: float, decay_steps: int) -> optax.GradientTransformation:
+    """Adam, or SGD with momentum 0.9. The rate falls tenfold every `decay_steps`, unless 0."""
+    schedule = optax.exponential_decay(rate, decay_steps, 0.1, staircase=True)
+    return optax.adam(schedule) if name == "adam" else optax.sgd(schedule, momentum=0.9)
+
+
+def create_state(variables: Tree, optimizer: optax.GradientTransformation) -> Tree:
+    return {"variables": variables, "optimizer": optimizer.init(variables["params"])}
+
+
+def train_step(
+    state: Tree,
+    batch: dict[str, Array],
+    key: Array,
+    *,
+    network: nn.Module,
+    optimizer: optax.GradientTransformation,
+    loss: Loss,
+    axis: str | None,
+) -> tuple[Tree, dict[str, Any]]:
+    """One update on the mean loss, weighted by `batch["weight"]`, which is 0 for padding."""
+    variables = state["variables"]
+
+    def summed_loss(params: Tree) -> tuple[Array, Tree]:
+        outputs, statistics = network.apply(
+            {**variables, "params": params},
+            batch,
+            train=True,
+            rngs={"dropout": parallel.device_key(key, axis)},
+            mutable=["batch_stats"],
+        )
+        return jnp.sum(batch["weight"] * loss(outputs["logits"], batch["label"])), statistics
+
+    (value, statistics), grads = jax.value_and_grad(summed_loss, has_aux=True)(variables["params"])
+    value, weight, grads = parallel.total((value, batch["weight"].sum(), grads), axis)
+    grads = jax.tree.map(lambda grad: grad / weight, grads)
+    updates, optimizer_state = optimizer.update(grads, state["optimizer"], variables["params"])
+    params = optax.apply_updates(variables["params"], updates)
+    variables = {**variables, **statistics, "params": params}
+    return {"variables": variables, "optimizer": optimizer_state}, {"loss": (value, weight)}
+
+
+def predict_step(variables: Tree, batch: dict[str, Array], *, network: nn.Module) -> Tree:
+    """The network's named outputs, and `score`: P(accept), or ln(citations + 1)."""
+    outputs: Any = network.apply(variables, batch)
+    logits = outputs["logits"]
+    score = jax.nn.softmax(logits)[:, 1] if logits.shape[-1] == 2 else logits[:, 0]
+    return {**outputs, "score": score}

@@ -1,0 +1,7 @@
+#!/usr/bin/env bash
+# Sets up .venv, then runs the tests. Arguments go to pytest.
+set -euo pipefail
+GESTALT_EXTRAS=dev${GESTALT_EXTRAS:+,$GESTALT_EXTRAS}
+source "$(dirname "$0")/env.sh"
+cd "$root"
+exec "$python" -m pytest --numprocesses=2 --dist=loadfile "$@"
