@@ -34,6 +34,15 @@ def _parser() -> argparse.ArgumentParser:
     add = command("train", "train or resume an experiment (the default)", _OVERRIDES).add_argument
     add("--config", required=True, help=_CONFIG_HELP)
     add("--workdir", type=Path, help="the run's folder (default: a name under runs/)")
+
+    add = command("compare", "result tables of runs, with paired tests").add_argument
+    add("runs", nargs="+", type=Path, metavar="RUN")
+    add("--format", dest="form", choices=("text", "markdown", "latex", "csv"), default="text")
+    add("--by-dataset", action="store_true", help="allow several test sets, each with its table")
+
+    add = command("citations", "citations of accepted against rejected papers").add_argument
+    add("table", type=Path, metavar="TABLE", help="with 'accepted' and 'citations' columns")
+    add("--out", type=Path, default=Path("citations.png"), help="default: %(default)s")
     return parser
 
 

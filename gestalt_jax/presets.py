@@ -52,10 +52,8 @@ def _source(variant: str) -> tuple[str, dict[str, Any]]:
     return "sample", {"papers": 1200, "seed": 0, "pdfs": "none"}
 
 
-def add_cutoff(config: ConfigDict, variant: str) -> None:
-    config.data.cutoff = "characters"
-    config.data.max_characters = 20_000 if variant else 1_000
-    config.data.max_sentences = 360
+def max_characters(variant: str) -> int:
+    return 20_000 if variant else 1_000
 
 
 def add_training(config: ConfigDict, *, epochs: int, batch_size: int, learning_rate: float) -> None:
@@ -84,13 +82,32 @@ def add_words(config: ConfigDict, variant: str, *, tags: int) -> None:
         embedding, hidden, dropout = 300, 100, 0.2
     else:
         embedding, hidden, dropout = 50, 100, 0.5
-    add_cutoff(config, variant)
+    config.data.cutoff = "characters"
+    config.data.max_characters = max_characters(variant)
+    config.data.max_sentences = 360
     config.data.tags = tags
     config.data.vocabulary_size = 10_000
     config.data.glove = "hub" if variant else "none"
     config.model.embedding_size = embedding
     config.model.hidden_size = hidden
     config.model.dropout = dropout
+
+
+def add_sheets(config: ConfigDict, variant: str, *, size: int) -> None:
+    config.data.size = size
+    config.data.renderer = "poppler" if variant == "cvpg" else "pdfium"
+    config.data.mask = "margins"
+    config.data.min_pages = 7
+    if not variant:
+        config.data.options.update(papers=240, pdfs="layout")
+
+
+def add_resnet(config: ConfigDict, variant: str) -> None:
+    """The paper's network on real data. The sample gets a narrow one, which needs no download."""
+    add_sheets(config, variant, size=224)
+    config.model.width = 64 if variant else 16
+    imagenet = "timm/resnet18.tv_in1k" if variant == "cvpg" else "timm/resnet18.a1_in1k"
+    config.model.weights = imagenet if variant else "none"
 
 
 def word_model(network: str, variant: str, *, tags: int) -> ConfigDict:

@@ -40,6 +40,14 @@ class Run:
         return files.read_json(self.path / "run.json")["dataset"]
 
     @property
+    def dataset_title(self) -> str:
+        if self.dataset["synthetic"]:
+            return "the synthetic sample"
+        if self.dataset["name"] == "table":
+            return Path(self.config.data.path).name
+        return self.config.variant or self.dataset["name"]
+
+    @property
     def finished(self) -> bool:
         return (self.path / "results.json").exists()
 
@@ -80,20 +88,20 @@ def identity(config: ConfigDict) -> dict[str, Any]:
 
 def check_available(path: Path, config: ConfigDict) -> None:
     """Refuses a folder that holds anything but this experiment."""
-    if (path / "run.json").exists():
-        _check_format(Run(path))
-    if (path / "run.json").exists() and (path / "config.json").exists():
-        theirs, ours = identity(Run(path).config), identity(config)
-        # A key that a later version adds keeps the old behaviour by default, so it is not compared.
-        changed = [key for key in theirs if theirs[key] != ours.get(key)]
-        if changed:
-            shown = [f"{key} is {theirs[key]} there, {ours.get(key)} here" for key in changed[:3]]
-            raise UserError(
-                f"{path} holds a different experiment ({'; '.join(shown)}); use another --workdir"
-            )
-    elif path.exists() and not (path / "run.json").exists():
-        if path.is_file() or any(not child.name.startswith(".") for child in path.iterdir()):
+    if not (path / "run.json").exists():
+        if path.is_file() or any(path.glob("[!.]*")):
             raise UserError(f"{path} is neither a run nor an empty folder; use another --workdir")
+        return
+    _check_format(Run(path))
+    theirs = identity(Run(path).config) if (path / "config.json").exists() else {}
+    ours = identity(config)
+    # A key that a later version adds keeps the old behaviour by default, so it is not compared.
+    changed = [key for key in theirs if theirs[key] != ours.get(key)]
+    if changed:
+        shown = [f"{key} is {theirs[key]} there, {ours.get(key)} here" for key in changed[:3]]
+        raise UserError(
+            f"{path} holds a different experiment ({'; '.join(shown)}); use another --workdir"
+        )
 
 
 @contextlib.contextmanager

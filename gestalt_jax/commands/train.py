@@ -7,11 +7,14 @@ from ml_collections import ConfigDict
 
 from gestalt_jax import runs
 from gestalt_jax.data import cache
-from gestalt_jax.pipelines import datasets, inputs, outcomes, supervised, words
+from gestalt_jax.pipelines import datasets, inputs, outcomes, sheets, supervised, tfidf, words
 from gestalt_jax.training import parallel
+
+_TRAINERS = {"tfidf": tfidf.train}
 
 
 def train(config: ConfigDict, workdir: Path | None = None) -> runs.Run:
+    parallel.join_hosts()
     if workdir is None:
         digest = cache.digest([runs.identity(config), config.data.path])[:6]
         workdir = Path("runs") / f"{config.name}-{config.variant or 'sample'}-{digest}"
@@ -26,7 +29,7 @@ def train(config: ConfigDict, workdir: Path | None = None) -> runs.Run:
             print(datasets.describe(dataset), flush=True)
         parallel.wait_for_all("claim")
         if not run.finished:
-            supervised.train(run, dataset)
+            _TRAINERS.get(config.model.name, supervised.train)(run, dataset)
         elif parallel.is_writer():
             print("This run has already finished.")
         parallel.wait_for_all("finish")
@@ -41,3 +44,5 @@ def _check_pretrained(config: ConfigDict) -> None:
     """Fails before the long preparation, and before a workdir is tied to a faulty config."""
     if "glove" in config.data:
         words.glove_file(config)
+    if "weights" in config.model:
+        sheets.imagenet_weights(config)

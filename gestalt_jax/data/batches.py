@@ -66,3 +66,13 @@ def collate_words(vocabulary: Vocabulary, layout: Layout, shards: Shards, local:
             for shard, each in zip(shards[local], lengths[local], strict=True)
         ]
     )
+
+
+def collate_sheets(size: int, shards: Shards, local: slice) -> Batch:
+    shape = shards[0][0]["sheet"].shape
+    sheets = np.zeros((len(shards[local]), size, *shape), np.uint8)
+    real = np.zeros(sheets.shape[:2], np.float32)
+    for device, shard in enumerate(shards[local]):
+        for index, example in enumerate(shard):
+            sheets[device, index], real[device, index] = example["sheet"], 1
+    return {"sheet": sheets, "real": real}

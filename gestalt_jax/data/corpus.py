@@ -16,7 +16,9 @@ from absl import logging
 from gestalt_jax import files
 from gestalt_jax.data import cache
 from gestalt_jax.data.builders import base
+from gestalt_jax.data.builders.cvpg import Cvpg
 from gestalt_jax.data.builders.peerread import PeerRead
+from gestalt_jax.data.builders.s2orc import S2orc
 from gestalt_jax.data.builders.sample import Sample
 from gestalt_jax.data.builders.table import Table
 from gestalt_jax.data.paper import SPLITS, Paper
@@ -26,13 +28,15 @@ BUILDERS: dict[str, type[base.PaperBuilder]] = {
     "sample": Sample,
     "table": Table,
     "peerread": PeerRead,
+    "s2orc": S2orc,
+    "cvpg": Cvpg,
 }
 
 
 @dataclasses.dataclass(frozen=True)
 class Corpus:
     folder: Path
-    name: str
+    builder: type[base.PaperBuilder]
     digest: str  # of the papers themselves, wherever their files lie
     pdfs: list[str]
     notes: list[str]
@@ -64,7 +68,7 @@ def prepare(builder: str | type[base.PaperBuilder], path: str, options: dict[str
         f"papers/{kind.name}", key, lambda draft: _build(kind(local, options, data_dir=draft))
     )
     summary = files.read_json(folder / "corpus.json")
-    return Corpus(folder / kind.name / str(kind.VERSION), kind.name, **summary)
+    return Corpus(folder / kind.name / str(kind.VERSION), kind, **summary)
 
 
 def _build(builder: base.PaperBuilder) -> None:
@@ -77,7 +81,7 @@ def _build(builder: base.PaperBuilder) -> None:
             if builder.mistake:  # TFDS rewords what passes through it
                 raise builder.mistake from None
             raise
-    corpus = Corpus(Path(builder.data_dir), builder.name, "", [], [])
+    corpus = Corpus(Path(builder.data_dir), type(builder), "", [], [])
     content, pdfs = hashlib.sha256(), []
     for split in SPLITS:
         for paper in corpus.papers(split):

@@ -49,6 +49,22 @@ class SentenceReader:
         return workers(joblib.delayed(_example)(paper, self.cutoff) for paper in papers)
 
 
+@dataclasses.dataclass(frozen=True)
+class PlainReader:
+    """Gives `text` (UTF-8, one paragraph a line), and each paragraph's `roles`."""
+
+    max_characters: int
+
+    def __call__(self, papers: Sequence[Paper]) -> Sequence[Example | Unreadable]:
+        return [self._example(paper) for paper in papers]
+
+    def _example(self, paper: Paper) -> Example | Unreadable:
+        if not paper.has_text:
+            return Unreadable(paper.id, "no text")
+        roles, texts = zip(*paragraphs(paper, self.max_characters), strict=True)
+        return {"text": text_array("\n".join(texts)), "roles": np.array(roles, np.int8)}
+
+
 def words(example: Example) -> list[str]:
     """The words as written, each with the space that followed it."""
     return array_text(example["words"]).split("\n")

@@ -35,6 +35,12 @@ def r2(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return 1 - mse(labels, scores) / labels.var(axis=-1)
 
 
+def spearman(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    x, y = (stats.rankdata(values, axis=-1) for values in (first, second))
+    covariance = (x * y).mean(axis=-1) - x.mean(axis=-1) * y.mean(axis=-1)
+    return covariance / (x.std(axis=-1) * y.std(axis=-1))
+
+
 METRICS: dict[str, dict[str, Metric]] = {
     "accept": {"accuracy": accuracy, "auc": auc},
     "citations": {"r2": r2, "mse": mse, "mae": mae},

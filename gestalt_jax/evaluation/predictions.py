@@ -12,6 +12,10 @@ class Predictions:
     labels: np.ndarray  # 1 or 0, or ln(citations + 1)
     scores: np.ndarray  # P(accept), or ln(citations + 1)
 
+    def papers(self) -> frozenset[tuple[str, float]]:
+        """Equal for predictions that can be paired."""
+        return frozenset(zip(self.ids, self.labels.tolist(), strict=True))
+
     def by_id(self) -> "Predictions":
         order = sorted(range(len(self.ids)), key=self.ids.__getitem__)
         return Predictions([self.ids[i] for i in order], self.labels[order], self.scores[order])

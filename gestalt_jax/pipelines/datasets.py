@@ -49,15 +49,18 @@ def prepare(config: ConfigDict, reader: Reader) -> Dataset:
     splits = {split: Examples(folder / split) for split in SPLITS}
     for split, part in splits.items():
         _check(split, part, config.task)
+    kept = (paper_id for part in splits.values() for paper_id in part.ids)
     summary = {
-        "name": papers.name,
+        "name": papers.builder.name,
         "digest": cache.digest([papers.digest, files.read_json(folder / "pdfs.json")]),
-        "synthetic": papers.name == "sample",
+        "synthetic": papers.builder.name == "sample",
         "sizes": {split: len(part) for split, part in splits.items()},
         "training_mean": float(splits["train"].labels.mean()),
         "left_out": _reasons(*splits.values()),
-        "notes": papers.notes,
+        "notes": papers.notes + papers.builder.census(kept),
     }
+    if "lengths" in splits["train"][0]:
+        summary["words"] = _word_statistics(splits["train"])
     return Dataset(papers, splits, summary)
 
 
@@ -68,6 +71,14 @@ def describe(dataset: Dataset) -> str:
         named = ", ".join(ids[:5]) + (", … (all are in run.json)" if len(ids) > 5 else "")
         lines.append(f"Left out {len(ids):,} ({reason}): {named}")
     return "\n".join(lines)
+
+
+def _word_statistics(training: Examples) -> dict[str, float]:
+    """Words per paper within the cut-off, as in Table 4 of Structure-Tags."""
+    words = np.array([example["lengths"].sum() for example in training])
+    figures = (words.mean(), words.std(), np.median(words), words.min(), words.max())
+    names = ("mean", "deviation", "median", "least", "most")
+    return dict(zip(names, map(float, figures), strict=True))
 
 
 def _reasons(*splits: Examples) -> dict[str, list[str]]:

@@ -70,7 +70,7 @@ def closing_table(run: Run) -> str:
     chosen = ", ".join(f"{name} {value:.3g}" for name, value in results["chosen"].items())
     lines = [tables.text(rows), "", f"Chosen on validation: {chosen}."]
     lines += [
-        f"On the test curve, losing up to {float(loss):.1%} of good papers removes {share:.0%} of bad."
+        f"Test curve: losing up to {float(loss):.1%} of good papers removes {share:.0%} of bad."
         for loss, share in results.get("bad_removed_at_good_lost", {}).items()
     ]
     return "\n".join(lines)

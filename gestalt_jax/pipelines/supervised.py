@@ -1,8 +1,7 @@
-"""Trains any network that predicts acceptance or citations, and predicts with it."""
+"""Trains any network that predicts acceptance or citations."""
 
 import functools
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable
 
 import jax
 import numpy as np
@@ -11,48 +10,14 @@ from ml_collections import ConfigDict
 from gestalt_jax.data import batches
 from gestalt_jax.data.examples import Example, Examples
 from gestalt_jax.evaluation import metrics
-from gestalt_jax.pipelines import outcomes, words
+from gestalt_jax.pipelines import galleries, outcomes, words
 from gestalt_jax.pipelines.datasets import Dataset
-from gestalt_jax.pipelines.networks import Network
+from gestalt_jax.pipelines.networks import OUTPUTS, Batcher, Model, Network, alone, open_network
 from gestalt_jax.runs import Run
 from gestalt_jax.training import checkpoints, loop, parallel, supervised
 from gestalt_jax.training.parallel import Tree
 
-OUTPUTS = {"accept": 2, "citations": 1}
 _TYPICAL_PAPERS = 2000
-
-
-def open_network(run: Run) -> Network:
-    return words.Words(run.config.model.name, run.config, run.path)
-
-
-def sharding(batch_size: int) -> batches.Sharding:
-    return batches.Sharding(batch_size, jax.device_count(), parallel.local_devices())
-
-
-class Batcher:
-    """Makes batches for a network on all devices, and scores with them."""
-
-    def __init__(self, network: Network, task: str, typical: Sequence[Example], size: int) -> None:
-        self.sharding = sharding(size)
-        self.collate = network.collator(typical, self.sharding.per_device)
-        step = functools.partial(
-            supervised.predict_step, network=network.module(OUTPUTS[task], None)
-        )
-        self._score = parallel.compile_forward(lambda *inputs: step(*inputs)["score"])
-
-    def batch(self, examples: Examples | Sequence[Example], indices: np.ndarray) -> batches.Batch:
-        shards = [[examples[index] for index in shard] for shard in self.sharding.split(indices)]
-        return self.collate(shards, self.sharding.local)
-
-    def scores(self, variables: Tree, examples: Examples | Sequence[Example]) -> np.ndarray:
-        groups = self.sharding.batches(np.arange(len(examples)))
-        scored = [self._score(variables, self.batch(examples, group)) for group in groups]
-        real = [
-            parallel.from_all_hosts(padded).ravel()[: len(group)]
-            for padded, group in zip(scored, groups, strict=True)
-        ]
-        return np.concatenate(real, dtype=np.float64)
 
 
 def train(run: Run, dataset: Dataset) -> None:
@@ -98,6 +63,9 @@ def train(run: Run, dataset: Dataset) -> None:
     best = checkpoints.restore_best(run.path)
     predictions = outcomes.predict(dataset, functools.partial(batcher.scores, best))
     if parallel.is_writer():
+        if config.model.name == "resnet18":
+            galleries.contact_sheets(run, dataset)
+            galleries.activation_maps(run, dataset, predictions["test"], Model(run, best).evidence)
         outcomes.finish(run, predictions, outcomes.record_training(run, progress))
 
 
@@ -105,12 +73,6 @@ def _initial_variables(config: ConfigDict, network: Network, example: Example) -
     module = network.module(OUTPUTS[config.task], None)
     variables = jax.jit(module.init)(jax.random.key(config.seed), alone(network, example))
     return network.pretrained(variables)
-
-
-def alone(network: Network, example: Example) -> dict[str, Any]:
-    """A batch of one paper, without the device axis."""
-    batch = network.collator([example], 1)([[example]], slice(None))
-    return {name: array[0] for name, array in batch.items()}
 
 
 def _order(config: ConfigDict, training: Examples, epoch: int) -> np.ndarray:

@@ -40,4 +40,16 @@ def csv(rows: Rows) -> str:
     return stream.getvalue().replace("\r\n", "\n").rstrip("\n")
 
 
-FORMATS = {"text": text, "markdown": markdown, "latex": latex, "csv": csv}
+def document(titled: Sequence[tuple[str, Rows]], form: str) -> str:
+    """Several tables. As CSV they become one, with every table's columns."""
+    if form == "csv":
+        columns = list(dict.fromkeys(name for _, rows in titled for name in rows[0]))
+        records = [
+            {"table": title, **dict(zip(rows[0], row, strict=True))}
+            for title, rows in titled
+            for row in rows[1:]
+        ]
+        header = ["table", *columns]
+        return csv([header, *([record.get(name, "") for name in header] for record in records)])
+    render, mark = {"text": (text, ""), "markdown": (markdown, ""), "latex": (latex, "% ")}[form]
+    return "\n\n".join(f"{mark}{title}\n\n{render(rows)}" for title, rows in titled)

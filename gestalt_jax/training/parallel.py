@@ -4,6 +4,7 @@ Steps take `axis`, the name of the device axis, which is None on a single device
 """
 
 import functools
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -11,8 +12,27 @@ import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
+from gestalt_jax.errors import UserError
+
 AXIS = "devices"
 Tree = Any
+
+
+def join_hosts() -> None:
+    """Joins the other hosts of a job, if the environment names a coordinator."""
+    address = os.environ.get("GESTALT_COORDINATOR")
+    if address is None or jax.distributed.is_initialized():
+        return
+    if address == "auto":  # Slurm, Open MPI and cloud TPUs describe the job themselves
+        jax.distributed.initialize()
+        return
+    try:
+        count, rank = int(os.environ["GESTALT_PROCESSES"]), int(os.environ["GESTALT_PROCESS"])
+    except (KeyError, ValueError):
+        raise UserError(
+            "GESTALT_COORDINATOR needs the numbers GESTALT_PROCESSES and GESTALT_PROCESS"
+        ) from None
+    jax.distributed.initialize(address, count, rank, coordinator_bind_address=address)
 
 
 def axis_name() -> str | None:

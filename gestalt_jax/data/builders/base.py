@@ -46,6 +46,11 @@ class PaperBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
         """The files and folders whose change makes the prepared dataset stale."""
         return [self.path] if self.path else []
 
+    @staticmethod
+    def census(ids: Iterable[str]) -> list[str]:
+        """Lines to print about the papers that a run could use."""
+        return []
+
     def required_path(self, what: str) -> Path:
         if self.path is None:
             raise UserError(f"this variant needs --config.data.path={what}")

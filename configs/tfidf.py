@@ -1,0 +1,18 @@
+"""TF-IDF of words and word pairs with a linear model: the baseline to try first.
+
+gestalt --config=tfidf                # the synthetic sample: AUC near 0.7
+gestalt --config=tfidf:accept --config.data.path=papers.csv
+"""
+
+from ml_collections import ConfigDict
+
+from gestalt_jax import presets
+
+
+def get_config(variant: str = "") -> ConfigDict:
+    config = presets.base(variant, presets.TEXT_VARIANTS)
+    config.data.max_characters = presets.max_characters(variant)
+    config.model.name = "tfidf"
+    config.model.max_terms = 200_000
+    config.select = "auto"
+    return config.lock()

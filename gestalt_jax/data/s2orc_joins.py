@@ -1,0 +1,183 @@
+"""S2ORC's joins, out of core in DuckDB, for release 20200705v1 and for the current one.
+
+Each release fills the same tables, one shard at a time, so that a damaged shard has a name:
+
+    years(id, year)                     every paper
+    chosen(id, year, title, abstract)   those of the wanted field and years
+    edges(cited, citing)                citations of the chosen
+    abstracts(id, abstract)             where a release keeps them apart
+    texts(id, parse)                    the chosen papers' parses, as JSON
+"""
+
+import gzip
+import re
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import duckdb
+from tqdm import tqdm
+
+from gestalt_jax.errors import UserError
+
+_SCHEMA = """
+CREATE TABLE years(id BIGINT, year INTEGER);
+CREATE TABLE chosen(id BIGINT, year INTEGER, title VARCHAR, abstract VARCHAR);
+CREATE TABLE edges(cited BIGINT, citing BIGINT);
+CREATE TABLE abstracts(id BIGINT, abstract VARCHAR);
+CREATE TABLE texts(id BIGINT, parse VARCHAR);
+"""
+_IN_YEARS = "year BETWEEN getvariable('first_year') AND getvariable('last_year')"
+_HAS_FIELD = "list_contains([lower(name) FOR name IN {}], lower(getvariable('field')))"
+
+# For each folder of shards: the columns to read, and what to do with the table `shard`.
+_Step = tuple[dict[str, str], str]
+_RELEASE_2020: dict[str, _Step] = {
+    "metadata": (
+        {
+            **{"paper_id": "BIGINT", "year": "INTEGER", "title": "VARCHAR", "abstract": "VARCHAR"},
+            **{"mag_field_of_study": "VARCHAR[]", "inbound_citations": "BIGINT[]"},
+        },
+        f"""
+        CREATE OR REPLACE TABLE slim AS SELECT paper_id, year, CASE
+            WHEN {_IN_YEARS} AND {_HAS_FIELD.format("mag_field_of_study")}
+            THEN struct_pack(title, abstract, inbound_citations) END AS kept FROM shard;
+        INSERT INTO years SELECT paper_id, year FROM slim;
+        DELETE FROM slim WHERE kept IS NULL;
+        INSERT INTO chosen SELECT paper_id, year, kept.title, kept.abstract FROM slim;
+        INSERT INTO edges SELECT paper_id, unnest(kept.inbound_citations) FROM slim;
+        """,
+    ),
+    "pdf_parses": (
+        {
+            "paper_id": "BIGINT",
+            "abstract": "STRUCT(text VARCHAR)[]",
+            "body_text": "STRUCT(section VARCHAR, text VARCHAR)[]",
+        },
+        """
+        INSERT INTO texts SELECT paper_id, to_json(struct_pack(abstract, body_text)) FROM shard
+        WHERE paper_id IN (SELECT id FROM chosen)
+        """,
+    ),
+}
+_RELEASE_CURRENT: dict[str, _Step] = {
+    "papers": (
+        {
+            **{"corpusid": "BIGINT", "year": "INTEGER", "title": "VARCHAR"},
+            "s2fieldsofstudy": "STRUCT(category VARCHAR)[]",
+        },
+        f"""
+        CREATE OR REPLACE TABLE slim AS SELECT corpusid, year, CASE
+            WHEN {_IN_YEARS} AND {_HAS_FIELD.format("[f.category FOR f IN s2fieldsofstudy]")}
+            THEN coalesce(title, '') END AS title FROM shard;
+        INSERT INTO years SELECT corpusid, year FROM slim;
+        INSERT INTO chosen SELECT corpusid, year, title, NULL FROM slim WHERE title IS NOT NULL;
+        """,
+    ),
+    "s2orc": (
+        {"corpusid": "BIGINT", "content": "JSON"},
+        """
+        INSERT INTO texts SELECT corpusid, content FROM shard
+        WHERE corpusid IN (SELECT id FROM chosen) AND content IS NOT NULL
+        """,
+    ),
+    "abstracts": (
+        {"corpusid": "BIGINT", "abstract": "VARCHAR"},
+        "INSERT INTO abstracts SELECT * FROM shard WHERE corpusid IN (SELECT id FROM texts)",
+    ),
+    "citations": (
+        {"citedcorpusid": "BIGINT", "citingcorpusid": "BIGINT"},
+        "INSERT INTO edges SELECT * FROM shard WHERE citedcorpusid IN (SELECT id FROM texts)",
+    ),
+}
+_COUNT = """
+CREATE TABLE wanted AS SELECT DISTINCT ON (id) * FROM chosen WHERE id IN (SELECT id FROM texts);
+CREATE TABLE links AS SELECT DISTINCT * FROM edges WHERE cited IN (SELECT id FROM wanted);
+CREATE TABLE dates AS SELECT id, min(year) AS year FROM years
+    WHERE id IN (SELECT citing FROM links) GROUP BY id;
+CREATE TABLE counts AS SELECT cited AS id, count(*) AS total,
+        count(*) FILTER (dates.year IS NULL) AS undated,
+        count(*) FILTER (dates.year <= wanted.year + getvariable('window')) AS citations
+    FROM links JOIN wanted ON cited = wanted.id LEFT JOIN dates ON citing = dates.id GROUP BY cited;
+"""
+_PAPERS = """
+SELECT id, title, coalesce(wanted.abstract, abstracts.abstract), parse, coalesce(citations, 0)
+FROM texts JOIN wanted USING (id) LEFT JOIN abstracts USING (id) LEFT JOIN counts USING (id)
+ORDER BY id
+"""
+
+
+def join(download: Path, scratch: Path, options: dict[str, Any]) -> duckdb.DuckDBPyConnection:
+    """A database in `scratch` that `papers` and `coverage` read."""
+    settings: Any = {"memory_limit": "1GB", "threads": 2, "preserve_insertion_order": False}
+    database = duckdb.connect(scratch / "s2orc.duckdb", config=settings)
+    database.execute("SET enable_progress_bar = false;" + _SCHEMA)
+    for name in ("field", "first_year", "last_year", "window"):
+        database.execute(f'SET VARIABLE "{name}" = ?', [options[name]])
+    release = _RELEASE_2020 if _shards(download, "metadata") else _RELEASE_CURRENT
+    shards = {folder: _shards(download, folder) for folder in release}
+    if missing := [folder for folder in release if not shards[folder] and folder != "abstracts"]:
+        raise UserError(
+            f"{download} has no {' or '.join(missing)} shards; S2ORC needs metadata/ and "
+            "pdf_parses/ (20200705v1), or papers/, citations/, abstracts/ and s2orc/"
+        )
+    for folder, step in release.items():
+        for shard in tqdm(shards[folder], folder, unit=" shards", leave=False, delay=1):
+            _load(database, shard, *step)
+    database.execute(_COUNT)
+    return database
+
+
+def papers(database: duckdb.DuckDBPyConnection) -> Iterator[tuple[int, str, str, str, int]]:
+    """The id, title, abstract, parse and citation count of each chosen paper that has a parse."""
+    result = database.execute(_PAPERS)
+    while rows := result.fetchmany(256):
+        yield from rows
+
+
+def coverage(database: duckdb.DuckDBPyConnection) -> tuple[int, int, int]:
+    """The papers of the field and years, the citations of the parsed ones, and the undated."""
+    query = """SELECT (SELECT count(DISTINCT id) FROM chosen),
+        coalesce(sum(total), 0), coalesce(sum(undated), 0) FROM counts"""
+    return database.execute(query).fetchall()[0]
+
+
+def _shards(download: Path, folder: str) -> list[Path]:
+    """The files in a folder of that name or, in a flat download, those that start with it."""
+    return [
+        path
+        for path in sorted(download.rglob("[!.]*"))
+        if path.is_file()
+        and path.suffix in (".gz", ".jsonl", ".json", "")
+        and (
+            path.parent.name == folder
+            if path.parent != download
+            else re.match(rf"{folder}[-_.]", path.name)
+        )
+    ]
+
+
+def _load(database: Any, shard: Path, columns: dict[str, str], statements: str) -> None:
+    try:
+        if shard.suffix == ".gz":
+            with gzip.open(shard) as stream:  # DuckDB does not notice a missing end
+                while stream.read(1 << 22):
+                    pass
+        database.execute("SET VARIABLE shard = ?", [re.sub(r"([*?\[])", r"[\1]", str(shard))])
+        database.execute(
+            f"""CREATE OR REPLACE VIEW shard AS FROM read_json(getvariable('shard'),
+            format = 'newline_delimited', columns = {columns}, maximum_object_size = 33554432);
+            {statements}"""
+        )
+    except (
+        EOFError,
+        zlib.error,
+        gzip.BadGzipFile,
+        duckdb.InvalidInputException,
+        duckdb.ConversionException,
+    ) as error:
+        cause = str(error).splitlines()[0]
+        raise UserError(
+            f"the shard {shard} is truncated or damaged; download it again ({cause})"
+        ) from None

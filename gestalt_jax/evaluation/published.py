@@ -1,0 +1,34 @@
+"""The figures that the two papers publish, for their own datasets only."""
+
+from typing import Any
+
+from gestalt_jax import presets
+
+# Keyed by network and number of tags. PeerRead's pairs are accuracy and AUC.
+_MODELS = (("awe", 0), ("bilstm", 0), ("han", 0), ("han", 3))
+_PEERREAD = {
+    "peerread_ai": ((0.741, 0.793), (0.924, 0.711), (0.889, 0.625), (0.896, 0.705)),
+    "peerread_cl": ((0.737, 0.740), (0.801, 0.744), (0.803, 0.712), (0.818, 0.745)),
+    "peerread_lg": ((0.729, 0.662), (0.796, 0.743), (0.767, 0.743), (0.787, 0.758)),
+}
+_S2ORC_R2 = (0.238, 0.267, 0.275, 0.285)
+_CVPG_ACCURACY = 0.92
+
+
+def figures(config: Any) -> dict[str, float]:
+    """What was published for this config's model and dataset, if anything."""
+    data, variant = config.data, config.variant
+    if variant not in (*_PEERREAD, "s2orc", "cvpg"):
+        return {}
+    source = presets.base(variant, [variant]).data
+    options = data.options.to_dict() | ({"text": "full"} if variant == "s2orc" else {})
+    if (data.builder, options) != (source.builder, source.options.to_dict()):
+        return {}
+    if variant == "cvpg":
+        return {"accuracy": _CVPG_ACCURACY} if config.model.name == "resnet18" else {}
+    model = (config.model.name, data.get("tags"))
+    if model not in _MODELS or data.cutoff != "characters":
+        return {}
+    if variant == "s2orc":
+        return {"r2": _S2ORC_R2[_MODELS.index(model)]}
+    return dict(zip(("accuracy", "auc"), _PEERREAD[variant][_MODELS.index(model)], strict=True))

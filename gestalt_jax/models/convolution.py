@@ -1,0 +1,125 @@
+"""Convolution with PyTorch's symmetric padding, in a form that is fast on a CPU.
+
+XLA's CPU convolution is slow, and its weight gradient slower still, while its matrix product is
+near the hardware's limit. So on a CPU the work is handed over as matrix products. Other devices
+use XLA's own.
+"""
+
+import functools
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+
+Array = jax.Array
+_WINOGRAD_CHANNELS = 64  # with fewer, the transforms cost more than the products save
+
+
+def convolve(images: Array, kernel: Array, stride: int = 1, padding: int | None = None) -> Array:
+    """[N, H, W, C] with [k, k, C, F]. `padding` zeros go on every side; by default k // 2."""
+    padding = len(kernel) // 2 if padding is None else padding
+    if jax.default_backend() != "cpu":
+        return plain(images, kernel, stride, padding)
+    return _on_cpu(images, kernel, stride, padding)
+
+
+def plain(images: Array, kernel: Array, stride: int, padding: int) -> Array:
+    layout = ("NHWC", "HWIO", "NHWC")
+    return jax.lax.conv_general_dilated(
+        images, kernel, (stride, stride), [(padding, padding)] * 2, dimension_numbers=layout
+    )
+
+
+def _suits_winograd(kernel: Array, stride: int) -> bool:
+    return (len(kernel), stride) == (3, 1) and min(kernel.shape[2:]) >= _WINOGRAD_CHANNELS
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2, 3))
+def _on_cpu(images: Array, kernel: Array, stride: int, padding: int) -> Array:
+    if _suits_winograd(kernel, stride):
+        return _winograd(images, kernel, padding)
+    return plain(images, kernel, stride, padding)
+
+
+def _forward(images: Array, kernel: Array, stride: int, padding: int) -> tuple:
+    return _on_cpu(images, kernel, stride, padding), (images, kernel)
+
+
+def _backward(stride: int, padding: int, saved: tuple[Array, Array], d_out: Array) -> tuple:
+    images, kernel = saved
+    size = len(kernel)
+    if stride == 1:
+        d_images = _on_cpu(d_out, kernel[::-1, ::-1].swapaxes(2, 3), 1, size - 1 - padding)
+    else:
+        (d_images,) = jax.vjp(lambda x: plain(x, kernel, stride, padding), images)[1](d_out)
+    if _suits_winograd(kernel, stride):
+        return d_images, _winograd_kernel_gradient(images, d_out, padding)
+    padded = jnp.pad(images, ((0, 0), (padding, padding), (padding, padding), (0, 0)))
+    taps = _taps(padded, size, stride, d_out.shape[1:3])
+    patches = jnp.concatenate([tap for row in taps for tap in row], axis=-1)
+    return d_images, (_rows(patches).T @ _rows(d_out)).reshape(kernel.shape)
+
+
+_on_cpu.defvjp(_forward, _backward)
+
+
+def _rows(array: Array) -> Array:
+    return array.reshape(-1, array.shape[-1])
+
+
+def _taps(padded: Array, size: int, stride: int, count: Sequence[int]) -> list[list[Array]]:
+    """For each place in a window, its pixel in all `count` windows."""
+    height, width = ((windows - 1) * stride + 1 for windows in count)
+    return [
+        [padded[:, y : y + height : stride, x : x + width : stride] for x in range(size)]
+        for y in range(size)
+    ]
+
+
+# Winograd's F(2×2, 3×3), after Lavin and Gray (2016): 16 products for a 2×2 tile instead of 36.
+_INPUT = ((1, 0, -1, 0), (0, 1, 1, 0), (0, -1, 1, 0), (0, 1, 0, -1))
+_KERNEL = ((1, 0, 0), (0.5, 0.5, 0.5), (0.5, -0.5, 0.5), (0, 0, 1))
+_OUTPUT = ((1, 1, 1, 0), (0, 1, -1, -1))
+
+
+def _transform(matrix: Sequence[Sequence[float]], grid: Sequence[Sequence[Array]]) -> list:
+    """M X Mᵀ for a small grid X of arrays, written out so that XLA fuses it."""
+
+    def mix(vector: Sequence[Array]) -> list:
+        scaled = (
+            [x if m == 1 else m * x for m, x in zip(row, vector, strict=True) if m]
+            for row in matrix
+        )
+        return [functools.reduce(jnp.add, terms) for terms in scaled]
+
+    return list(zip(*map(mix, zip(*map(mix, grid), strict=True)), strict=True))
+
+
+def _transposed(matrix: Sequence[Sequence[float]]) -> list:
+    return list(zip(*matrix, strict=True))
+
+
+def _input_tiles(images: Array, padding: int) -> list:
+    height, width = (side + 2 * padding - 2 for side in images.shape[1:3])
+    edges = ((0, 0), (padding, padding + height % 2), (padding, padding + width % 2), (0, 0))
+    tiles = ((height + 1) // 2, (width + 1) // 2)
+    return _transform(_INPUT, _taps(jnp.pad(images, edges), 4, 2, tiles))
+
+
+@functools.partial(jax.jit, static_argnums=2)  # layers of one shape are traced once
+def _winograd(images: Array, kernel: Array, padding: int) -> Array:
+    tiles = _input_tiles(images, padding)
+    weights = _transform(_KERNEL, [list(row) for row in kernel])
+    products = [[tiles[y][x] @ weights[y][x] for x in range(4)] for y in range(4)]
+    out = jnp.stack([jnp.stack(row, axis=3) for row in _transform(_OUTPUT, products)], axis=2)
+    height, width = (side + 2 * padding - 2 for side in images.shape[1:3])
+    return out.reshape(len(out), 2 * out.shape[1], -1, out.shape[-1])[:, :height, :width]
+
+
+@functools.partial(jax.jit, static_argnums=2)
+def _winograd_kernel_gradient(images: Array, d_out: Array, padding: int) -> Array:
+    tiles = _input_tiles(images, padding)
+    d_out = jnp.pad(d_out, ((0, 0), (0, d_out.shape[1] % 2), (0, d_out.shape[2] % 2), (0, 0)))
+    d_tiles = _transform(_transposed(_OUTPUT), _taps(d_out, 2, 2, tiles[0][0].shape[1:3]))
+    products = [[_rows(tiles[y][x]).T @ _rows(d_tiles[y][x]) for x in range(4)] for y in range(4)]
+    return jnp.array(_transform(_transposed(_KERNEL), products))

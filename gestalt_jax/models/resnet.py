@@ -1,0 +1,105 @@
+"""ResNet-18 (He et al., 2016), with the layer names and arithmetic of torchvision's."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from gestalt_jax.models.convolution import convolve
+from gestalt_jax.models.layers import Array, Outputs, head
+
+IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
+IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
+_MOMENTUM, _EPSILON = 0.1, 1e-5
+
+
+class ConvNorm(nn.Module):
+    """A convolution and its BatchNorm, whose statistics span all devices and no padding."""
+
+    features: int
+    size: int
+    stride: int
+    axis: str | None
+
+    @nn.compact
+    def __call__(self, images: Array, real: Array, train: bool) -> Array:
+        he = nn.initializers.variance_scaling(2, "fan_out", "normal")
+        kernel = self.param("kernel", he, (self.size, self.size, images.shape[-1], self.features))
+        scale = self.param("scale", nn.initializers.ones, (self.features,))
+        bias = self.param("bias", nn.initializers.zeros, (self.features,))
+        running_mean = self.variable("batch_stats", "mean", jnp.zeros, self.features)
+        running_variance = self.variable("batch_stats", "variance", jnp.ones, self.features)
+
+        out = convolve(images, kernel, self.stride)
+        mean, variance = running_mean.value, running_variance.value
+        if train:
+            mask = real[:, None, None, None]
+            count = self._total(real.sum()) * out.shape[1] * out.shape[2]
+            mean = self._total(jnp.sum(out * mask, (0, 1, 2))) / count
+            variance = self._total(jnp.sum(jnp.square(out - mean) * mask, (0, 1, 2))) / count
+            unbiased = variance * count / jnp.maximum(count - 1, 1)
+            running_mean.value += _MOMENTUM * (mean - running_mean.value)
+            running_variance.value += _MOMENTUM * (unbiased - running_variance.value)
+        return (out - mean) * (scale * jax.lax.rsqrt(variance + _EPSILON)) + bias
+
+    def _total(self, value: Array) -> Array:
+        return jax.lax.psum(value, self.axis) if self.axis else value
+
+
+class ResNet18(nn.Module):
+    outputs: int
+    width: int = 64
+    axis: str | None = None
+
+    @nn.compact
+    def __call__(self, batch: Mapping[str, Array], train: bool = False) -> Outputs:
+        """Takes `sheet`, uint8 [N, H, W, 3], and `real` [N], which is 0 for padding."""
+
+        def layer(name: str, x: Array, features: int, size: int, stride: int = 1) -> Array:
+            return ConvNorm(features, size, stride, self.axis, name=name)(x, batch["real"], train)
+
+        x = (batch["sheet"] / 255 - IMAGENET_MEAN) / IMAGENET_DEVIATION
+        x = layer("conv1", x, self.width, 7, 2)
+        x = nn.relu(nn.max_pool(x, (3, 3), (2, 2), ((1, 1), (1, 1))))
+        for stage in range(4):
+            features = self.width * 2**stage
+            for block in range(2):
+                name, stride = f"layer{stage + 1}.{block}", 2 if stage and not block else 1
+                y = nn.relu(layer(f"{name}.conv1", x, features, 3, stride))
+                y = layer(f"{name}.conv2", y, features, 3)
+                if stride > 1:
+                    x = layer(f"{name}.downsample.0", x, features, 1, stride)
+                x = nn.relu(x + y)
+        return head(x.mean(axis=(1, 2)), self.outputs) | {"feature_map": x}
+
+
+def activation_maps(feature_map: Any, variables: Any) -> Any:
+    """Zhou et al. (2016): [N, h, w, outputs]. A map's mean plus the head's bias is the logit."""
+    return feature_map @ variables["params"]["head"]["kernel"]
+
+
+def from_torch(tensors: Mapping[str, np.ndarray], variables: Any) -> dict[str, Any]:
+    """`variables` with every layer but the head taken from a torchvision or timm state dict."""
+    params, statistics = dict(variables["params"]), {}
+    for name in variables["batch_stats"]:
+        norm = name.replace("conv", "bn").replace("downsample.0", "downsample.1")
+        params[name] = {
+            "kernel": tensors[f"{name}.weight"].transpose(2, 3, 1, 0),
+            "scale": tensors[f"{norm}.weight"],
+            "bias": tensors[f"{norm}.bias"],
+        }
+        statistics[name] = {
+            "mean": tensors[f"{norm}.running_mean"],
+            "variance": tensors[f"{norm}.running_var"],
+        }
+    converted = {"params": params, "batch_stats": statistics}
+    return jax.tree.map(_like, converted, variables)
+
+
+def _like(tensor: np.ndarray, template: Any) -> np.ndarray:
+    if tensor.shape != template.shape:
+        raise ValueError(f"a tensor has shape {tensor.shape} where {template.shape} is needed")
+    return np.asarray(tensor, template.dtype)

@@ -1,0 +1,109 @@
+"""The result tables of several runs on one test set."""
+
+import collections
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from gestalt_jax import runs
+from gestalt_jax.data import cache
+from gestalt_jax.errors import UserError
+from gestalt_jax.evaluation import metrics, published, significance
+from gestalt_jax.runs import Run
+
+Groups = dict[str, list[Run]]  # the seeds of each experiment, by its name
+
+
+def group_seeds(compared: Sequence[Run]) -> Groups:
+    by_settings = collections.defaultdict(list)
+    for run in compared:
+        by_settings[cache.digest([_settings(run), run.dataset["digest"]])].append(run)
+    groups: Groups = {}
+    for seeds in by_settings.values():
+        for first, second in itertools.combinations(seeds, 2):
+            if first.config.seed == second.config.seed:
+                raise UserError(f"{first.path} and {second.path} are one experiment and one seed")
+        name = _name(seeds[0], compared)
+        groups[f"{name} ({seeds[0].path})" if name in groups else name] = seeds
+    return groups
+
+
+def results(groups: Groups) -> list[list[str]]:
+    """Mean ± standard deviation over seeds, with the constant baseline."""
+    first = next(iter(groups.values()))[0]
+    task = first.config.task
+    names, headline = list(metrics.METRICS[task]), metrics.HEADLINE[task]
+    cutoffs = {_words(seeds[0]) for seeds in groups.values()} - {""}
+    baseline = first.results["baseline"]["test"]
+    header = ["model", "runs", "n", *map(metrics.NAMES.__getitem__, names)]
+    rows = [[*header, f"{metrics.NAMES[headline]} 95% interval", "published", "words per paper"]]
+    size = str(first.results["test"]["n"])
+    constant = [f"{baseline[name]:.3f}" for name in names]
+    rows.append([f"{metrics.BASELINE_NAMES[task]} baseline", "", size, *constant, "", "", ""])
+    for name, seeds in groups.items():
+        figures = [_spread([run.results["test"][key] for run in seeds]) for key in names]
+        low, high = _interval_of_mean(metrics.METRICS[task][headline], seeds)
+        paper = published.figures(seeds[0].config).items()
+        cited = ", ".join(f"{metrics.NAMES[key]} {value:.3f}" for key, value in paper)
+        words = _words(seeds[0]) if len(cutoffs) > 1 else ""
+        rows.append(
+            [name, str(len(seeds)), size, *figures, f"{low:.3f} to {high:.3f}", cited, words]
+        )
+    filled = [column for column in zip(*rows, strict=True) if any(column[1:])]
+    return [list(row) for row in zip(*filled, strict=True)]
+
+
+def paired_tests(groups: Groups) -> list[list[str]]:
+    task = next(iter(groups.values()))[0].config.task
+    stacked = {name: _stack(seeds) for name, seeds in groups.items()}
+    pairs = [(later, earlier) for earlier, later in itertools.combinations(groups, 2)]
+    tests = [significance.paired(task, *stacked[a], stacked[b][1]) for a, b in pairs]
+    adjusted = significance.holm([test.p_value for test in tests])
+    gain = f"Δ {metrics.NAMES[metrics.HEADLINE[task]]}"
+    test_name = significance.TEST_NAMES[task]
+    rows = [["model", "against", gain, "Δ 95% interval", f"{test_name} p", "Holm p"]]
+    for pair, test, holm in zip(pairs, tests, adjusted, strict=True):
+        interval = "({:+.3f}, {:+.3f})".format(*test.interval)
+        rows.append(
+            [*pair, f"{test.difference:+.3f}", interval, f"{test.p_value:.2g}", f"{holm:.2g}"]
+        )
+    return rows
+
+
+def _settings(run: Run) -> dict[str, object]:
+    return {key: value for key, value in runs.identity(run.config).items() if key != "seed"}
+
+
+def _name(run: Run, compared: Sequence[Run]) -> str:
+    """The config's name, and the settings that tell it from others of that name."""
+    namesakes = [_settings(other) for other in compared if other.config.name == run.config.name]
+    differing = [
+        f"{key.rpartition('.')[2]}={value}"
+        for key, value in _settings(run).items()
+        if any(other.get(key) != value for other in namesakes)
+    ]
+    return " ".join([run.config.name, *differing])
+
+
+def _spread(values: Sequence[float]) -> str:
+    return f"{np.mean(values):.3f}" + (f" ± {np.std(values, ddof=1):.3f}" if values[1:] else "")
+
+
+def _words(run: Run) -> str:
+    words = run.dataset.get("words")
+    shape = "{mean:.0f} ± {deviation:.0f} (median {median:.0f}, {least:.0f} to {most:.0f})"
+    return shape.format(**words) if words else ""
+
+
+def _stack(seeds: Sequence[Run]) -> tuple[np.ndarray, np.ndarray]:
+    tests = [run.predictions("test").by_id() for run in seeds]
+    return tests[0].labels, np.stack([test.scores for test in tests])
+
+
+def _interval_of_mean(metric: metrics.Metric, seeds: Sequence[Run]) -> list[float]:
+    def mean(labels: np.ndarray, *each: np.ndarray) -> np.ndarray:
+        return np.mean([metric(labels, scores) for scores in each], axis=0)
+
+    labels, scores = _stack(seeds)
+    return metrics.interval(mean, labels, *scores)

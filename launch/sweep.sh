@@ -1,0 +1,55 @@
+# Sourced by the table_*.sh scripts. They all take:
+#   --table=FILE       your own table, in place of the paper's datasets
+#   --out=DIR          where the runs go (default runs/paper); the scripts share runs there
+#   --seeds="0 1 2"
+#   --config.KEY=VALUE passed to every run that has the key
+# Finished runs are skipped and unfinished ones resumed, so repeat a command to continue it.
+set -euo pipefail
+table='' out=runs/paper seeds='0 1 2' format=text
+overrides=() data_overrides=() finished=()
+for argument in "$@"; do
+  case $argument in
+    --table=*) table=${argument#*=} ;;
+    --out=*) out=${argument#*=} ;;
+    --seeds=*) seeds=${argument#*=} ;;
+    --format=*) format=${argument#*=} ;;
+    --config.data.path=* | --config.data.options.*=* | --config.data.max_characters=*)
+      data_overrides+=("$argument") ;;
+    --config.*=*) overrides+=("$argument") ;;
+    *)
+      echo "usage: $0 [--table=FILE] [--out=DIR] [--seeds='0 1 2'] [--format=text]" \
+        "[--config.KEY=VALUE ...]" >&2
+      [ "$argument" = --help ] && exit 0 || exit 2 ;;
+  esac
+done
+source "$(dirname "${BASH_SOURCE[0]}")/env.sh"
+
+gestalt() { "$python" -m gestalt_jax.main "$@"; }
+
+# datasets OWN PAPER...: the variant for a user's table, or else the paper's variants.
+datasets() {
+  if [ -n "$table" ]; then variants=("$1"); else variants=("${@:2}"); fi
+}
+
+# sweep NAME CONFIG [FLAG...]: one row of a table, on every dataset and seed.
+sweep() {
+  local name=$1 config=$2 variant seed workdir its_seeds=$seeds
+  local flags=("${@:3}" ${data_overrides[@]+"${data_overrides[@]}"})
+  [ -z "$table" ] || flags+=("--config.data.path=$table")
+  if [ "$config" = tfidf ]; then
+    its_seeds=0 # it draws no random numbers
+  else
+    flags+=(${overrides[@]+"${overrides[@]}"})
+  fi
+  for variant in "${variants[@]}"; do
+    for seed in $its_seeds; do
+      workdir=$out/$variant/$name-seed$seed
+      echo "== $workdir" >&2
+      gestalt "--config=$config:$variant" ${flags[@]+"${flags[@]}"} "--config.seed=$seed" \
+        "--workdir=$workdir" >&2
+      finished+=("$workdir")
+    done
+  done
+}
+
+summarise() { gestalt compare --by-dataset "--format=$format" "${finished[@]}"; }

@@ -1,0 +1,65 @@
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+# Set before anything imports JAX or the hub's client, and inherited by subprocesses.
+_scratch = tempfile.TemporaryDirectory(prefix="gestalt-tests-")
+os.environ["GESTALT_CACHE"] = os.environ.setdefault("GESTALT_TEST_CACHE", _scratch.name)
+os.environ["JAX_COMPILATION_CACHE_DIR"] = os.path.join(os.environ["GESTALT_CACHE"], "xla")  # noqa: PTH118
+os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.5"
+os.environ["JAX_DEFAULT_MATMUL_PRECISION"] = "highest"
+
+
+@pytest.fixture(scope="session")
+def corpora():
+    if "GESTALT_CORPORA" not in os.environ:
+        pytest.skip("GESTALT_CORPORA does not name a folder of real corpora")
+    return Path(os.environ["GESTALT_CORPORA"])
+
+
+@pytest.fixture
+def gestalt(capsys):
+    """Runs the command line in this process, and returns what it printed."""
+    from gestalt_jax.main import main
+
+    def run(*arguments):
+        status = main(list(map(str, arguments)))
+        printed = capsys.readouterr()
+        assert status == 0, printed.err
+        return printed.out
+
+    return run
+
+
+@pytest.fixture
+def refusal(capsys):
+    """Runs a command that must fail with one line, and returns that line."""
+    from gestalt_jax.main import main
+
+    def run(*arguments):
+        assert main(list(map(str, arguments))) == 1
+        printed = capsys.readouterr().err
+        assert "Traceback" not in printed
+        message = printed[printed.index("error: ") :].strip()
+        assert "\n" not in message
+        return message
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def trained():
+    """Trains a config once for all test processes, and returns its run."""
+    from gestalt_jax import config, runs
+    from gestalt_jax.commands.train import train
+    from gestalt_jax.data import cache
+
+    def run(spec, overrides=None):
+        folder = cache.entry(
+            "test-runs", (spec, overrides), lambda draft: train(config.load(spec, overrides), draft)
+        )
+        return runs.open_run(folder)
+
+    return run

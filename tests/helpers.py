@@ -1,0 +1,92 @@
+import contextlib
+import csv
+import dataclasses
+import http.server
+import json
+import os
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+from gestalt_jax.data import synthetic
+
+ROOT = Path(__file__).parent.parent
+SMALL = (
+    "--config.model.embedding_size=8",
+    "--config.model.hidden_size=8",
+    "--config.data.glove=none",
+)
+
+
+def flags(overrides):
+    return [f"--config.{key}={value}" for key, value in overrides.items()]
+
+
+def sample_rows(count=60):
+    splits = ("train", "train", "train", "validation", "test")
+    return [
+        {**dataclasses.asdict(synthetic.paper(1, index)), "split": splits[index // 2 % 5]}
+        for index in range(count)
+    ]
+
+
+def write_jsonl(path, rows):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+def read_csv(path):
+    with path.open(newline="", encoding="utf-8-sig") as stream:
+        return list(csv.DictReader(stream))
+
+
+def start(*arguments, devices=1, **environment):
+    """The command line in a process of its own, on simulated devices."""
+    environment |= {
+        "JAX_PLATFORMS": "cpu",
+        "XLA_FLAGS": f"--xla_force_host_platform_device_count={devices}",
+    }
+    return subprocess.Popen(
+        [sys.executable, "-m", "gestalt_jax.main", *map(str, arguments)],
+        cwd=ROOT,
+        env=os.environ | environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+
+
+def finish(process):
+    try:
+        printed = process.communicate(timeout=600)[0]
+    finally:
+        process.kill()
+    assert process.returncode == 0, printed
+    return printed
+
+
+@contextlib.contextmanager
+def serve(respond):
+    """A loopback site. `respond(path)` gives (status, body) or (status, body, headers)."""
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            status, body, *headers = respond(self.path)
+            body = body.encode() if isinstance(body, str) else body
+            self.send_response(status)
+            for name, value in {"Content-Length": len(body), **dict(*headers)}.items():
+                self.send_header(name, str(value))
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, *arguments):
+            pass
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()

@@ -1,0 +1,107 @@
+import csv
+import io
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from gestalt_jax import config
+from gestalt_jax.evaluation import metrics, published, significance
+from gestalt_jax.reports import tables
+from tests.helpers import ROOT, SMALL, sample_rows, write_jsonl
+
+
+def test_mcnemar_is_exact():
+    first = np.array([True] * 9 + [False] + [True] * 30)
+    second = np.array([False] * 9 + [True] + [True] * 30)
+    assert significance.mcnemar(first, second) == pytest.approx(2 * 11 / 1024)
+    assert significance.mcnemar(first, first) == 1
+
+
+def test_seeds_are_merged_by_mode_or_mean():
+    assert significance.vote(np.array([[0.6, 0.9], [0.6, 0.4], [0.0, 0.4]])).tolist() == [1, 0]
+    labels, *runs = np.random.default_rng(0).normal(size=(5, 50))
+    first, second = np.array(runs[:2]), np.array(runs[2:])
+    expected = stats.wilcoxon(abs(first.mean(0) - labels), abs(second.mean(0) - labels)).pvalue
+    assert significance.paired("citations", labels, first, second).p_value == pytest.approx(
+        expected
+    )
+
+
+def test_holm():
+    assert significance.holm([0.04, 0.01, 0.03]) == pytest.approx([0.06, 0.03, 0.06])
+
+
+def test_published_figures_appear_only_for_the_papers_data():
+    def cited(spec, overrides=None):
+        return published.figures(config.load(spec, overrides))
+
+    assert cited("han_st:peerread_cl") == {"accuracy": 0.818, "auc": 0.745}
+    assert cited("awe:s2orc") == {"r2": 0.238}
+    assert not cited("han_st:peerread_iclr")
+    assert not cited("tfidf:peerread_cl")
+    assert not cited("han_st:peerread_cl", {"data.tags": 2})
+    assert not cited("han_st:s2orc", {"data.options.field": "Biology"})
+
+
+def test_compare_groups_seeds_and_pairs_models(trained, gestalt):
+    seeds = [trained("awe", {"seed": seed, "epochs": 1}) for seed in (0, 1)]
+    paths = [run.path for run in (*seeds, trained("tfidf"), trained("han_st"))]
+    rows = list(csv.DictReader(io.StringIO(gestalt("compare", *paths, "--format=csv"))))
+    values = [run.results["test"]["auc"] for run in seeds]
+    assert [row["model"] for row in rows[:4]] == ["majority baseline", "awe", "tfidf", "han_st"]
+    assert rows[1]["AUC"] == f"{np.mean(values):.3f} ± {np.std(values, ddof=1):.3f}"
+    assert "synthetic" in rows[0]["table"]
+    assert (rows[-1]["model"], rows[-1]["against"]) == ("han_st", "tfidf")
+    assert float(rows[-1]["McNemar p"]) < 1e-6
+    assert r"han\_st & 1 & 200" in gestalt("compare", *paths, "--format=latex")
+
+
+def test_different_test_sets_are_not_paired(trained, gestalt, refusal):
+    paths = [trained("tfidf").path, trained("tfidf", {"data.options.papers": 100}).path]
+    assert "different test sets" in refusal("compare", *paths)
+    assert "McNemar" not in gestalt("compare", *paths, "--by-dataset")
+
+
+@pytest.mark.parametrize(("name", "least"), [("tfidf", 0.0), ("han_st", 0.5)])
+def test_citations_are_learnt(trained, name, least):
+    results = trained(name, {"task": "citations"}).results
+    assert results["test"]["r2"] > least >= results["baseline"]["test"]["r2"]
+    assert set(results["test"]) == {"n", "r2", "mse", "mae"}
+
+
+def test_names_stay_text_in_every_format():
+    rows = [["model"], ["=a|b_c"]]
+    assert tables.csv(rows).endswith("'=a|b_c")
+    assert r"=a\|b_c" in tables.markdown(rows)
+    assert r"=a\textbar{}b\_c" in tables.latex(rows)
+
+
+def test_the_citation_figure(tmp_path, gestalt, refusal):
+    rows = sample_rows()
+    rows[0]["citations"] = None
+    table = write_jsonl(tmp_path / "t.jsonl", rows)
+    printed = gestalt("citations", table, f"--out={tmp_path / 'figure.png'}")
+    columns = [np.array([row[name] for row in rows[1:]]) for name in ("accepted", "citations")]
+    assert f"ρ = {metrics.spearman(*columns):.3f}" in printed
+    assert "Left out 1 rows" in printed
+    assert (tmp_path / "figure.png").exists()
+    assert "0 rejected" in refusal("citations", write_jsonl(table, rows[::2]))
+
+
+def test_a_sweep_script_takes_a_table_and_skips_finished_runs(tmp_path):
+    table = write_jsonl(tmp_path / "my papers.jsonl", sample_rows())
+    command = [ROOT / "launch" / "table_cutoff.sh", f"--table={table}", f"--out={tmp_path}"]
+    command += ["--seeds=0", "--config.epochs=1", "--config.data.max_sentences=5", *SMALL]
+    environment = os.environ | {"GESTALT_PYTHON": sys.executable}
+    first, again = (
+        subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
+        for _ in range(2)
+    )
+    assert "han_st cutoff=sentences" in first.stdout, first.stderr
+    assert "words per paper" in first.stdout
+    assert again.stdout == first.stdout
+    assert again.stderr.count("already finished") == 2

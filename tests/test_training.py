@@ -1,0 +1,185 @@
+import json
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import numpy as np
+import pytest
+from sklearn import metrics as reference
+
+from gestalt_jax import config, runs
+from gestalt_jax.evaluation import metrics
+from gestalt_jax.training import checkpoints, loop
+from tests.helpers import ROOT, SMALL, read_csv, sample_rows, write_jsonl
+
+
+def table_flags(folder, rows):
+    path = write_jsonl(folder / "papers.jsonl", rows)
+    return ["--config=awe:accept", f"--config.data.path={path}", "--config.epochs=1", *SMALL]
+
+
+def test_tags_find_the_signal_that_plain_han_cannot(trained):
+    tagged, plain = (trained(name).results["test"]["auc"] for name in ("han_st", "han"))
+    assert tagged >= 0.9
+    assert plain < 0.8
+
+
+def test_a_run_holds_what_it_promises(trained):
+    run = trained("han")
+    rows = read_csv(run.path / "predictions.csv")
+    labels, scores = ([float(row[name]) for row in rows] for name in ("label", "score"))
+    assert len({row["id"] for row in rows}) == run.results["test"]["n"] == 200
+    assert run.results["test"]["auc"] == pytest.approx(reference.roc_auc_score(labels, scores))
+    history = list(map(json.loads, (run.path / "metrics.jsonl").read_text().splitlines()))
+    best = max(row["validation_auc"] for row in history)
+    assert run.results["validation"]["auc"] == pytest.approx(best)
+    for pattern in ("tensorboard/events*", "plots/learning_curve.png", "checkpoints/latest/*"):
+        assert list(run.path.glob(pattern))
+
+
+def test_metrics_agree_with_scikit_learn():
+    rng = np.random.default_rng(0)
+    labels, scores = rng.integers(2, size=300).astype(float), rng.random(300).round(1)
+    assert metrics.auc(labels, scores) == pytest.approx(reference.roc_auc_score(labels, scores))
+    assert metrics.r2(labels, scores) == pytest.approx(reference.r2_score(labels, scores))
+    share = metrics.accuracy(labels, scores)
+    margin = 1.96 * np.sqrt(share * (1 - share) / 300)
+    interval = metrics.interval(metrics.accuracy, labels, scores)
+    assert interval == pytest.approx([share - margin, share + margin], abs=0.008)
+
+
+def counting_task(merits, loss=1.0):
+    def update(state, batch, key):
+        return {"steps": np.asarray(state["steps"] + 1)}, {"loss": (loss, 1.0)}
+
+    return loop.Task(
+        len(merits),
+        epoch=lambda index: loop.Epoch(2, lambda step: step, update),
+        weights=lambda state: state,
+        evaluate=lambda weights, epoch: loop.Evaluation({}, merits[epoch]),
+    )
+
+
+def test_the_last_of_the_best_epochs_is_kept(tmp_path):
+    task = counting_task([0.7, 0.9, 0.9, 0.8])
+    progress = loop.train(task, {"steps": np.array(0)}, tmp_path, seed=0, checkpoint_steps=9)
+    assert progress.best["epoch"] == 3
+    assert checkpoints.restore_best(tmp_path)["steps"] == 6
+
+
+def test_a_non_finite_loss_stops_training(tmp_path):
+    with pytest.raises(loop.UserError, match="diverged"):
+        task = counting_task([0], loss=np.nan)
+        loop.train(task, {"steps": np.array(0)}, tmp_path, seed=0, checkpoint_steps=9)
+
+
+def test_skipped_records_are_counted_and_a_workdir_is_protected(tmp_path, gestalt, refusal):
+    rows = sample_rows()
+    rows[0]["accepted"] = None
+    rows[1] |= {"title": "", "abstract": "", "body": ""}
+    rows[-1]["title"] = "Xylophone"
+    command = [*table_flags(tmp_path, rows), f"--workdir={tmp_path / 'run'}"]
+    printed = gestalt(*command)
+    assert "Left out 1 (no label): sample-0000" in printed
+    assert "Left out 1 (no text): sample-0001" in printed
+    assert "xylophone" not in (tmp_path / "run" / "vocabulary.json").read_text()
+
+    before = (tmp_path / "run" / "results.json").stat().st_mtime_ns
+    assert "already finished" in gestalt(*command)
+    assert "seed is 0 there, 1 here" in refusal(*command, "--config.seed=1")
+    table_flags(tmp_path, sample_rows())
+    assert "its data differs" in refusal(*command)
+    assert "neither a run nor an empty folder" in refusal(*command, f"--workdir={tmp_path}")
+    assert (tmp_path / "run" / "results.json").stat().st_mtime_ns == before
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--config=hann"], "no config 'hann'"),
+        (["--config=han:peerread"], "unknown variant 'peerread'"),
+        (["--config=han", "--config.epoch=2"], "did you mean 'epochs'"),
+        (["--config=han", "--config.epochs=two"], "takes int values"),
+        (["--config=han", "--config.batch_size", "0"], "above zero"),
+        (["--config=han", "--config.data.tags=1"], "one of 0, 2, 3"),
+        (["--config=han", "--config.data.path=."], "name a variant"),
+        (["--config=han:accept", *SMALL], "needs --config.data.path"),
+        (["--config=han:accept", *SMALL, "--config.data.path=no.csv"], "no.csv does not exist"),
+        (["--config=han:accept", "--config.model.embedding_size=7"], "GloVe is 50, 100"),
+    ],
+)
+def test_a_mistake_gets_one_message(refusal, arguments, message):
+    assert message in refusal(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"accepted": True}, "the test split has only one class"),
+        ({"accepted": None}, "the test split has no usable paper (12 with no label)"),
+        ({"id": "sample-0000"}, "'sample-0000' occurs in train and in test"),
+    ],
+)
+def test_a_faulty_split_gets_one_message(tmp_path, refusal, change, message):
+    rows = [row | change if row["split"] == "test" else row for row in sample_rows()]
+    assert message in refusal(*table_flags(tmp_path, rows), f"--workdir={tmp_path / 'run'}")
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_newer_format_is_refused(tmp_path, trained):
+    shutil.copytree(trained("han").path, tmp_path / "run")
+    (tmp_path / "run" / "run.json").write_text('{"format": 99}')
+    with pytest.raises(runs.UserError, match="upgrade"):
+        runs.open_run(tmp_path / "run")
+
+
+def test_the_custom_builder_of_the_docs_trains(tmp_path, gestalt):
+    page = (ROOT / "docs" / "custom-dataset.md").read_text()
+    for name, code in re.findall(r"```python\n# (\S+)\n(.*?)```", page, re.DOTALL):
+        (tmp_path / name).write_text(code)
+    for row in sample_rows():
+        year = {"train": "2021", "validation": "2023", "test": "2024"}[row["split"]]
+        folder = tmp_path / "journal" / year / ("accepted" if row["accepted"] else "rejected")
+        folder.mkdir(parents=True, exist_ok=True)
+        text = "\n\n".join([row["title"], row["abstract"], row["body"]])
+        (folder / f"{row['id']}.txt").write_text(text)
+    printed = gestalt(
+        f"--config={tmp_path / 'journal_han.py'}",
+        f"--config.data.path={tmp_path / 'journal'}",
+        "--config.epochs=1",
+        f"--workdir={tmp_path / 'run'}",
+        *SMALL,
+    )
+    assert "36 train, 12 validation, 12 test" in printed
+    assert runs.open_run(tmp_path / "run").config.data.builder == "Journal"
+
+
+def test_the_wheel_works_outside_the_checkout(tmp_path):
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
+    subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
+    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path)
+    code = "from gestalt_jax import config as c; print(c.__file__, c.load('han_st').data.tags)"
+    printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+    assert printed.split() == [str(tmp_path / "gestalt_jax" / "config.py"), "3"]
+
+
+def test_the_papers_settings():
+    peerread, s2orc = config.load("han_st:peerread_cl"), config.load("han_st:s2orc")
+    assert (peerread.epochs, peerread.batch_size, peerread.select) == (360, 4, "accuracy")
+    assert (peerread.balance, config.load("han:peerread_lg").balance) == ("resample", "none")
+    assert (s2orc.batch_size, s2orc.model.dropout, s2orc.regression_loss) == (64, 0.2, "mae")
+
+
+def test_help_and_models_import_nothing_heavy():
+    for module, absent in (
+        ("gestalt_jax.main, gestalt_jax.config", {"jax", "numpy"}),
+        (
+            "gestalt_jax.models.words, gestalt_jax.training.supervised",
+            {"spacy", "tensorflow_datasets"},
+        ),
+    ):
+        code = f"import sys, {module}; print(*sys.modules)"
+        loaded = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True)
+        assert not absent & set(loaded.split())
