@@ -28,7 +28,7 @@ _CHOICES: dict[str, tuple[Any, ...]] = {
 _SELECTIONS = {"accept": ("auto", "accuracy", "auc"), "citations": ("auto", "r2", "mse", "mae")}
 _MAY_BE_ZERO = {
     *("seed", "tags", "dropout", "decay_epochs", "min_pages", "window"),
-    *("identity_weight", "pool_size"),
+    "identity_weight",
 }
 _PARSERS: dict[type, Any] = {
     bool: flags.BooleanParser(),
@@ -129,6 +129,15 @@ def _check(values: dict[str, Any]) -> None:
             if not math.isfinite(value) or value < 0 or (value == 0 and not may_be_zero):
                 bound = "zero or more" if may_be_zero else "above zero"
                 raise UserError(f"config key '{key}' must be {bound}, not {value}")
+    model, size = values["model.name"], values.get("data.size", 0)
+    if model in ("progan", "cyclegan") and values["task"] != "accept":
+        raise UserError(f"{model} needs accepted and rejected papers, so task=accept")
+    if model == "progan" and (size < 8 or size & size - 1):
+        raise UserError(f"progan needs a data.size that is a power of 2 from 8 up, not {size}")
+    if model == "cyclegan" and (size < 48 or size % 4):
+        raise UserError(
+            f"cyclegan needs a data.size that is a multiple of 4 from 48 up, not {size}"
+        )
     for key, limit in (("model.dropout", 1), ("seed", 2**32)):
         if values.get(key, 0) >= limit:
             raise UserError(f"config key '{key}' must be below {limit}")

@@ -45,6 +45,11 @@ def read_json(path: Path, **options: Any) -> Any:
             raise UserError(f"{path}, line {error.lineno}: malformed JSON ({error.msg})") from None
 
 
+def check_output(path: Path, inputs: Iterable[Path]) -> None:
+    if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
+        raise UserError(f"writing {path} would destroy an input; choose another --out")
+
+
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[IO[str]]:
     """Writes a text file that appears whole or not at all."""

@@ -35,6 +35,20 @@ def _parser() -> argparse.ArgumentParser:
     add("--config", required=True, help=_CONFIG_HELP)
     add("--workdir", type=Path, help="the run's folder (default: a name under runs/)")
 
+    add = command("score", "score PDFs, folders, tables or parsed JSON with a run").add_argument
+    add("run", type=Path, metavar="RUN")
+    add("inputs", nargs="+", type=Path, metavar="INPUT")
+    add("--out", type=Path, default=Path("scores.csv"), help="default: %(default)s")
+    add("--max-loss", type=float, help="flag papers, losing at most this share of good ones")
+
+    add = command("report", "an HTML page on one paper, for its author").add_argument
+    add("paper", type=Path, metavar="PAPER.pdf")
+    add("--run", dest="runs", action="append", required=True, type=Path, help="may be repeated")
+    add("--out", type=Path, default=Path("report.html"), help="default: %(default)s")
+
+    add = command("audit", "look for ways a dataset gives its labels away", _OVERRIDES).add_argument
+    add("--config", required=True, help=_CONFIG_HELP)
+
     add = command("compare", "result tables of runs, with paired tests").add_argument
     add("runs", nargs="+", type=Path, metavar="RUN")
     add("--format", dest="form", choices=("text", "markdown", "latex", "csv"), default="text")
@@ -43,6 +57,18 @@ def _parser() -> argparse.ArgumentParser:
     add = command("citations", "citations of accepted against rejected papers").add_argument
     add("table", type=Path, metavar="TABLE", help="with 'accepted' and 'citations' columns")
     add("--out", type=Path, default=Path("citations.png"), help="default: %(default)s")
+
+    add = command("sample", "draw sheets from a progressive GAN").add_argument
+    add("run", type=Path, metavar="RUN")
+    add("--out", type=Path, default=Path("samples"), help="a folder (default: %(default)s)")
+    add("--seed", type=int, default=0)
+    add("--count", type=int, default=16, help="sheets in the grid (default: %(default)s)")
+
+    add = command("enhance", "repaint a paper's pages with a CycleGAN").add_argument
+    add("run", type=Path, metavar="RUN")
+    add("paper", type=Path, metavar="PAPER.pdf")
+    add("--out", type=Path, default=Path("enhanced"), help="a folder (default: %(default)s)")
+    add("--classifier", type=Path, metavar="RUN", help="a resnet18 run, to score before and after")
     return parser
 
 

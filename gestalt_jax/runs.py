@@ -69,14 +69,16 @@ class Run:
             files.write_rows(stream, [("id", "label", "score"), *rows])
 
 
-def open_run(path: str | Path) -> Run:
-    """A finished run."""
+def open_run(path: str | Path, model: str | None = None) -> Run:
+    """A finished run, of that `model` if one is named."""
     run = Run(files.existing(path, "the run"))
     if not (run.path / "run.json").is_file():
         raise UserError(f"{run.path} is not a run: it has no run.json")
     _check_format(run)
     if not run.finished:
         raise UserError(f"{run.path} has not finished; repeat its training command to resume it")
+    if model and run.config.model.name != model:
+        raise UserError(f"{run.path} is a {run.config.name} run, and this needs a {model} run")
     return run
 
 

@@ -26,7 +26,7 @@ def citations(table: Path, out: Path) -> None:
         )
     summary = [["papers", "n", "mean", "95% interval", "median"]]
     for name, group in groups.items():
-        interval = "{:.1f} to {:.1f}".format(*metrics.interval(lambda x: x.mean(axis=-1), group))
+        interval = "{:.1f} to {:.1f}".format(*metrics.interval(metrics.mean, group))
         figures = [f"{group.mean():.1f}", interval, f"{np.median(group):g}"]
         summary.append([name, f"{len(group):,}", *figures])
     rho, p_value = stats.spearmanr(accepted, counts)

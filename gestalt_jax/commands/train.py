@@ -7,10 +7,20 @@ from ml_collections import ConfigDict
 
 from gestalt_jax import runs
 from gestalt_jax.data import cache
-from gestalt_jax.pipelines import datasets, inputs, outcomes, sheets, supervised, tfidf, words
+from gestalt_jax.pipelines import (
+    cyclegan,
+    datasets,
+    inputs,
+    outcomes,
+    progan,
+    sheets,
+    supervised,
+    tfidf,
+    words,
+)
 from gestalt_jax.training import parallel
 
-_TRAINERS = {"tfidf": tfidf.train}
+_TRAINERS = {"tfidf": tfidf.train, "progan": progan.train, "cyclegan": cyclegan.train}
 
 
 def train(config: ConfigDict, workdir: Path | None = None) -> runs.Run:

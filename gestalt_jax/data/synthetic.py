@@ -39,9 +39,10 @@ def paper(seed: int, index: int) -> Paper:
     boundary = claim + rng.randint(1, 3) if accepted else claim - rng.randint(0, 2)
     adjective = rng.choice(_BOLD if accepted == (rng.random() < 0.7) else _MODEST)
     method, kind, data = (rng.choice(words).title() for words in (_METHODS, _KINDS, _DATA))
+    name = "".join(rng.choice("bdfklmnprstvz") + rng.choice("aeiou") for _ in range(4))
     return Paper(
         id=f"sample-{index:04d}",
-        title=f"{adjective} {method}s for {kind} {data}",
+        title=f"{name.title()}: {adjective} {method}s for {kind} {data}",
         abstract=" ".join(sentences[:boundary]),
         body=" ".join(sentences[boundary:]),
         accepted=accepted,

@@ -35,6 +35,10 @@ def r2(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return 1 - mse(labels, scores) / labels.var(axis=-1)
 
 
+def mean(values: np.ndarray) -> np.ndarray:
+    return values.mean(axis=-1)
+
+
 def spearman(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     x, y = (stats.rankdata(values, axis=-1) for values in (first, second))
     covariance = (x * y).mean(axis=-1) - x.mean(axis=-1) * y.mean(axis=-1)

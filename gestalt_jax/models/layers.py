@@ -1,11 +1,18 @@
 """Pooling over packed segments, and the head that every predictor ends in."""
 
+from typing import Any
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
 Array = jax.Array
 Outputs = dict[str, Array]
+
+
+def across_devices(values: Any, axis: str | None) -> Any:
+    """The sum along the device axis, which is None on a single device."""
+    return jax.lax.psum(values, axis) if axis else values
 
 
 def dense(features: int, name: str, *, use_bias: bool = True) -> nn.Dense:

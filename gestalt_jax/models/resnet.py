@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from gestalt_jax.models.convolution import convolve
-from gestalt_jax.models.layers import Array, Outputs, head
+from gestalt_jax.models.layers import Array, Outputs, across_devices, head
 
 IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
@@ -37,16 +37,14 @@ class ConvNorm(nn.Module):
         mean, variance = running_mean.value, running_variance.value
         if train:
             mask = real[:, None, None, None]
-            count = self._total(real.sum()) * out.shape[1] * out.shape[2]
-            mean = self._total(jnp.sum(out * mask, (0, 1, 2))) / count
-            variance = self._total(jnp.sum(jnp.square(out - mean) * mask, (0, 1, 2))) / count
+            count = across_devices(real.sum(), self.axis) * out.shape[1] * out.shape[2]
+            mean = across_devices(jnp.sum(out * mask, (0, 1, 2)), self.axis) / count
+            squares = jnp.sum(jnp.square(out - mean) * mask, (0, 1, 2))
+            variance = across_devices(squares, self.axis) / count
             unbiased = variance * count / jnp.maximum(count - 1, 1)
             running_mean.value += _MOMENTUM * (mean - running_mean.value)
             running_variance.value += _MOMENTUM * (unbiased - running_variance.value)
         return (out - mean) * (scale * jax.lax.rsqrt(variance + _EPSILON)) + bias
-
-    def _total(self, value: Array) -> Array:
-        return jax.lax.psum(value, self.axis) if self.axis else value
 
 
 class ResNet18(nn.Module):

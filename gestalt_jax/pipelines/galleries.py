@@ -1,6 +1,7 @@
 """The pictures of a page run: what each class looks like, and where the network looked."""
 
 import itertools
+import shutil
 from collections.abc import Callable
 from typing import Any
 
@@ -24,6 +25,12 @@ def contact_sheets(run: Run, dataset: Dataset) -> None:
     for name, members in zip(names, (upper, ~upper), strict=True):
         sheets = [training[index]["sheet"] for index in np.flatnonzero(members)[:16]]
         pictures.grid(sheets, 4, 340).save(plot_path(run, f"sheets_{name}.png"))
+
+
+def example_pdf(run: Run, dataset: Dataset) -> None:
+    """Leaves one of the sample's test papers in the run, to try the other commands on."""
+    if dataset.summary["synthetic"]:
+        shutil.copyfile(next(dataset.corpus.papers("test")).pdf, run.path / "example.pdf")
 
 
 def activation_maps(

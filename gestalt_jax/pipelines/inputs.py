@@ -4,16 +4,27 @@ from ml_collections import ConfigDict
 
 from gestalt_jax.data.examples import Reader
 from gestalt_jax.data.pages import HEIGHT, WIDTH, SheetReader
+from gestalt_jax.data.pdf_text import FromPdfs
 from gestalt_jax.data.text import Cutoff, PlainReader, SentenceReader
 
 
-def reader(config: ConfigDict) -> Reader:
+def reader(config: ConfigDict, *, keep_short: bool = False) -> Reader:
+    """Training leaves out papers with too few pages. Scoring keeps them."""
     data = config.data
-    if config.model.name == "tfidf":
-        return PlainReader(data.max_characters)
     if "size" in data:
-        return SheetReader(data.size, data.size, data.renderer, data.mask, data.min_pages)
-    return SentenceReader(Cutoff(data.cutoff, data[f"max_{data.cutoff}"]))
+        return sheet_reader(config, keep_short=keep_short)
+    if config.model.name == "tfidf":
+        return FromPdfs(PlainReader(data.max_characters))
+    return FromPdfs(SentenceReader(Cutoff(data.cutoff, data[f"max_{data.cutoff}"])))
+
+
+def sheet_reader(config: ConfigDict, *, keep_short: bool) -> SheetReader:
+    data = config.data
+    in_proportion = config.model.name == "cyclegan"
+    height = 4 * round(data.size * HEIGHT / WIDTH / 4) if in_proportion else data.size
+    return SheetReader(
+        data.size, height, data.renderer, data.mask, 0 if keep_short else data.min_pages
+    )
 
 
 def display_reader(config: ConfigDict) -> SheetReader:

@@ -36,6 +36,9 @@ class Network(Protocol):
     ) -> dict[str, Any]:
         """What the network attended to, from a batch of this paper alone."""
 
+    def unknown_share(self, example: Example) -> float:
+        """The share of the paper's words that the network has no embedding for."""
+
 
 def open_network(run: Run) -> Network:
     if run.config.model.name == "resnet18":
@@ -93,6 +96,9 @@ class Model:
         if self._batcher is None or self._batcher.sharding.batch_size < size:
             self._batcher = Batcher(self.network, self.config.task, examples, size)
         return self._batcher.scores(self.variables, examples)
+
+    def unknown_share(self, example: Example) -> float:
+        return self.network.unknown_share(example)
 
     def evidence(self, example: Example) -> dict[str, Any]:
         batch = alone(self.network, example)

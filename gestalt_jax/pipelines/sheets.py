@@ -64,4 +64,7 @@ class Sheets:
         (maps,) = resnet.activation_maps(outputs["feature_map"], variables)
         # For acceptance, the pull towards "good" less that towards "bad".
         pull = maps[..., 1] - maps[..., 0] if maps.shape[-1] == 2 else maps[..., 0] - maps.mean()
-        return {"activation_map": pull, "pages": int(example["pages"][0])}
+        return {"activation_map": pull}
+
+    def unknown_share(self, example: Example) -> float:
+        return 0.0

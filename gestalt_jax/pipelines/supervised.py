@@ -65,6 +65,7 @@ def train(run: Run, dataset: Dataset) -> None:
     if parallel.is_writer():
         if config.model.name == "resnet18":
             galleries.contact_sheets(run, dataset)
+            galleries.example_pdf(run, dataset)
             galleries.activation_maps(run, dataset, predictions["test"], Model(run, best).evidence)
         outcomes.finish(run, predictions, outcomes.record_training(run, progress))
 

@@ -56,16 +56,16 @@ class Model:
     def scores(self, examples: Iterable[Example]) -> np.ndarray:
         return _scores(self.task, self.vectorizer.transform(_texts(examples)), self.weights)
 
+    def unknown_share(self, example: Example) -> float:
+        words = self.vectorizer.build_tokenizer()(array_text(example["text"]).lower())
+        return 1 - sum(word in self.vectorizer.vocabulary_ for word in words) / max(len(words), 1)
+
     def evidence(self, example: Example) -> dict[str, Any]:
-        """The terms that move this paper's score most, and how many of its words are unknown."""
-        (text,) = _texts([example])
-        row = self.vectorizer.transform([text])
+        """The terms that move this paper's score most."""
+        row = self.vectorizer.transform(_texts([example]))
         terms = self.vectorizer.get_feature_names_out()[row.indices].tolist()
         effects = sorted(zip(row.data * self.weights["weights"][row.indices], terms, strict=True))
-        words = self.vectorizer.build_tokenizer()(text.lower())
-        known = sum(word in self.vectorizer.vocabulary_ for word in words)
         return {
-            "unknown_share": 1 - known / max(len(words), 1),
             "raising": [term for effect, term in effects[::-1][:12] if effect > 0],
             "lowering": [term for effect, term in effects[:12] if effect < 0],
         }

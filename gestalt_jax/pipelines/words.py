@@ -14,7 +14,7 @@ from gestalt_jax import files
 from gestalt_jax.data import batches, glove, text
 from gestalt_jax.data.examples import Example
 from gestalt_jax.data.packing import Layout
-from gestalt_jax.data.vocabulary import UNKNOWN, Vocabulary
+from gestalt_jax.data.vocabulary import Vocabulary
 from gestalt_jax.models.words import NETWORKS
 from gestalt_jax.training.parallel import Tree
 
@@ -58,21 +58,23 @@ class Words:
     def evidence(
         self, example: Example, batch: dict[str, np.ndarray], outputs: Tree, variables: Tree
     ) -> dict[str, Any]:
+        if "word_attention" not in outputs:
+            return {}
         is_word = self.vocabulary.is_word(example)
-        unknown = self.vocabulary.encode(example)[is_word] == UNKNOWN
-        found: dict[str, Any] = {"unknown_share": float(unknown.mean())}
-        if "word_attention" in outputs:
-            # A sentence lies down one lane, so a stable sort by sentence is reading order.
-            order = np.argsort(batch["sentence"].ravel(), kind="stable")[: len(is_word)]
-            word_weights = outputs["word_attention"].ravel()[order][is_word]
-            words, ends = text.words(example), np.cumsum(example["lengths"])
-            found["sentences"] = [
-                {
-                    "role": text.Role(example["roles"][index]).name,
-                    "weight": float(outputs["sentence_attention"][index, 0]),
-                    "words": words[start:end],
-                    "word_weights": word_weights[start:end].tolist(),
-                }
-                for index, (start, end) in enumerate(zip([0, *ends], ends, strict=False))
-            ]
-        return found
+        # A sentence lies down one lane, so a stable sort by sentence is reading order.
+        order = np.argsort(batch["sentence"].ravel(), kind="stable")[: len(is_word)]
+        word_weights = outputs["word_attention"].ravel()[order][is_word]
+        words, ends = text.words(example), np.cumsum(example["lengths"])
+        sentences = [
+            {
+                "role": text.Role(example["roles"][index]).name,
+                "weight": float(outputs["sentence_attention"][index, 0]),
+                "words": words[start:end],
+                "word_weights": word_weights[start:end].tolist(),
+            }
+            for index, (start, end) in enumerate(zip([0, *ends], ends, strict=False))
+        ]
+        return {"sentences": sentences}
+
+    def unknown_share(self, example: Example) -> float:
+        return float(np.mean([token not in self.vocabulary.rows for token in text.tokens(example)]))

@@ -14,6 +14,11 @@ _PULL = LinearSegmentedColormap.from_list("pull", [ORANGE, "white", BLUE])
 _GAP, _CAPTION = 8, 22
 
 
+def pixels(images: np.ndarray) -> np.ndarray:
+    """[-1, 1] to uint8."""
+    return ((np.asarray(images) + 1) * 127.5).round().clip(0, 255).astype(np.uint8)
+
+
 def proportioned(sheet: np.ndarray, width: int = WIDTH) -> Image.Image:
     size = (width, round(width * HEIGHT / WIDTH))
     return Image.fromarray(sheet).resize(size, Image.Resampling.BICUBIC)

@@ -15,6 +15,7 @@ from typing import Any
 import grain
 import jax
 import numpy as np
+from PIL import Image
 from tensorboardX import SummaryWriter
 from tqdm import tqdm
 
@@ -79,7 +80,8 @@ def train(task: Task, state: Tree, run: Path, *, seed: int, checkpoint_steps: in
             record = {name: total / count for name, (total, count) in progress.totals.items()}
             record = {f"train_{name}": value for name, value in record.items()} | evaluation.metrics
             _say(f"{label}  " + "  ".join(f"{name} {value:.4g}" for name, value in record.items()))
-            _log(board, progress.step, record, evaluation.pictures)
+            if parallel.is_writer():
+                _log(board, progress.step, record, evaluation.pictures, run / "plots")
             progress.history.append({"epoch": index + 1, "step": progress.step, **record})
             progress.step_in_epoch, progress.totals = 0, {}
             if progress.best is None or evaluation.merit >= progress.best["merit"]:
@@ -135,11 +137,15 @@ def _publish(run: Path, progress: Progress) -> None:
         files.write_text(run / "metrics.jsonl", "".join(lines))
 
 
-def _log(board: Any, step: int, scalars: dict[str, float], pictures: dict[str, np.ndarray]) -> None:
+def _log(
+    board: Any, step: int, scalars: dict[str, float], pictures: dict[str, np.ndarray], folder: Path
+) -> None:
     for name, value in scalars.items():
         board.add_scalar(name.replace("_", "/", 1), value, step)
     for name, picture in pictures.items():
         board.add_image(name, picture, step, dataformats="HWC")
+        folder.mkdir(exist_ok=True)
+        Image.fromarray(picture).save(folder / f"{name}_{step:07d}.png")
     board.flush()
 
 

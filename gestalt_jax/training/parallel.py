@@ -54,10 +54,6 @@ def wait_for_all(name: str) -> None:
         multihost_utils.sync_global_devices(name)
 
 
-def total(values: Tree, axis: str | None) -> Tree:
-    return jax.lax.psum(values, axis) if axis else values
-
-
 def device_key(key: jax.Array, axis: str | None) -> jax.Array:
     return jax.random.fold_in(key, jax.lax.axis_index(axis) if axis else 0)
 

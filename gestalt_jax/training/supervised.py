@@ -10,6 +10,7 @@ import optax
 
 from gestalt_jax.training import parallel
 from gestalt_jax.training.parallel import Tree
+from gestalt_jax.training.updates import descend
 
 Array = jax.Array
 Loss = Callable[[Array, Array], Array]
@@ -46,7 +47,7 @@ def train_step(
     """One update on the mean loss, weighted by `batch["weight"]`, which is 0 for padding."""
     variables = state["variables"]
 
-    def summed_loss(params: Tree) -> tuple[Array, Tree]:
+    def losses(params: Tree) -> tuple[Array, Tree]:
         outputs, statistics = network.apply(
             {**variables, "params": params},
             batch,
@@ -54,15 +55,13 @@ def train_step(
             rngs={"dropout": parallel.device_key(key, axis)},
             mutable=["batch_stats"],
         )
-        return jnp.sum(batch["weight"] * loss(outputs["logits"], batch["label"])), statistics
+        return loss(outputs["logits"], batch["label"]), statistics
 
-    (value, statistics), grads = jax.value_and_grad(summed_loss, has_aux=True)(variables["params"])
-    value, weight, grads = parallel.total((value, batch["weight"].sum(), grads), axis)
-    grads = jax.tree.map(lambda grad: grad / weight, grads)
-    updates, optimizer_state = optimizer.update(grads, state["optimizer"], variables["params"])
-    params = optax.apply_updates(variables["params"], updates)
+    params, moments, value, statistics = descend(
+        losses, variables["params"], state["optimizer"], optimizer, batch["weight"], axis
+    )
     variables = {**variables, **statistics, "params": params}
-    return {"variables": variables, "optimizer": optimizer_state}, {"loss": (value, weight)}
+    return {"variables": variables, "optimizer": moments}, {"loss": value}
 
 
 def predict_step(variables: Tree, batch: dict[str, Array], *, network: nn.Module) -> Tree:

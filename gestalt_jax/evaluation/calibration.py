@@ -1,0 +1,44 @@
+"""What a raw score means, judged by the validation papers."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import expit, logit
+from sklearn.linear_model import LogisticRegression
+
+from gestalt_jax.evaluation.predictions import Predictions
+
+
+def percentile(validation: Predictions, score: float) -> float:
+    return float(50 * (np.mean(validation.scores < score) + np.mean(validation.scores <= score)))
+
+
+def platt(validation: Predictions) -> Callable[[float], float]:
+    """Platt scaling, whose softened labels keep a small validation set from claiming certainty.
+
+    A model that ranks the validation papers backwards knows nothing, and gets the base rate.
+    """
+    good, count = validation.labels.sum(), len(validation.labels)
+    soft = np.where(validation.labels == 1, (good + 1) / (good + 2), 1 / (count - good + 2))
+    odds = _log_odds(validation.scores)
+    centre, spread = odds.mean(), odds.std() or 1
+    features = np.tile((odds - centre) / spread, 2)[:, None]
+    fitted = LogisticRegression(C=100).fit(features, np.repeat([1, 0], count), [*soft, *(1 - soft)])
+    slope, intercept = fitted.coef_[0, 0], fitted.intercept_[0]
+    if slope <= 0:
+        slope, intercept = 0, logit(soft.mean())
+    return lambda score: float(expit(slope * (_log_odds(score) - centre) / spread + intercept))
+
+
+def citation_count(score: float) -> float:
+    return float(np.expm1(np.clip(score, 0, 20)))
+
+
+def citation_range(validation: Predictions, score: float) -> list[float]:
+    """The 10th, 50th and 90th percentiles of the count, by the errors made on validation."""
+    errors = np.quantile(validation.labels - validation.scores, [0.1, 0.5, 0.9])
+    return [citation_count(score + error) for error in errors]
+
+
+def _log_odds(scores: np.ndarray | float) -> np.ndarray:
+    return logit(np.clip(scores, 1e-6, 1 - 1e-6))

@@ -1,0 +1,101 @@
+"""Ways in which a dataset can give its labels away. Labels here are 1 or 0."""
+
+import collections
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.tree import DecisionTreeClassifier
+
+from gestalt_jax.evaluation import metrics
+
+PHRASE_PRECISION, PHRASE_COVERAGE = 0.97, 0.1
+SUSPECT_AUC = 0.7  # what a whole text gives on honest corpora
+DUPLICATE_COSINE = 0.6
+
+
+@dataclass(frozen=True)
+class Telltale:
+    phrases: list[str]  # they occur in nearly the same papers
+    label: int
+    papers: np.ndarray  # those that have the first
+
+
+@dataclass(frozen=True)
+class Shortcut:
+    auc: float
+    interval: list[float]
+    scores: np.ndarray
+
+    @property
+    def suspect(self) -> bool:
+        return self.auc > SUSPECT_AUC and self.interval[0] > 0.6
+
+
+def telltale_phrases(texts: Sequence[str], labels: np.ndarray) -> list[Telltale]:
+    """Words and word pairs that cover much of one class, almost none of the other, not by chance."""
+    vectorizer = CountVectorizer(ngram_range=(1, 2), binary=True, min_df=5)
+    try:
+        present = vectorizer.fit_transform(texts).tocsc()
+    except ValueError:  # no phrase is in five papers
+        return []
+    phrases, having = vectorizer.get_feature_names_out(), np.diff(present.indptr)
+    found: list[Telltale] = []
+    for label in (0, 1):
+        members = labels == label
+        hits = present.T @ members.astype(int)
+        strong = (hits >= PHRASE_PRECISION * having) & (hits >= PHRASE_COVERAGE * members.sum())
+        for term in sorted(np.flatnonzero(strong), key=lambda t: (-hits[t], " " not in phrases[t])):
+            chance = stats.hypergeom.sf(hits[term] - 1, len(labels), members.sum(), having[term])
+            if chance * len(phrases) > 0.001:
+                continue
+            papers = np.sort(present[:, [term]].indices)
+            kin = next((f for f in found if np.isin(papers, f.papers).mean() > 0.9), None)
+            if kin:
+                kin.phrases.append(phrases[term])
+            else:
+                found.append(Telltale([phrases[term]], label, papers))
+    return found
+
+
+def shortcut(features: np.ndarray, labels: np.ndarray) -> Shortcut:
+    """How well [papers, features] alone predict the label, cross-validated."""
+    if features.shape[1] == 1:  # a tree also finds "exactly 8 pages"
+        model = DecisionTreeClassifier(max_depth=2, class_weight="balanced", random_state=0)
+    else:
+        model = LogisticRegression(max_iter=500, class_weight="balanced")
+    folds = StratifiedKFold(min(5, np.bincount(labels).min()), shuffle=True, random_state=0)
+    scores = cross_val_predict(model, features, labels, cv=folds, method="predict_proba")[:, 1]
+    scores = scores.round(6)
+    auc = float(metrics.auc(labels, scores))
+    return Shortcut(auc, metrics.interval(metrics.auc, labels, scores), scores)
+
+
+def near_duplicates(
+    titles: Sequence[str], texts: Sequence[str], splits: Sequence[str]
+) -> list[tuple[int, int, float]]:
+    """Pairs in different splits with one title or much the same phrases, and their cosine."""
+    try:
+        vectors = TfidfVectorizer(ngram_range=(3, 3), binary=True, dtype=np.float32).fit_transform(
+            texts
+        )
+    except ValueError:  # no text has three words
+        return []
+    pairs, by_title = set(), collections.defaultdict(list)
+    for index, title in enumerate(titles):
+        if len(key := re.sub(r"\W", "", title.lower())) > 12:
+            by_title[key].append(index)
+    for same in by_title.values():
+        pairs |= {(a, b) for a in same for b in same if a < b}
+    held_out, transposed = np.flatnonzero(np.array(splits) != "train"), vectors.T.tocsr()
+    for start in range(0, len(held_out), 256):
+        block = held_out[start : start + 256]
+        rows, columns = (vectors[block] @ transposed >= DUPLICATE_COSINE).nonzero()
+        pairs |= {(min(pair), max(pair)) for pair in zip(block[rows], columns, strict=True)}
+    crossing = [(int(a), int(b)) for a, b in sorted(pairs) if splits[a] != splits[b]]
+    return [(a, b, float(vectors[a].multiply(vectors[b]).sum())) for a, b in crossing]

@@ -1,0 +1,82 @@
+"""The networks of CycleGAN (Zhu et al., 2017). Images are [N, H, W, 3] in [-1, 1]."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from gestalt_jax.models.convolution import convolve
+from gestalt_jax.models.layers import Array
+
+
+class Conv(nn.Module):
+    features: int
+    size: int
+    stride: int = 1
+    padding: int = 0
+    use_bias: bool = False  # instance norm would remove it
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        shape = (self.size, self.size, x.shape[-1], self.features)
+        kernel = self.param("kernel", nn.initializers.normal(0.02), shape)
+        out = convolve(x, kernel, self.stride, self.padding)
+        return out + self.param("bias", nn.initializers.zeros, shape[-1:]) if self.use_bias else out
+
+
+def instance_norm(x: Array) -> Array:
+    return jax.nn.standardize(x, axis=(1, 2), epsilon=1e-5, algorithm="stable")
+
+
+def _reflect(x: Array, width: int) -> Array:
+    return jnp.pad(x, ((0, 0), (width, width), (width, width), (0, 0)), mode="reflect")
+
+
+def _spread(x: Array) -> Array:
+    """Zeros between the pixels, after which a 3×3 convolution is a transposed one of stride 2."""
+    return jax.lax.pad(x, 0.0, ((0, 0, 0), (1, 2, 1), (1, 2, 1), (0, 0, 0)))
+
+
+class Residual(nn.Module):
+    @nn.compact
+    def __call__(self, x: Array) -> tuple[Array, None]:
+        y = nn.relu(instance_norm(Conv(x.shape[-1], 3)(_reflect(x, 1))))
+        return x + instance_norm(Conv(x.shape[-1], 3)(_reflect(y, 1))), None
+
+
+class Generator(nn.Module):
+    """Height and width must be multiples of 4.
+
+    With `retouch`, the output says how far to move each pixel towards white or black. The page
+    then starts out as itself and cannot be learnt as its negative, which short training needs.
+    """
+
+    width: int
+    blocks: int
+    retouch: bool
+
+    @nn.compact
+    def __call__(self, images: Array) -> Array:
+        x = nn.relu(instance_norm(Conv(self.width, 7)(_reflect(images, 3))))
+        for factor in (2, 4):
+            x = nn.relu(instance_norm(Conv(factor * self.width, 3, 2, 1)(x)))
+        stacked = nn.scan(
+            Residual, variable_axes={"params": 0}, split_rngs={"params": True}, length=self.blocks
+        )
+        x, _ = stacked(name="blocks")(x)
+        for factor in (2, 1):
+            x = nn.relu(instance_norm(Conv(factor * self.width, 3)(_spread(x))))
+        out = jnp.tanh(Conv(3, 7, use_bias=True)(_reflect(x, 3)))
+        return images + out - jnp.abs(out) * images if self.retouch else out
+
+
+class PatchDiscriminator(nn.Module):
+    """Each output judges one 70×70 patch."""
+
+    width: int
+
+    @nn.compact
+    def __call__(self, images: Array) -> Array:
+        x = nn.leaky_relu(Conv(self.width, 4, 2, 1, use_bias=True)(images), 0.2)
+        for factor, stride in ((2, 2), (4, 2), (8, 1)):
+            x = nn.leaky_relu(instance_norm(Conv(factor * self.width, 4, stride, 1)(x)), 0.2)
+        return Conv(1, 4, 1, 1, use_bias=True)(x)

@@ -1,0 +1,145 @@
+"""Trains the translator from rejected to accepted sheets, and applies it."""
+
+import dataclasses
+import functools
+from typing import TYPE_CHECKING, Any
+
+import jax
+import numpy as np
+import optax
+from ml_collections import ConfigDict
+
+from gestalt_jax import files
+from gestalt_jax.data import batches, pages
+from gestalt_jax.data.examples import Examples
+from gestalt_jax.data.paper import Paper
+from gestalt_jax.errors import Unreadable
+from gestalt_jax.evaluation import metrics
+from gestalt_jax.models.cyclegan import Generator, PatchDiscriminator
+from gestalt_jax.pipelines import inputs, networks, outcomes
+from gestalt_jax.reports import pictures
+from gestalt_jax.runs import Run
+from gestalt_jax.training import checkpoints, cycle, loop, parallel
+from gestalt_jax.training.parallel import Tree
+from gestalt_jax.training.updates import signed
+
+if TYPE_CHECKING:
+    from gestalt_jax.pipelines.datasets import Dataset
+
+
+@dataclasses.dataclass(frozen=True)
+class Suggestion:
+    before: np.ndarray  # 680×440, whatever size the translator works at
+    change: np.ndarray  # in grey levels, at the translator's size
+
+    @property
+    def after(self) -> np.ndarray:
+        return self.applied_to(self.before)
+
+    def applied_to(self, sheet: np.ndarray) -> np.ndarray:
+        """Scaling the change, and not the result, keeps the text as sharp as it was."""
+        change = np.asarray(jax.image.resize(self.change, sheet.shape, "linear"))
+        return (sheet + change).round().clip(0, 255).astype(np.uint8)
+
+
+def generator(config: ConfigDict) -> Generator:
+    return Generator(config.model.width, config.model.blocks, config.model.retouch)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _there_and_back(network: Generator, weights: Tree, sheet: Any) -> tuple[Any, Any]:
+    better: Any = network.apply(weights["good"], signed(sheet)[None])
+    restored: Any = network.apply(weights["bad"], better)
+    return better[0], restored[0]
+
+
+def suggest(run: Run, paper: Paper) -> Suggestion | Unreadable:
+    reader = inputs.sheet_reader(run.config, keep_short=True)
+    (small,) = reader([paper])
+    (sharp,) = dataclasses.replace(reader, width=pages.WIDTH, height=pages.HEIGHT)([paper])
+    if isinstance(small, Unreadable):
+        return small
+    if isinstance(sharp, Unreadable):
+        return sharp
+    weights = checkpoints.restore_best(run.path)
+    better, _ = _there_and_back(generator(run.config), weights, small["sheet"])
+    return Suggestion(sharp["sheet"], pictures.pixels(better).astype(np.float32) - small["sheet"])
+
+
+def train(run: Run, dataset: "Dataset") -> None:
+    config, training = run.config, dataset.splits["train"]
+    sharding, network = networks.sharding(config.batch_size), generator(config)
+    domains = {"bad": np.flatnonzero(training.labels == 0), "good": np.flatnonzero(training.labels)}
+    length = max(map(len, domains.values()))
+    steps = -(-length // config.batch_size)
+    gan = cycle.Objective(
+        network,
+        PatchDiscriminator(config.model.width),
+        optax.adam(cycle.schedule(config.learning_rate, config.epochs * steps), b1=0.5),
+        config.cycle_weight,
+        config.identity_weight,
+        config.pool_size,
+    )
+    update = parallel.compile_step(gan.train_step)
+
+    def epoch(index: int) -> loop.Epoch:
+        rng = np.random.default_rng([config.seed, index])
+        orders = {  # the smaller domain repeats
+            name: sharding.batches(np.resize(rng.permutation(members), length))
+            for name, members in domains.items()
+        }
+
+        def batch(step: int) -> batches.Batch:
+            made = {}
+            for name, groups in orders.items():
+                shards = [[training[i] for i in shard] for shard in sharding.split(groups[step])]
+                sheets = batches.collate_sheets(sharding.per_device, shards, sharding.local)
+                made |= {name: sheets["sheet"], "real": sheets["real"]}
+            return made
+
+        return loop.Epoch(steps, batch, update)
+
+    def evaluate(weights: Tree, index: int) -> loop.Evaluation:
+        measured, grid = _measure(network, jax.device_get(weights), dataset.splits["validation"])
+        means = {f"validation_{name}": float(values.mean()) for name, values in measured.items()}
+        return loop.Evaluation(means, pictures={"translations": grid})
+
+    create = jax.jit(gan.create_state, static_argnums=1)
+    state = create(jax.random.key(config.seed), training[0]["sheet"].shape)
+    untrained = jax.tree.map(np.array, state["generators"])
+    task = loop.Task(config.epochs, epoch, lambda state: state["generators"], evaluate)
+    progress = loop.train(
+        task, state, run.path, seed=config.seed, checkpoint_steps=config.checkpoint_steps
+    )
+    weights = checkpoints.restore_best(run.path)
+    if parallel.is_writer():
+        results: dict[str, Any] = {
+            "intervals": {},
+            "chosen": outcomes.record_training(run, progress),
+        }
+        for split in outcomes.HELD_OUT:
+            part = dataset.splits[split]
+            measured = _measure(network, weights, part)[0]
+            measured["cycle_error_untrained"] = _measure(network, untrained, part)[0]["cycle_error"]
+            results[split] = {"n": int(np.sum(part.labels == 0))}
+            results[split] |= {name: float(values.mean()) for name, values in measured.items()}
+            results["intervals"][split] = {
+                name: metrics.interval(metrics.mean, values) for name, values in measured.items()
+            }
+        files.write_json(run.path / "results.json", results)
+
+
+def _measure(
+    network: Generator, weights: Tree, split: Examples
+) -> tuple[dict[str, Any], np.ndarray]:
+    """For each rejected paper, on a scale from black 0 to white 1; and a picture of the first 4."""
+    rows, shown = [], []
+    for index in np.flatnonzero(split.labels == 0):
+        sheet = split[index]["sheet"]
+        better, restored = map(pictures.pixels, _there_and_back(network, weights, sheet))
+        errors = [np.abs(other.astype(float) - sheet).mean() for other in (restored, better)]
+        rows.append([*errors, better[sheet == sheet.max()].mean()])
+        shown += [sheet, better, restored] if len(rows) <= 4 else []
+    columns = zip(("cycle_error", "change", "whiteness"), np.array(rows).T / 255, strict=True)
+    captions = ["input", "translated", "and back"] * 4
+    return dict(columns), np.asarray(pictures.grid(shown, 3, 440, captions))

@@ -1,0 +1,111 @@
+"""Scores papers with a finished run. This is the public API for programs."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gestalt_jax.data import examples, sources
+from gestalt_jax.data.examples import Example
+from gestalt_jax.data.paper import Paper
+from gestalt_jax.errors import Unreadable, UserError
+from gestalt_jax.evaluation import calibration, triage
+from gestalt_jax.pipelines import inputs
+from gestalt_jax.runs import Run, open_run
+
+Input = str | Path | Paper
+
+
+@dataclasses.dataclass(frozen=True)
+class Score:
+    """One paper's row. It has either a `score` or an `error`."""
+
+    id: str
+    score: float | None = None  # P(accept), or ln(citations + 1)
+    error: str = ""
+    calibrated: float | None = None  # for acceptance runs
+    citations: float | None = None  # for citation runs
+    percentile: float | None = None  # among the run's validation papers
+    warning: str = ""
+    source: str = ""
+
+
+class Scorer:
+    """Needs nothing but the run's folder."""
+
+    def __init__(self, run: str | Path) -> None:
+        self.run = open_run(run)
+        self.validation = self.run.predictions("validation")
+        self.reader = inputs.reader(self.run.config, keep_short=True)
+        self.model = _open_model(self.run)
+        accept = self.run.config.task == "accept"
+        self._calibrate = calibration.platt(self.validation) if accept else None
+
+    def score(self, *given: Input) -> Iterator[Score]:
+        """A row for every paper in these files, folders and `Paper`s, in order, as they come."""
+        for block in examples.blocks(_papers(given)):
+            read = iter(self.reader([paper for _, paper in block if isinstance(paper, Paper)]))
+            found = [next(read) if isinstance(paper, Paper) else paper for _, paper in block]
+            usable = [example for example in found if not isinstance(example, Unreadable)]
+            scores = iter(self.model.scores(usable).tolist() if usable else [])
+            for (source, paper), example in zip(block, found, strict=True):
+                if isinstance(example, Unreadable):
+                    yield Score(paper.id, error=example.reason, source=source)
+                else:
+                    yield self.interpret(paper.id, next(scores), example, source)
+
+    def threshold(self, max_loss: float) -> float:
+        """The score below which at most `max_loss` of new good papers fall, in expectation."""
+        if self.run.config.task != "accept":
+            raise UserError(
+                "a safe cut-off needs an acceptance run, and this one predicts citations"
+            )
+        if not 0 < max_loss < 1:
+            raise UserError(
+                f"the loss must be a share between 0 and 1, such as 0.05, not {max_loss}"
+            )
+        good = self.validation.scores[self.validation.labels == 1]
+        return triage.safe_threshold(good, max_loss)
+
+    def interpret(self, paper_id: str, score: float, example: Example, source: str = "") -> Score:
+        return Score(
+            paper_id,
+            score,
+            calibrated=self._calibrate(score) if self._calibrate else None,
+            citations=None if self._calibrate else calibration.citation_count(score),
+            percentile=calibration.percentile(self.validation, score),
+            warning=" ".join(self._warnings(example)),
+            source=source,
+        )
+
+    def _warnings(self, example: Example) -> Iterator[str]:
+        if "pages" in example and example["pages"][0] < self.run.config.data.min_pages:
+            pages, least = example["pages"][0], self.run.config.data.min_pages
+            yield f"Too few pages: it has {pages}, and the training papers had {least} or more."
+        if (unknown := self.model.unknown_share(example)) > 0.5:
+            yield f"Mostly unknown words: the model never saw {unknown:.0%} of them."
+        if "roles" in example and not np.any(example["roles"] > 0):
+            yield "Only a title was found."
+
+
+def _papers(given: Sequence[Input]) -> Iterable[tuple[str, Paper | Unreadable]]:
+    for each in given:
+        if isinstance(each, Paper):
+            yield "", each
+        else:
+            found = sources.papers(Path(each).expanduser())
+            yield from ((str(path), paper) for path, paper in found)
+
+
+def _open_model(run: Run) -> Any:
+    """Each kind imports its own libraries, which takes seconds."""
+    if run.config.model.name == "tfidf":
+        from gestalt_jax.pipelines import tfidf
+
+        return tfidf.Model(run)
+    from gestalt_jax.pipelines import networks
+    from gestalt_jax.training import checkpoints
+
+    return networks.Model(run, checkpoints.restore_best(run.path))

@@ -1,0 +1,122 @@
+"""CycleGAN's step. `good` and `bad` name a domain, or the network that makes or judges it."""
+
+import dataclasses
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import optax
+
+from gestalt_jax.models.cyclegan import Generator, PatchDiscriminator
+from gestalt_jax.models.layers import across_devices
+from gestalt_jax.training.parallel import Tree
+from gestalt_jax.training.updates import descend, signed
+
+Array = jax.Array
+OTHER = {"good": "bad", "bad": "good"}
+
+
+def schedule(rate: float, steps: int) -> optax.Schedule:
+    """Flat for the first half, then linearly to zero."""
+    return optax.linear_schedule(rate, 0.0, steps - steps // 2, transition_begin=steps // 2)
+
+
+@dataclasses.dataclass(frozen=True)
+class Objective:
+    generator: Generator
+    discriminator: PatchDiscriminator
+    optimizer: optax.GradientTransformation
+    cycle_weight: float
+    identity_weight: float
+    pool_size: int
+
+    def create_state(self, key: Array, shape: tuple[int, ...]) -> Tree:
+        keys, image = iter(jax.random.split(key, 4)), jnp.zeros((1, *shape))
+        networks = {
+            "generators": {name: self.generator.init(next(keys), image) for name in OTHER},
+            "discriminators": {name: self.discriminator.init(next(keys), image) for name in OTHER},
+        }
+        optimizers = {name: self.optimizer.init(params) for name, params in networks.items()}
+        pools = {name: empty_pool(self.pool_size, shape) for name in OTHER}
+        return {**networks, "optimizers": optimizers, "pools": pools}
+
+    def train_step(
+        self, state: Tree, batch: dict[str, Array], key: Array, *, axis: str | None
+    ) -> tuple[Tree, dict[str, Any]]:
+        reals, real = {name: signed(batch[name]) for name in OTHER}, batch["real"]
+        moments, pools, past = dict(state["optimizers"]), {}, {}
+
+        def judged(params: Tree, images: Array, target: float) -> Array:
+            verdicts: Any = self.discriminator.apply(params, images)
+            return jnp.square(verdicts - target).mean(axis=(1, 2, 3))
+
+        def generators_loss(params: Tree) -> tuple[Array, Tree]:
+            fakes, loss, cycle = {}, jnp.zeros(len(real)), jnp.zeros(len(real))
+            for name, other in OTHER.items():
+                both: Any = self.generator.apply(
+                    params[name], jnp.vstack([reals[other], reals[name]])
+                )
+                fakes[name], unchanged = jnp.split(both, 2)
+                cycle += l1(self.generator.apply(params[other], fakes[name]), reals[other])
+                loss += judged(state["discriminators"][name], fakes[name], 1)
+                loss += self.identity_weight * l1(unchanged, reals[name])
+            return loss + self.cycle_weight * cycle, (fakes, cycle)
+
+        def discriminators_loss(params: Tree) -> tuple[Array, None]:
+            losses = [judged(params[n], reals[n], 1) + judged(params[n], past[n], 0) for n in OTHER]
+            return 0.5 * (losses[0] + losses[1]), None
+
+        generators, moments["generators"], generators_value, (fakes, cycle) = descend(
+            generators_loss, state["generators"], moments["generators"], self.optimizer, real, axis
+        )
+        for name, pool_key in zip(OTHER, jax.random.split(key), strict=True):
+            pools[name], past[name] = _shared_query(
+                state["pools"][name], fakes[name], real, pool_key, axis
+            )
+        discriminators, moments["discriminators"], discriminators_value, _ = descend(
+            discriminators_loss,
+            state["discriminators"],
+            moments["discriminators"],
+            self.optimizer,
+            real,
+            axis,
+        )
+        state = {"generators": generators, "discriminators": discriminators}
+        return {**state, "optimizers": moments, "pools": pools}, {
+            "generators": generators_value,
+            "discriminators": discriminators_value,
+            "cycle": across_devices(((cycle * real).sum(), real.sum()), axis),
+        }
+
+
+def l1(first: Any, second: Any) -> Array:
+    return jnp.abs(first - second).mean(axis=(1, 2, 3))
+
+
+def empty_pool(size: int, shape: tuple[int, ...]) -> Tree:
+    return {"images": jnp.zeros((size, *shape)), "count": jnp.zeros((), jnp.int32)}
+
+
+def query_pool(pool: Tree, images: Array, real: Array, key: Array) -> tuple[Tree, Array]:
+    """Fills the pool first. Then each image, with chance 1/2, trades places with a stored one."""
+    size = len(pool["images"])
+
+    def offer(pool: Tree, offered: tuple[Array, Array, Array]) -> tuple[Tree, Array]:
+        image, is_real, index = offered
+        coin, lot = jax.random.split(jax.random.fold_in(key, index))
+        filling = is_real & (pool["count"] < size)
+        trading = is_real & ~filling & jax.random.bernoulli(coin)
+        slot = jnp.where(filling, pool["count"], jax.random.randint(lot, (), 0, size))
+        stored = pool["images"][slot]
+        kept = pool["images"].at[slot].set(jnp.where(filling | trading, image, stored))
+        return {"images": kept, "count": pool["count"] + filling}, jnp.where(trading, stored, image)
+
+    return jax.lax.scan(offer, pool, (images, real > 0, jnp.arange(len(images))))
+
+
+def _shared_query(pool: Tree, images: Array, real: Array, key: Array, axis: str | None) -> Tree:
+    """Every device keeps the same pool, so that a checkpoint suits any number of them."""
+    if axis is None:
+        return query_pool(pool, images, real, key)
+    pool, drawn = query_pool(pool, *jax.lax.all_gather((images, real), axis, tiled=True), key)
+    return pool, drawn.reshape(-1, *images.shape)[jax.lax.axis_index(axis)]

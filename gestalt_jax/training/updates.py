@@ -1,0 +1,41 @@
+"""The gradient step that every objective takes."""
+
+from collections.abc import Callable
+
+import jax
+import optax
+
+from gestalt_jax.models.layers import across_devices
+from gestalt_jax.training.parallel import Tree
+
+Array = jax.Array
+
+
+def descend(
+    loss: Callable[[Tree], tuple[Array, Tree]],
+    params: Tree,
+    optimizer_state: Tree,
+    optimizer: optax.GradientTransformation,
+    weights: Array,
+    axis: str | None,
+) -> tuple[Tree, Tree, tuple[Array, Array], Tree]:
+    """Descends the weighted mean, over all devices, of the losses that `loss` gives per example.
+
+    Padding has weight 0. Returns the new parameters and optimizer state, the loss as
+    (sum, weight), and whatever else `loss` returned.
+    """
+
+    def summed(params: Tree) -> tuple[Array, Tree]:
+        losses, extra = loss(params)
+        return (weights * losses).sum(), extra
+
+    (value, extra), grads = jax.value_and_grad(summed, has_aux=True)(params)
+    value, weight, grads = across_devices((value, weights.sum(), grads), axis)
+    grads = jax.tree.map(lambda grad: grad / weight, grads)
+    updates, optimizer_state = optimizer.update(grads, optimizer_state, params)
+    return optax.apply_updates(params, updates), optimizer_state, (value, weight), extra
+
+
+def signed(pixels: Array) -> Array:
+    """uint8 to [-1, 1]."""
+    return pixels / 127.5 - 1

@@ -1,0 +1,95 @@
+"""The progressive GAN's step: WGAN-GP, and a running average of the generator."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import optax
+
+from gestalt_jax.models import progan
+from gestalt_jax.training.parallel import Tree
+from gestalt_jax.training.updates import descend, signed
+
+Array = jax.Array
+PENALTY_WEIGHT, DRIFT_WEIGHT, AVERAGE_DECAY = 10.0, 0.001, 0.999
+
+
+@dataclasses.dataclass(frozen=True)
+class Objective:
+    channels: tuple[int, ...]
+    latent_size: int
+    learning_rate: float
+
+    @property
+    def optimizer(self) -> optax.GradientTransformation:
+        return optax.adam(self.learning_rate, b1=0.0, b2=0.99)
+
+    def create_state(self, key: Array) -> Tree:
+        """Holds every stage's layers from the start, so that checkpoints keep one shape."""
+        last, keys = len(self.channels) - 1, jax.random.split(key)
+        images, generator = progan.Generator(self.channels).init_with_output(
+            keys[0], jnp.zeros((1, self.latent_size)), last, 1.0
+        )
+        critic = progan.Critic(self.channels).init(keys[1], images, jnp.ones(1), last, 1.0)
+        networks = {"generator": generator, "critic": critic}
+        optimizers = {name: self.optimizer.init(params) for name, params in networks.items()}
+        return {**networks, "average": jax.tree.map(jnp.copy, generator), "optimizers": optimizers}
+
+    def train_step(
+        self, state: Tree, batch: dict[str, Array], key: Array, *, stage: int, axis: str | None
+    ) -> tuple[Tree, dict[str, Any]]:
+        """The batch brings its own noise, so that the number of devices cannot change it."""
+        fade, age, real = batch["fade"], batch["steps_in_stage"], batch["real"]
+
+        def generate(params: Tree, latents: Array) -> Any:
+            return progan.Generator(self.channels).apply(params, latents, stage, fade)
+
+        def criticise(params: Tree, images: Array) -> Any:
+            return progan.Critic(self.channels, axis).apply(params, images, real, stage, fade)
+
+        reals = fade_reals(signed(batch["sheet"]), stage, fade)
+        fakes = generate(state["generator"], batch["latents"][:, 0])
+        mixed = reals + batch["mix"][:, None, None, None] * (fakes - reals)
+
+        def critic_loss(params: Tree) -> tuple[Array, None]:
+            on_reals = criticise(params, reals)
+            penalty = gradient_penalty(lambda images: criticise(params, images) * real, mixed)
+            distance = on_reals - criticise(params, fakes)
+            return -distance + PENALTY_WEIGHT * penalty + DRIFT_WEIGHT * on_reals**2, None
+
+        def generator_loss(params: Tree) -> tuple[Array, None]:
+            return -criticise(critic, generate(params, batch["latents"][:, 1])), None
+
+        # Adam starts afresh with each stage, as in the original: new layers have no moments yet.
+        moments = jax.tree.map(lambda x: jnp.where(age > 0, x, 0), state["optimizers"])
+        critic, moments["critic"], critic_value, _ = descend(
+            critic_loss, state["critic"], moments["critic"], self.optimizer, real, axis
+        )
+        generator, moments["generator"], generator_value, _ = descend(
+            generator_loss, state["generator"], moments["generator"], self.optimizer, real, axis
+        )
+        # The average warms up, or a short stage would show mostly untrained layers.
+        decay = jnp.minimum(AVERAGE_DECAY, (1 + age) / (10 + age))
+        average = optax.incremental_update(generator, state["average"], 1 - decay)
+        state = {
+            "generator": generator,
+            "critic": critic,
+            "average": average,
+            "optimizers": moments,
+        }
+        return state, {"critic": critic_value, "generator": generator_value}
+
+
+def gradient_penalty(critic: Callable[[Array], Array], images: Array) -> Array:
+    """(‖∇D(x)‖ − 1)² for each image (Gulrajani et al., 2017)."""
+    slopes = jax.grad(lambda x: critic(x).sum())(images)
+    return jnp.square(jnp.sqrt(jnp.square(slopes).sum(axis=(1, 2, 3)) + 1e-12) - 1)
+
+
+def fade_reals(images: Array, stage: int, fade: Array) -> Array:
+    """Real images at the stage's size, blended with the stage before just as generated ones are."""
+    images = progan.downsample(images, images.shape[1] // (4 << stage))
+    coarse = progan.upsample(progan.downsample(images))
+    return fade * images + (1 - fade) * coarse if stage else images
