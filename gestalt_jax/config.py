@@ -29,6 +29,7 @@ _SELECTIONS = {"accept": ("auto", "accuracy", "auc"), "citations": ("auto", "r2"
 _MAY_BE_ZERO = {
     *("seed", "tags", "dropout", "decay_epochs", "min_pages", "window"),
     "identity_weight",
+    "average_decay",
 }
 _PARSERS: dict[type, Any] = {
     bool: flags.BooleanParser(),
@@ -138,6 +139,6 @@ def _check(values: dict[str, Any]) -> None:
         raise UserError(
             f"cyclegan needs a data.size that is a multiple of 4 from 48 up, not {size}"
         )
-    for key, limit in (("model.dropout", 1), ("seed", 2**32)):
+    for key, limit in (("model.dropout", 1), ("average_decay", 1), ("seed", 2**32)):
         if values.get(key, 0) >= limit:
             raise UserError(f"config key '{key}' must be below {limit}")

@@ -70,6 +70,7 @@ def add_supervision(config: ConfigDict, *, balance: str) -> None:
     config.select = "accuracy" if config.data.builder in ("peerread", "cvpg") else "auto"
     config.optimizer = "adam"
     config.decay_epochs = 0
+    config.average_decay = 0.0
 
 
 def add_words(config: ConfigDict, variant: str, *, tags: int) -> None:
@@ -123,4 +124,6 @@ def word_model(network: str, variant: str, *, tags: int) -> ConfigDict:
     add_training(config, epochs=epochs, batch_size=batch_size, learning_rate=0.005)
     resampled = variant in ("peerread_ai", "peerread_cl", "accept")
     add_supervision(config, balance="resample" if resampled else "none")
+    if config.data.builder == "table":  # at the paper's high rate the last weights are noisy
+        config.average_decay = 0.99
     return config

@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 from gestalt_jax.data import synthetic
@@ -65,6 +66,21 @@ def finish(process):
         process.kill()
     assert process.returncode == 0, printed
     return printed
+
+
+def kill_after_checkpoint(process, run, step):
+    try:
+        while not any(int(path.name) >= step for path in saved(run)):
+            assert process.poll() is None, process.stdout.read()
+            time.sleep(0.01)
+    finally:
+        process.kill()
+        process.communicate()
+    assert not (run / "results.json").exists()
+
+
+def saved(run):
+    return [path for path in run.glob("checkpoints/latest/*") if path.name.isdigit()]
 
 
 @contextlib.contextmanager

@@ -1,6 +1,5 @@
 import json
 import socket
-import time
 
 import jax
 import numpy as np
@@ -8,7 +7,7 @@ import pytest
 
 from gestalt_jax import runs
 from gestalt_jax.training import checkpoints
-from tests.helpers import finish, flags, start
+from tests.helpers import finish, flags, kill_after_checkpoint, start
 
 # SGD, since Adam would hide a gradient of the wrong scale. Sizes leave every last batch short.
 EXACT = {
@@ -29,21 +28,6 @@ def assert_same_run(ours, theirs, tolerance):
     first, second = (runs.open_run(path).predictions("test") for path in (ours, theirs))
     assert first.ids == second.ids
     np.testing.assert_allclose(first.scores, second.scores, 0, tolerance)
-
-
-def kill_after_checkpoint(process, run, step):
-    try:
-        while not any(int(path.name) >= step for path in saved(run)):
-            assert process.poll() is None, process.stdout.read()
-            time.sleep(0.01)
-    finally:
-        process.kill()
-        process.communicate()
-    assert not (run / "results.json").exists()
-
-
-def saved(run):
-    return [path for path in run.glob("checkpoints/latest/*") if path.name.isdigit()]
 
 
 @pytest.mark.parametrize("devices", [4, 8])

@@ -77,9 +77,15 @@ def extract(path: Path) -> Paper:
     body = [line for line in rest if line.size > 0.88 * usual]
     body += [line for page in later for line in page if line.size > 0.75 * usual]
     body = list(itertools.takewhile(lambda line: not _REFERENCES.match(line.text), body))
+    body = [line for line in body if any(map(str.isalpha, line.text))]
     words = set(re.findall(r"\w+(?:-\w+)*", " ".join(line.text for line in everything).lower()))
     paragraphs = (_flow(block, words) for block in _paragraphs(body, usual))
-    return Paper(path.stem, _flow(title, words), _flow(abstract, words), "\n\n".join(paragraphs))
+    return Paper(
+        path.stem,
+        _flow(title, words).rstrip("*∗†‡⋆ "),
+        _flow(abstract, words),
+        "\n\n".join(paragraphs),
+    )
 
 
 def _check_legible(text: str, pages: int) -> None:

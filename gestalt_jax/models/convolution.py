@@ -47,20 +47,31 @@ def _forward(images: Array, kernel: Array, stride: int, padding: int) -> tuple:
 
 def _backward(stride: int, padding: int, saved: tuple[Array, Array], d_out: Array) -> tuple:
     images, kernel = saved
-    size = len(kernel)
+    size, opposite = len(kernel), len(kernel) - 1 - padding
     if stride == 1:
-        d_images = _on_cpu(d_out, kernel[::-1, ::-1].swapaxes(2, 3), 1, size - 1 - padding)
+        # Without the barrier, XLA repeats the transposition for each of Winograd's products.
+        d_images = _on_cpu(d_out, jax.lax.optimization_barrier(_flipped(kernel)), 1, opposite)
     else:
         (d_images,) = jax.vjp(lambda x: plain(x, kernel, stride, padding), images)[1](d_out)
     if _suits_winograd(kernel, stride):
         return d_images, _winograd_kernel_gradient(images, d_out, padding)
-    padded = jnp.pad(images, ((0, 0), (padding, padding), (padding, padding), (0, 0)))
-    taps = _taps(padded, size, stride, d_out.shape[1:3])
-    patches = jnp.concatenate([tap for row in taps for tap in row], axis=-1)
-    return d_images, (_rows(patches).T @ _rows(d_out)).reshape(kernel.shape)
+    if stride == 1 and d_out.shape[-1] < images.shape[-1]:  # unfold whichever is thinner
+        return d_images, _flipped(_kernel_gradient(d_out, images, size, 1, opposite))
+    return d_images, _kernel_gradient(images, d_out, size, stride, padding)
 
 
 _on_cpu.defvjp(_forward, _backward)
+
+
+def _flipped(kernel: Array) -> Array:
+    return kernel[::-1, ::-1].swapaxes(2, 3)
+
+
+def _kernel_gradient(images: Array, d_out: Array, size: int, stride: int, padding: int) -> Array:
+    padded = jnp.pad(images, ((0, 0), (padding, padding), (padding, padding), (0, 0)))
+    taps = _taps(padded, size, stride, d_out.shape[1:3])
+    patches = jnp.concatenate([tap for row in taps for tap in row], axis=-1)
+    return (_rows(patches).T @ _rows(d_out)).reshape(size, size, images.shape[-1], -1)
 
 
 def _rows(array: Array) -> Array:

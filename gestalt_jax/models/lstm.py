@@ -77,7 +77,8 @@ def _gradient(reverse: bool, saved: tuple[Array, ...], d_states: Array) -> tuple
     history = (gates, memories, carries, d_states)
     _, d_gates = jax.lax.scan(step, (zeros, zeros), history, reverse=not reverse)
     flat = d_gates.reshape(-1, d_gates.shape[-1])
-    d_kernel = seen.reshape(len(flat), -1).T @ flat
+    # Transposing first lets XLA use its faster product.
+    d_kernel = jax.lax.optimization_barrier(seen.reshape(len(flat), -1).T) @ flat
     return d_gates @ kernel[:input_size].T, None, d_kernel, flat.sum(axis=0)
 
 

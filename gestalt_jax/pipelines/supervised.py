@@ -40,6 +40,7 @@ def train(run: Run, dataset: Dataset) -> None:
         network=network.module(OUTPUTS[config.task], parallel.axis_name()),
         optimizer=optimizer,
         loss=supervised.LOSSES[loss],
+        average_decay=config.average_decay,
     )
     update = parallel.compile_step(step)
 
@@ -53,10 +54,11 @@ def train(run: Run, dataset: Dataset) -> None:
     task = loop.Task(
         epochs=config.epochs,
         epoch=functools.partial(_epoch, config, training, batcher, update),
-        weights=lambda state: state["variables"],
+        weights=supervised.evaluated_variables,
         evaluate=evaluate,
     )
-    state = supervised.create_state(_initial_variables(config, network, training[0]), optimizer)
+    variables = _initial_variables(config, network, training[0])
+    state = supervised.create_state(variables, optimizer, config.average_decay > 0)
     progress = loop.train(
         task, state, run.path, seed=config.seed, checkpoint_steps=config.checkpoint_steps
     )

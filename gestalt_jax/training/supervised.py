@@ -10,7 +10,7 @@ import optax
 
 from gestalt_jax.training import parallel
 from gestalt_jax.training.parallel import Tree
-from gestalt_jax.training.updates import descend
+from gestalt_jax.training.updates import descend, running_average
 
 Array = jax.Array
 Loss = Callable[[Array, Array], Array]
@@ -30,8 +30,17 @@ def make_optimizer(name: str, rate: float, decay_steps: int) -> optax.GradientTr
     return optax.adam(schedule) if name == "adam" else optax.sgd(schedule, momentum=0.9)
 
 
-def create_state(variables: Tree, optimizer: optax.GradientTransformation) -> Tree:
-    return {"variables": variables, "optimizer": optimizer.init(variables["params"])}
+def create_state(
+    variables: Tree, optimizer: optax.GradientTransformation, averaged: bool = False
+) -> Tree:
+    state = {"variables": variables, "optimizer": optimizer.init(variables["params"])}
+    return state | (
+        {"average": jax.tree.map(jnp.copy, variables), "steps": jnp.zeros(())} if averaged else {}
+    )
+
+
+def evaluated_variables(state: Tree) -> Tree:
+    return state.get("average", state["variables"])
 
 
 def train_step(
@@ -43,6 +52,7 @@ def train_step(
     optimizer: optax.GradientTransformation,
     loss: Loss,
     axis: str | None,
+    average_decay: float = 0.0,
 ) -> tuple[Tree, dict[str, Any]]:
     """One update on the mean loss, weighted by `batch["weight"]`, which is 0 for padding."""
     variables = state["variables"]
@@ -61,7 +71,13 @@ def train_step(
         losses, variables["params"], state["optimizer"], optimizer, batch["weight"], axis
     )
     variables = {**variables, **statistics, "params": params}
-    return {"variables": variables, "optimizer": moments}, {"loss": value}
+    state = {**state, "variables": variables, "optimizer": moments}
+    if average_decay:
+        state["average"] = running_average(
+            state["average"], variables, state["steps"], average_decay
+        )
+        state["steps"] += 1
+    return state, {"loss": value}
 
 
 def predict_step(variables: Tree, batch: dict[str, Array], *, network: nn.Module) -> Tree:

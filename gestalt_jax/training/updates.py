@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import jax
+import jax.numpy as jnp
 import optax
 
 from gestalt_jax.models.layers import across_devices
@@ -34,6 +35,11 @@ def descend(
     grads = jax.tree.map(lambda grad: grad / weight, grads)
     updates, optimizer_state = optimizer.update(grads, optimizer_state, params)
     return optax.apply_updates(params, updates), optimizer_state, (value, weight), extra
+
+
+def running_average(average: Tree, latest: Tree, steps: Array, decay: float) -> Tree:
+    """It warms up, or a short training would end with mostly its initial weights."""
+    return optax.incremental_update(latest, average, jnp.maximum(1 - decay, 9 / (10 + steps)))
 
 
 def signed(pixels: Array) -> Array:

@@ -10,7 +10,7 @@ import optax
 
 from gestalt_jax.models import progan
 from gestalt_jax.training.parallel import Tree
-from gestalt_jax.training.updates import descend, signed
+from gestalt_jax.training.updates import descend, running_average, signed
 
 Array = jax.Array
 PENALTY_WEIGHT, DRIFT_WEIGHT, AVERAGE_DECAY = 10.0, 0.001, 0.999
@@ -70,9 +70,7 @@ class Objective:
         generator, moments["generator"], generator_value, _ = descend(
             generator_loss, state["generator"], moments["generator"], self.optimizer, real, axis
         )
-        # The average warms up, or a short stage would show mostly untrained layers.
-        decay = jnp.minimum(AVERAGE_DECAY, (1 + age) / (10 + age))
-        average = optax.incremental_update(generator, state["average"], 1 - decay)
+        average = running_average(state["average"], generator, age, AVERAGE_DECAY)
         state = {
             "generator": generator,
             "critic": critic,

@@ -1,0 +1,1 @@
+"""Ours against PyTorch and the papers' recipes, on the same inputs."""

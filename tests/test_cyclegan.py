@@ -1,0 +1,82 @@
+import jax
+import numpy as np
+import pytest
+from PIL import Image
+
+from gestalt_jax.models import cyclegan
+from gestalt_jax.training import checkpoints, cycle
+from tests import pdfs
+from tests.helpers import finish, flags, start
+
+KEY = jax.random.key(0)
+TINY = {"data.size": 48, "data.options.papers": 24, "model.width": 4, "model.blocks": 2}
+TINY |= {"epochs": 4, "batch_size": 3, "pool_size": 4, "learning_rate": 0.002}
+
+
+def test_a_patch_sees_70_by_70_pixels(monkeypatch):
+    monkeypatch.setattr(cyclegan, "instance_norm", lambda x: x)  # its statistics span the image
+    network, image = cyclegan.PatchDiscriminator(2), np.ones((1, 128, 128, 3), "f4")
+    slope = jax.jit(jax.grad(lambda x: network.init_with_output(KEY, x)[0][0, 7, 7, 0]))(image)
+    seen = np.asarray(slope[0]).any(axis=-1)
+    assert (seen.any(0).sum(), seen.any(1).sum()) == (70, 70)
+
+
+def test_the_full_generator_keeps_the_size_and_has_the_originals_weights():
+    network, sheet = cyclegan.Generator(64, 9, False), np.zeros((1, 440, 680, 3), "f4")
+    out, weights = jax.eval_shape(network.init_with_output, KEY, sheet)
+    assert out.shape == sheet.shape
+    assert sum(leaf.size for leaf in jax.tree.leaves(weights)) == pytest.approx(11.378e6, rel=1e-3)
+
+
+def test_the_pool_fills_and_then_trades_half_the_time():
+    offered = np.arange(1, 1051, dtype="f4")[:, None]
+    pool, drawn = cycle.query_pool(cycle.empty_pool(50, (1,)), offered, np.ones(1050), KEY)
+    np.testing.assert_array_equal(drawn[:50], offered[:50])
+    assert np.mean(drawn[50:] < offered[50:]) == pytest.approx(0.5, abs=0.05)
+    # After the filling, every image is handed out exactly once or is still in the pool.
+    assert (
+        sorted([*drawn[50:, 0].tolist(), *pool["images"][:, 0].tolist()]) == offered[:, 0].tolist()
+    )
+    unchanged, _ = cycle.query_pool(pool, -offered, np.zeros(1050), KEY)
+    np.testing.assert_array_equal(unchanged["images"], pool["images"])
+
+
+def test_the_rate_is_flat_and_then_falls_to_zero():
+    rates = [cycle.schedule(2e-4, 200)(step) for step in (0, 100, 150, 200)]
+    np.testing.assert_allclose(rates, [2e-4, 2e-4, 1e-4, 0], atol=1e-9)
+
+
+def test_training_lowers_the_cycle_error_and_keeps_the_page_white(trained):
+    import orbax.checkpoint as ocp
+
+    run = trained("cyclegan", TINY)
+    test = run.results["test"]
+    assert test["cycle_error"] < 0.7 * test["cycle_error_untrained"]
+    assert test["whiteness"] > 0.9
+    state = ocp.StandardCheckpointer().restore(next(run.path.glob("checkpoints/latest/*/state")))
+    assert state["pools"]["good"]["count"] == 4
+    assert state["pools"]["bad"]["images"].any()
+
+
+def test_two_devices_learn_what_one_does(tmp_path, trained):
+    finish(start("--config=cyclegan", *flags(TINY), f"--workdir={tmp_path}", devices=2))
+    weights = map(checkpoints.restore_best, (tmp_path, trained("cyclegan", TINY).path))
+    gaps = jax.tree.leaves(jax.tree.map(lambda a, b: np.abs(a - b).mean(), *weights))
+    assert max(gaps) < 1e-3  # less than one of Adam's 12 steps
+
+
+def test_enhance_and_the_reports_suggestion(tmp_path, trained, gestalt):
+    from gestalt_jax.scoring import Scorer
+
+    translator, classifier = trained("cyclegan", TINY).path, trained("resnet18").path
+    paper = pdfs.sample(tmp_path / "paper.pdf", index=1)
+    printed = gestalt(
+        "enhance", translator, paper, f"--out={tmp_path}", f"--classifier={classifier}"
+    )
+    assert f"before {next(Scorer(classifier).score(paper)).score:.3f}, after" in printed
+    for name in ("before.png", "after.png", "changes.png", "flip.gif"):
+        with Image.open(tmp_path / name) as picture:
+            assert picture.size == (680, 440)
+            assert picture.n_frames == (2 if name == "flip.gif" else 1)
+    gestalt("report", paper, f"--run={translator}", f"--out={tmp_path / 'r.html'}")
+    assert "A suggestion for the layout" in (tmp_path / "r.html").read_text()

@@ -1,0 +1,138 @@
+import jax
+import numpy as np
+import pytest
+import safetensors.numpy
+
+from gestalt_jax import config
+from gestalt_jax.data.paper import Paper
+from gestalt_jax.errors import UserError
+from gestalt_jax.models import convolution, resnet
+from gestalt_jax.pipelines import sheets
+from gestalt_jax.scoring import Scorer
+from gestalt_jax.training import checkpoints
+from tests import pdfs
+from tests.helpers import finish, flags, start
+
+RNG = np.random.default_rng(0)
+QUICK = {"data.size": 96, "model.width": 8, "data.options.pdfs": "banner", "epochs": 8}
+
+
+@pytest.mark.parametrize(
+    ("size", "stride", "padding", "channels", "features"),
+    [
+        (3, 1, 1, 64, 70),
+        (3, 1, 0, 64, 64),
+        (7, 2, 3, 3, 8),
+        (7, 1, 0, 8, 3),
+        (4, 1, 1, 2, 4),
+        (4, 2, 1, 4, 2),
+    ],
+)
+def test_fast_convolution_and_its_gradients_equal_the_plain(
+    size, stride, padding, channels, features
+):
+    images = RNG.normal(size=(2, 9, 12, channels)).astype("f4")
+    kernel = RNG.normal(0, 0.05, (size, size, channels, features)).astype("f4")
+
+    def results(convolve):
+        def both(x, w):
+            out, pull_back = jax.vjp(lambda x, w: convolve(x, w, stride, padding), x, w)
+            return out, *pull_back(jax.numpy.sin(out))
+
+        return jax.jit(both)(images, kernel)
+
+    for fast, plain in zip(results(convolution.convolve), results(convolution.plain), strict=True):
+        np.testing.assert_allclose(fast, plain, atol=2e-4)
+
+
+def test_imagenet_logits_and_statistics_match_pytorch():
+    torch = pytest.importorskip("torch")
+    from huggingface_hub import try_to_load_from_cache
+
+    from benchmarks.peers import ResNet18
+
+    peer = ResNet18(1000)
+    path = try_to_load_from_cache("timm/resnet18.a1_in1k", "model.safetensors")
+    if path:  # the real weights, where they have been downloaded; otherwise PyTorch's random ones
+        peer.load_state_dict(
+            {k: torch.tensor(v) for k, v in safetensors.numpy.load_file(path).items()}
+        )
+    tensors = {name: value.numpy().copy() for name, value in peer.state_dict().items()}
+    images = RNG.integers(256, size=(3, 28, 28, 3), dtype="u1").repeat(8, 1).repeat(8, 2)
+    batch, network = {"sheet": images, "real": np.array([1, 1, 0], "f4")}, resnet.ResNet18(1000)
+    variables = jax.eval_shape(network.init, jax.random.key(0), batch)
+    variables["params"]["head"] = {"kernel": tensors["fc.weight"].T, "bias": tensors["fc.bias"]}
+    variables = resnet.from_torch(tensors, variables)
+
+    outputs = jax.jit(network.apply)(variables, batch)
+    np.testing.assert_allclose(outputs["logits"], peer.eval()(images).detach(), rtol=0, atol=1e-4)
+    maps = resnet.activation_maps(outputs["feature_map"], variables)
+    np.testing.assert_allclose(maps.mean((1, 2)) + tensors["fc.bias"], outputs["logits"], atol=1e-4)
+
+    outputs, moved = jax.jit(lambda v: network.apply(v, batch, True, mutable="batch_stats"))(
+        variables
+    )
+    np.testing.assert_allclose(outputs["logits"][:2], peer.train()(images[:2]).detach(), atol=1e-3)
+    last, norm = moved["batch_stats"]["layer4.1.conv2"], peer.layer4[1].bn2
+    np.testing.assert_allclose(last["variance"], norm.running_var, rtol=1e-4)
+    np.testing.assert_allclose(last["mean"], norm.running_mean, atol=1e-4)
+
+
+def test_wrong_weights_get_a_message(tmp_path):
+    safetensors.numpy.save_file({"other": np.zeros(1)}, tmp_path / "other.safetensors")
+    (tmp_path / "text.safetensors").write_text("hello")
+    for name, message in (
+        ("other", "does not hold"),
+        ("text", "not a safetensors"),
+        ("no", "not exist"),
+    ):
+        settings = config.load(
+            "resnet18:accept", {"model.weights": tmp_path / f"{name}.safetensors"}
+        )
+        with pytest.raises(UserError, match=message):
+            sheets.imagenet_weights(settings)
+
+
+def test_the_papers_recipe():
+    from gestalt_jax.training.supervised import make_optimizer
+
+    paper = config.load("resnet18:cvpg")
+    assert (paper.model.weights, paper.data.renderer) == ("timm/resnet18.tv_in1k", "poppler")
+    assert (paper.epochs, paper.decay_epochs, paper.balance) == (50, 10, "weight")
+    optimizer = make_optimizer(paper.optimizer, paper.learning_rate, 2)
+    state, steps = optimizer.init(0.0), []
+    for _ in range(3):
+        update, state = optimizer.update(1.0, state)
+        steps.append(-update)
+    np.testing.assert_allclose(steps, [0.001, 0.0019, 0.000271], rtol=1e-5)
+
+
+def test_the_map_lands_on_the_planted_teaser(tmp_path, trained):
+    run = trained("resnet18")
+    assert run.results["test"]["auc"] > 0.95
+    assert {"activation_maps.png", "sheets_accepted.png", "trade_off.png"} < {
+        path.name for path in run.path.glob("plots/*")
+    }
+    scorer = Scorer(run.path)
+    for index in (0, 2, 4):
+        (example,) = scorer.reader([Paper("p", pdf=pdfs.sample(tmp_path / "p.pdf", index))])
+        pull = scorer.model.evidence(example)["activation_map"]
+        row, column = np.unravel_index(pull.argmax(), pull.shape)
+        assert row in (0, 1, 2)  # the teaser is centred on cell (1, 1) of 7×7
+        assert column in (0, 1, 2)
+
+
+def test_a_banner_gives_the_label_away_until_it_is_masked(trained):
+    unmasked, masked = (
+        trained("resnet18", QUICK | {"data.mask": m}).results for m in ("none", "banner")
+    )
+    assert unmasked["test"]["accuracy"] >= 0.95
+    assert masked["intervals"]["test"]["auc"][0] < 0.5 < masked["intervals"]["test"]["auc"][1]
+
+
+def test_batch_norm_is_shared_across_devices_and_ignores_padding(tmp_path, trained):
+    settings = QUICK | {"data.options.papers": 14, "batch_size": 5, "epochs": 1}
+    settings |= {"data.size": 64, "model.width": 4, "learning_rate": 0.001}
+    finish(start("--config=resnet18", *flags(settings), f"--workdir={tmp_path}", devices=4))
+    weights = map(checkpoints.restore_best, (tmp_path, trained("resnet18", settings).path))
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-4), *weights)
