@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
-Tensor = torch.Tensor
 BUCKET_WASTE = 1.3  # a bucket's longest sequence is at most about this many times its shortest
 
 

@@ -13,7 +13,7 @@ OPTIONS = {"editions": "CVPR2017,CVPR2018", "test": "CVPR2018"}
 
 
 def listing(*links):
-    entry = '<dt class="ptitle"><a href="x.html">T</a></dt><dd>[<a href="{}">pdf</a>] [<a href="s.pdf">supp</a>]</dd>'
+    entry = '<dt class="ptitle">T</dt><dd>[<a href="{}">pdf</a>] [<a href="s.pdf">supp</a>]</dd>'
     return f"<dl>{''.join(map(entry.format, links))}</dl>"
 
 
@@ -23,7 +23,7 @@ SITE = {
     "/CVPR2017_workshops/menu": '<a href="w1">1</a> <a href="/CVPR2017_workshops/w2#top">2</a>',
     "/CVPR2017_workshops/w1": listing("../w1/same.pdf"),
     "/CVPR2017_workshops/w2": listing("../w2/same.pdf", "/busy.pdf"),
-    "/CVPR2018": '<a href="CVPR2018.py?day=2018-06-19">1</a><a href="CVPR2018.py?day=2018-06-20">2</a>',
+    "/CVPR2018": "".join(f'<a href="CVPR2018.py?day=2018-06-{day}">day</a>' for day in (19, 20)),
     "/CVPR2018.py?day=2018-06-19": listing("day1.pdf"),
     "/CVPR2018.py?day=2018-06-20": listing("day2.pdf"),
     "/CVPR2018_workshops/menu": '<a href="w1">1</a>',

@@ -22,7 +22,7 @@ def citations(table: Path, out: Path) -> None:
     if min(map(len, groups.values())) < 2 or counts.min() == counts.max():
         raise UserError(
             f"{table} needs accepted and rejected papers with varying 'citations'; it has "
-            f"{len(groups['accepted'])} accepted and {len(groups['rejected'])} rejected with a count"
+            f"{len(groups['accepted'])} accepted and {len(groups['rejected'])} rejected with one"
         )
     summary = [["papers", "n", "mean", "95% interval", "median"]]
     for name, group in groups.items():

@@ -60,7 +60,7 @@ class _Crawler:
                 if not target.exists():
                     self._save(url, target)
         except requests.RequestException as error:
-            url = error.request.url if error.request and error.request.url else start
+            url = getattr(error.request, "url", start)
             raise download.unreachable(url, error, _REMEDY) from None
         return self.dead
 

@@ -38,7 +38,7 @@ class Shortcut:
 
 
 def telltale_phrases(texts: Sequence[str], labels: np.ndarray) -> list[Telltale]:
-    """Words and word pairs that cover much of one class, almost none of the other, not by chance."""
+    """Words and pairs that cover much of one class and almost none of the other, beyond chance."""
     vectorizer = CountVectorizer(ngram_range=(1, 2), binary=True, min_df=5)
     try:
         present = vectorizer.fit_transform(texts).tocsc()

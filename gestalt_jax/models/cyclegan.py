@@ -24,7 +24,8 @@ class Conv(nn.Module):
 
 
 def instance_norm(x: Array) -> Array:
-    return jax.nn.standardize(x, axis=(1, 2), epsilon=1e-5, algorithm="stable")
+    centred = x - x.mean(axis=(1, 2), keepdims=True)
+    return centred * jax.lax.rsqrt(jnp.square(centred).mean(axis=(1, 2), keepdims=True) + 1e-5)
 
 
 def _reflect(x: Array, width: int) -> Array:

@@ -1,6 +1,7 @@
 """A bidirectional LSTM over packed sequences. Gates are in PyTorch's order: i, f, g, o."""
 
 import functools
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -45,7 +46,7 @@ def unroll(
 ) -> tuple[Array, tuple[Array, ...]]:
     """The states of one direction, and what the gradient needs. `carries` is 0 at a restart."""
 
-    def step(previous: tuple[Array, Array], now: tuple[Array, Array]) -> tuple:
+    def step(previous: tuple[Array, Array], now: tuple[Array, Array]) -> tuple[Any, Any]:
         features, carry = now
         seen = jnp.concatenate([features, previous[0] * carry], axis=-1)
         gates, memory = seen @ kernel + bias, previous[1] * carry
@@ -68,7 +69,7 @@ def _gradient(reverse: bool, saved: tuple[Array, ...], d_states: Array) -> tuple
     input_size = len(kernel) - d_states.shape[-1]
     state_kernel = kernel[input_size:].T
 
-    def step(d_next: tuple[Array, Array], now: tuple[Array, ...]) -> tuple:
+    def step(d_next: tuple[Array, Array], now: tuple[Array, ...]) -> tuple[Any, Array]:
         gate, memory, carry, d_state = now
         d_gate, d_memory = jax.vjp(cell, gate, memory)[1]((d_next[0] + d_state, d_next[1]))
         return (d_gate @ state_kernel * carry, d_memory * carry), d_gate

@@ -20,7 +20,7 @@ def stage_channels(size: int, base: int, most: int) -> tuple[int, ...]:
 
 
 class Equalized(nn.Module):
-    """A convolution, or a dense layer if `size` is 0. He's scale is applied in use, not at birth."""
+    """A convolution, or a dense layer if `size` is 0, that applies He's scale at each use."""
 
     features: int
     size: int = 0

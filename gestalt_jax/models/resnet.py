@@ -79,11 +79,16 @@ def activation_maps(feature_map: Any, variables: Any) -> Any:
     return feature_map @ variables["params"]["head"]["kernel"]
 
 
+def norm_name(conv_name: str) -> str:
+    """What torchvision calls the BatchNorm that follows a convolution."""
+    return conv_name.replace("conv", "bn").replace("downsample.0", "downsample.1")
+
+
 def from_torch(tensors: Mapping[str, np.ndarray], variables: Any) -> dict[str, Any]:
     """`variables` with every layer but the head taken from a torchvision or timm state dict."""
     params, statistics = dict(variables["params"]), {}
     for name in variables["batch_stats"]:
-        norm = name.replace("conv", "bn").replace("downsample.0", "downsample.1")
+        norm = norm_name(name)
         params[name] = {
             "kernel": tensors[f"{name}.weight"].transpose(2, 3, 1, 0),
             "scale": tensors[f"{norm}.weight"],

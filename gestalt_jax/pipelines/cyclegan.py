@@ -90,7 +90,7 @@ def train(run: Run, dataset: "Dataset") -> None:
         }
 
         def batch(step: int) -> batches.Batch:
-            made = {}
+            made: batches.Batch = {}
             for name, groups in orders.items():
                 shards = [[training[i] for i in shard] for shard in sharding.split(groups[step])]
                 sheets = batches.collate_sheets(sharding.per_device, shards, sharding.local)
@@ -134,7 +134,7 @@ def _measure(
 ) -> tuple[dict[str, Any], np.ndarray]:
     """For each rejected paper, on a scale from black 0 to white 1; and a picture of the first 4."""
     rows, shown = [], []
-    for index in np.flatnonzero(split.labels == 0):
+    for index in np.flatnonzero(split.labels == 0).tolist():
         sheet = split[index]["sheet"]
         better, restored = map(pictures.pixels, _there_and_back(network, weights, sheet))
         errors = [np.abs(other.astype(float) - sheet).mean() for other in (restored, better)]

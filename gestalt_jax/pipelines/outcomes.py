@@ -59,13 +59,18 @@ def finish(run: Run, predictions: dict[str, Predictions], chosen: dict[str, Any]
 
 
 def closing_table(run: Run) -> str:
+    return _predictor_table(run) if "baseline" in run.results else _gan_table(run.results)
+
+
+def _gan_table(results: dict[str, Any]) -> str:
+    rows = [
+        [name, *(f"{results[split][name]:.4g}" for split in HELD_OUT)] for name in results["test"]
+    ]
+    return tables.text([["", *HELD_OUT], *rows])
+
+
+def _predictor_table(run: Run) -> str:
     results, task = run.results, run.config.task
-    if "baseline" not in results:  # a GAN
-        names = list(results["test"])
-        figures = [[f"{results[split][name]:.4g}" for split in HELD_OUT] for name in names]
-        return tables.text(
-            [["", *HELD_OUT], *([n, *f] for n, f in zip(names, figures, strict=True))]
-        )
     rows = [["split", "n", "metric", "model", "95% interval", metrics.BASELINE_NAMES[task]]]
     for split in HELD_OUT:
         for name in metrics.METRICS[task]:

@@ -123,9 +123,9 @@ def _passages(sentences: Sequence[dict[str, Any]]) -> list[tuple[str, list[dict[
 def _above_even(weights: Sequence[float]) -> np.ndarray:
     if not weights:
         return np.zeros(0)
-    even = np.mean(weights)
+    even = float(np.mean(weights))
     # The floor keeps a nearly even attention from looking decisive.
-    return np.clip((weights - even) / max(max(weights) - even, 0.5 * even, 1e-12), 0, 1)
+    return np.clip((np.array(weights) - even) / max(max(weights) - even, 0.5 * even, 1e-12), 0, 1)
 
 
 def _embedded(pixels: np.ndarray) -> str:

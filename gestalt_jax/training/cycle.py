@@ -44,7 +44,8 @@ class Objective:
         self, state: Tree, batch: dict[str, Array], key: Array, *, axis: str | None
     ) -> tuple[Tree, dict[str, Any]]:
         reals, real = {name: signed(batch[name]) for name in OTHER}, batch["real"]
-        moments, pools, past = dict(state["optimizers"]), {}, {}
+        moments, pools = dict(state["optimizers"]), {}
+        past: dict[str, Array] = {}
 
         def judged(params: Tree, images: Array, target: float) -> Array:
             verdicts: Any = self.discriminator.apply(params, images)
@@ -118,5 +119,6 @@ def _shared_query(pool: Tree, images: Array, real: Array, key: Array, axis: str 
     """Every device keeps the same pool, so that a checkpoint suits any number of them."""
     if axis is None:
         return query_pool(pool, images, real, key)
-    pool, drawn = query_pool(pool, *jax.lax.all_gather((images, real), axis, tiled=True), key)
+    everyones, all_real = jax.lax.all_gather((images, real), axis, tiled=True)
+    pool, drawn = query_pool(pool, everyones, all_real, key)
     return pool, drawn.reshape(-1, *images.shape)[jax.lax.axis_index(axis)]

@@ -20,7 +20,7 @@ _UNKNOWN = -1
 tfds.core.utils.gcs_utils._is_gcs_disabled = True
 
 
-class PaperBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+class PaperBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
     """Subclass it and write `papers`. Raise `VERSION` when a builder's output changes."""
 
     VERSION = tfds.core.Version("1.0.0")

@@ -72,6 +72,6 @@ def _download(folder: Path) -> None:
 def _unpack(archive: Path, folder: Path) -> None:
     try:
         with zipfile.ZipFile(archive) as zipped:
-            zipped.extractall(folder, filter(_WANTED.search, zipped.namelist()))
+            zipped.extractall(folder, [name for name in zipped.namelist() if _WANTED.search(name)])
     except zipfile.BadZipFile:
         raise UserError(f"{archive} is not a whole zip archive of PeerRead") from None

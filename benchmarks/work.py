@@ -1,0 +1,86 @@
+"""What is timed. Both sides start from the same weights, and see the same batches."""
+
+import dataclasses
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+BATCH, BATCHES, HIDDEN, EMBEDDING, DROPOUT = 4, 6, 256, 50, 0.5
+
+
+@dataclasses.dataclass(frozen=True)
+class Work:
+    check: Callable[[], np.ndarray]  # numbers on which the two sides must agree
+    round: Callable[[], object]  # returns when the device has finished
+    items: int  # in a round
+    flops: float = 0.0  # in a round, of the plain algorithm on real tokens
+
+
+@dataclasses.dataclass(frozen=True)
+class Inputs:
+    tokens: list[np.ndarray]
+    lengths: list[np.ndarray]
+    sheets: np.ndarray
+
+    @classmethod
+    def load(cls, path: Path) -> "Inputs":
+        arrays = np.load(path)
+        lengths = np.split(arrays["lengths"], np.cumsum(arrays["sentences"])[:-1])
+        tokens = np.split(arrays["tokens"], np.cumsum([paper.sum() for paper in lengths])[:-1])
+        return cls(tokens, lengths, arrays["sheets"])
+
+    def batches(self) -> list[tuple[list[np.ndarray], list[np.ndarray]]]:
+        order = np.random.default_rng(0).permutation(len(self.tokens))[: BATCH * BATCHES]
+        groups = order.reshape(-1, BATCH)
+        return [([self.tokens[i] for i in g], [self.lengths[i] for i in g]) for g in groups]
+
+    def han_flops(self) -> float:
+        def level(inputs: int) -> int:  # multiply-adds for one position
+            return 8 * HIDDEN * (inputs + HIDDEN) + 4 * HIDDEN**2
+
+        papers = [paper for _, lengths in self.batches() for paper in lengths]
+        return 6.0 * sum(
+            int(p.sum()) * level(EMBEDDING) + len(p) * level(2 * HIDDEN) for p in papers
+        )
+
+    def resnet_flops(self) -> float:
+        return 2 * 1.814e9 * len(self.sheets)
+
+
+def labels(count: int) -> np.ndarray:
+    return np.arange(count) % 2
+
+
+def han_weights() -> dict[str, Any]:
+    rng = np.random.default_rng(0)
+
+    def draw(*shape: int) -> np.ndarray:
+        return rng.normal(0, 0.05, shape).astype(np.float32)
+
+    params: dict[str, Any] = {"embedding": 10 * draw(10_002, EMBEDDING)}
+    params["head"] = {"kernel": 10 * draw(2 * HIDDEN, 2), "bias": draw(2)}
+    for level, inputs in (("word", EMBEDDING), ("sentence", 2 * HIDDEN)):
+        params[f"{level}_lstm"] = {
+            f"{direction}_{name}": draw(rows, 4 * HIDDEN)
+            for direction in ("forward", "backward")
+            for name, rows in (("input", inputs), ("state", HIDDEN), ("biases", 2))
+        }
+        params[f"{level}_attention"] = {
+            "projection": {"kernel": draw(2 * HIDDEN, 2 * HIDDEN), "bias": draw(2 * HIDDEN)},
+            "context": {"kernel": draw(2 * HIDDEN, 1)},
+        }
+    return params
+
+
+def resnet_weights(shapes: dict[str, tuple[int, ...]]) -> dict[str, np.ndarray]:
+    """A state dict in which each tensor depends only on its name and shape."""
+
+    def draw(name: str, shape: tuple[int, ...]) -> np.ndarray:
+        rng = np.random.default_rng(list(name.encode()))
+        if len(shape) > 1:
+            return rng.normal(0, np.prod(shape[1:]) ** -0.5, shape)
+        return rng.normal(float(name.endswith(("weight", "var"))), 0.1, shape)
+
+    return {name: draw(name, shape).astype(np.float32) for name, shape in shapes.items()}
