@@ -75,7 +75,7 @@ def kill_after_checkpoint(process, run, step):
             time.sleep(0.01)
     finally:
         process.kill()
-        process.communicate()
+        process.communicate(timeout=30)  # a surviving worker would hold the pipe open
     assert not (run / "results.json").exists()
 
 

@@ -127,12 +127,13 @@ def test_a_banner_gives_the_label_away_until_it_is_masked(trained):
         trained("resnet18", QUICK | {"data.mask": m}).results for m in ("none", "banner")
     )
     assert unmasked["test"]["accuracy"] >= 0.95
-    assert masked["intervals"]["test"]["auc"][0] < 0.5 < masked["intervals"]["test"]["auc"][1]
+    assert masked["test"]["accuracy"] == 0.5
+    assert masked["test"]["auc"] == pytest.approx(0.5, abs=0.03)
 
 
 def test_batch_norm_is_shared_across_devices_and_ignores_padding(tmp_path, trained):
-    settings = QUICK | {"data.options.papers": 14, "batch_size": 5, "epochs": 1}
+    settings = QUICK | {"data.options.papers": 14, "batch_size": 11, "epochs": 1}
     settings |= {"data.size": 64, "model.width": 4, "learning_rate": 0.001}
     finish(start("--config=resnet18", *flags(settings), f"--workdir={tmp_path}", devices=4))
     weights = map(checkpoints.restore_best, (tmp_path, trained("resnet18", settings).path))
-    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-4), *weights)
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-5), *weights)

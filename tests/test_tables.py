@@ -27,7 +27,7 @@ FORMS = {
     ),
     "tabs.tsv": (
         "id\ttitle\tabstract\taccepted\tcitations\tsplit\n"
-        '007\tA, b; c\t"One\ntwo"\tYES\t1200.0\tval\n0906.5110\tÜber\t\t0\t\ttrain\n'
+        '007\tA, b; c\t"One\ntwo"\tYES\t1.2E+03\tval\n0906.5110\tÜber\t\t0\t\ttrain\n'
     ),
     "lines.jsonl": (
         '{"ID": "007", "Title": "A, b; c", "abstract": "One\\r\\ntwo", "accepted": 1,'

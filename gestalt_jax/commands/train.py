@@ -38,10 +38,10 @@ def train(config: ConfigDict, workdir: Path | None = None) -> runs.Run:
             stack.enter_context(runs.claim(workdir, config, dataset.summary))
             print(datasets.describe(dataset), flush=True)
         parallel.wait_for_all("claim")
-        if not run.finished:
-            _TRAINERS.get(config.model.name, supervised.train)(run, dataset)
-        elif parallel.is_writer():
+        if run.finished:
             print("This run has already finished.")
+        elif parallel.is_writer() or config.model.name != "tfidf":  # one host is enough for it
+            _TRAINERS.get(config.model.name, supervised.train)(run, dataset)
         parallel.wait_for_all("finish")
     if parallel.is_writer():
         print(f"\n{outcomes.closing_table(run)}\nThe run is in {workdir}")

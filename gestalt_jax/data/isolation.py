@@ -14,6 +14,7 @@ import pebble
 import pypdfium2 as pdfium
 from joblib.externals import loky
 
+from gestalt_jax.data import workers
 from gestalt_jax.data.paper import Paper
 from gestalt_jax.errors import Unreadable
 
@@ -63,12 +64,15 @@ def _attempt(read: Callable[[Path], Result], paper: Paper) -> Result | Unreadabl
 def _pool() -> pebble.ProcessPool:
     # Forking a process with JAX's threads can deadlock, and spawning reruns the user's script.
     context = loky.backend.get_context("loky")
-    pool = pebble.ProcessPool(loky.cpu_count(), initializer=_limit_worker, context=context)
+    pool = pebble.ProcessPool(
+        loky.cpu_count(), initializer=_limit_worker, initargs=[os.getpid()], context=context
+    )
     atexit.register(pool.stop)
     return pool
 
 
-def _limit_worker() -> None:
+def _limit_worker(parent: int) -> None:
+    workers.follow(parent)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if sys.platform == "linux":  # other systems do not enforce a limit on address space
         used = int(Path("/proc/self/statm").read_text().split()[0]) * os.sysconf("SC_PAGE_SIZE")

@@ -165,6 +165,8 @@ def _decision(word: str) -> Any:
 
 
 def _count(word: str) -> Any:
+    if re.fullmatch(r"\d(\.\d+)?e\+?0?\d", word) and float(word).is_integer():
+        return int(float(word))
     if not (match := _COUNT.fullmatch(word)):
         raise ValueError(f"'citations' is '{word[:40]}'; write a whole number, such as 1234")
     return int(re.sub(r"\D", "", match[1]))

@@ -8,11 +8,11 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import joblib
 import numpy as np
 
 from gestalt_jax.data.examples import Example, array_text, text_array
 from gestalt_jax.data.paper import Paper
+from gestalt_jax.data.workers import map_on_all_cores
 from gestalt_jax.errors import Unreadable
 
 # A longer "sentence" is a table or a broken parse. It goes on as a new one, and no word is lost.
@@ -45,8 +45,9 @@ class SentenceReader:
     cutoff: Cutoff
 
     def __call__(self, papers: Sequence[Paper]) -> Sequence[Example | Unreadable]:
-        workers = joblib.Parallel(n_jobs=-1 if len(papers) > 16 else 1, batch_size=16)
-        return workers(joblib.delayed(_example)(paper, self.cutoff) for paper in papers)
+        read = functools.partial(_example, cutoff=self.cutoff)
+        # A few papers take less time than starting the workers does.
+        return list(map(read, papers)) if len(papers) <= 16 else map_on_all_cores(read, papers)
 
 
 @dataclasses.dataclass(frozen=True)

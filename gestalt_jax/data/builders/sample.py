@@ -4,12 +4,12 @@ import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
 
-import joblib
 from tqdm import tqdm
 
 from gestalt_jax.data import cache, synthetic, synthetic_pdf
 from gestalt_jax.data.builders.base import PaperBuilder
 from gestalt_jax.data.paper import Paper
+from gestalt_jax.data.workers import map_on_all_cores
 from gestalt_jax.errors import UserError
 
 
@@ -30,14 +30,21 @@ class Sample(PaperBuilder):
         for index in range(self.options["papers"]):
             # Neighbours have opposite labels, so dealing them in pairs balances every split.
             if ("validation", "test", "train", "train", "train", "train")[index // 2 % 6] == split:
-                paper = synthetic.paper(self.options["seed"], index)
+                paper = self._paper(index)
                 pdf = str(folders[0] / f"{paper.id}.pdf") if folders else ""
                 yield dataclasses.replace(paper, pdf=pdf)
 
+    def _paper(self, index: int) -> Paper:
+        paper = synthetic.paper(self.options["seed"], index)
+        if self.options["pdfs"] != "banner":
+            return paper
+        # Neighbours share their text, so that nothing but the banner tells them apart.
+        twin = synthetic.paper(self.options["seed"], index - index % 2)
+        return dataclasses.replace(paper, title=twin.title, abstract=twin.abstract, body=twin.body)
+
     def _write_pdfs(self, folder: Path) -> None:
-        write = joblib.delayed(synthetic_pdf.write)
-        papers = [synthetic.paper(self.options["seed"], i) for i in range(self.options["papers"])]
-        joblib.Parallel(n_jobs=-1)(
-            write(paper, self.options["pdfs"], folder / f"{paper.id}.pdf")
-            for paper in tqdm(papers, "Writing PDFs", leave=False)
+        style, indices = self.options["pdfs"], range(self.options["papers"])
+        map_on_all_cores(
+            lambda paper: synthetic_pdf.write(paper, style, folder / f"{paper.id}.pdf"),
+            map(self._paper, tqdm(indices, "Writing PDFs", leave=False)),
         )

@@ -1,0 +1,25 @@
+"""Worker processes that end when the command does, even if it is killed."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import joblib
+
+
+def map_on_all_cores(function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+    workers = joblib.Parallel(-1, batch_size=16, initializer=follow, initargs=(os.getpid(),))
+    return workers(map(joblib.delayed(function), items))
+
+
+def follow(parent: int) -> None:
+    """Ends this process soon after `parent` has ended."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
