@@ -2,7 +2,7 @@
 
 gestalt --config=cyclegan             # the synthetic sample at 136×88, in minutes
 gestalt --config=cyclegan:cvpg        # 680×440 at full width: days on a GPU
-gestalt --config=cyclegan:accept --config.data.path=papers.csv    # 272×176, narrow
+gestalt --config=cyclegan:accept --config.data.path=papers.csv    # 204×132, narrow
 """
 
 from ml_collections import ConfigDict
@@ -10,7 +10,7 @@ from ml_collections import ConfigDict
 from gestalt_jax import presets
 
 # The sheet's width, the networks' width, epochs.
-_SIZES = {"": (136, 8, 8), "accept": (272, 8, 20), "cvpg": (680, 64, 200)}
+_SIZES = {"": (136, 8, 4), "accept": (204, 8, 10), "cvpg": (680, 64, 200)}
 
 
 def get_config(variant: str = "") -> ConfigDict:

@@ -2,7 +2,7 @@
 
 gestalt --config=progan               # the synthetic sample at 32×32, in minutes
 gestalt --config=progan:cvpg          # 512×512 at full width: days on GPUs
-gestalt --config=progan:accept --config.data.path=papers.csv      # 128×128, narrow
+gestalt --config=progan:accept --config.data.path=papers.csv      # 64×64, narrow
 """
 
 from ml_collections import ConfigDict
@@ -11,8 +11,8 @@ from gestalt_jax import presets
 
 # Side, channel base, most channels, images shown in all, learning rate.
 _SIZES = {
-    "": (32, 256, 32, 11_200, 0.01),
-    "accept": (128, 512, 32, 44_000, 0.005),
+    "": (32, 128, 32, 14_000, 0.01),
+    "accept": (64, 256, 32, 54_000, 0.005),
     "cvpg": (512, 8192, 512, 12_000_000, 0.001),
 }
 

@@ -11,6 +11,7 @@ from scipy import stats
 from gestalt_jax import config
 from gestalt_jax.evaluation import metrics, published, significance
 from gestalt_jax.reports import tables
+from gestalt_jax.runs import open_run
 from tests.helpers import ROOT, SMALL, sample_rows, write_jsonl
 
 
@@ -47,9 +48,10 @@ def test_published_figures_appear_only_for_the_papers_data():
     assert not cited("han_st:s2orc", {"data.options.field": "Biology"})
 
 
-def test_compare_groups_seeds_and_pairs_models(trained, gestalt):
+def test_compare_groups_seeds_and_pairs_models(trained, gestalt, capsys):
     seeds = [trained("awe", {"seed": seed, "epochs": 1}) for seed in (0, 1)]
     paths = [run.path for run in (*seeds, trained("tfidf"), trained("han_st"))]
+    capsys.readouterr()
     rows = list(csv.DictReader(io.StringIO(gestalt("compare", *paths, "--format=csv"))))
     values = [run.results["test"]["auc"] for run in seeds]
     assert [row["model"] for row in rows[:4]] == ["majority baseline", "awe", "tfidf", "han_st"]
@@ -66,11 +68,24 @@ def test_different_test_sets_are_not_paired(trained, gestalt, refusal):
     assert "McNemar" not in gestalt("compare", *paths, "--by-dataset")
 
 
-@pytest.mark.parametrize(("name", "least"), [("tfidf", 0.0), ("han_st", 0.5)])
-def test_citations_are_learnt(trained, name, least):
-    results = trained(name, {"task": "citations"}).results
-    assert results["test"]["r2"] > least >= results["baseline"]["test"]["r2"]
+def test_han_st_learns_citations(trained):
+    results = trained("han_st", {"task": "citations", "epochs": 3}).results
+    assert results["test"]["r2"] > 0.5 > 0 >= results["baseline"]["test"]["r2"]
     assert set(results["test"]) == {"n", "r2", "mse", "mae"}
+
+
+def test_tfidf_learns_citations_and_is_stored_without_pickle(tmp_path, gestalt):
+    rows = [row | {"citations": row["abstract"].count("kernel") * 9} for row in sample_rows(400)]
+    table = write_jsonl(tmp_path / "t.jsonl", [row | {"body": ""} for row in rows])
+    gestalt(
+        "--config=tfidf:citations", f"--config.data.path={table}", f"--workdir={tmp_path / 'r'}"
+    )
+    assert open_run(tmp_path / "r").results["test"]["r2"] > 0.5
+    assert set(dict(np.load(tmp_path / "r" / "linear.npz", allow_pickle=False))) == {
+        "idf",
+        "weights",
+        "bias",
+    }
 
 
 def test_names_stay_text_in_every_format():

@@ -1,3 +1,5 @@
+import json
+
 import jax
 import numpy as np
 import pytest
@@ -60,9 +62,15 @@ def test_training_lowers_the_cycle_error_and_keeps_the_page_white(trained):
 
 def test_two_devices_learn_what_one_does(tmp_path, trained):
     finish(start("--config=cyclegan", *flags(TINY), f"--workdir={tmp_path}", devices=2))
-    weights = map(checkpoints.restore_best, (tmp_path, trained("cyclegan", TINY).path))
+    paths = (tmp_path, trained("cyclegan", TINY).path)
+    weights = map(checkpoints.restore_best, paths)
     gaps = jax.tree.leaves(jax.tree.map(lambda a, b: np.abs(a - b).mean(), *weights))
-    assert max(gaps) < 1e-3  # less than one of Adam's 12 steps
+    # Adam magnifies rounding where a gradient is near 0, but 12 steps must agree to within one.
+    assert max(gaps) < TINY["learning_rate"]
+    ours, theirs = (
+        json.loads((path / "metrics.jsonl").read_text().splitlines()[0]) for path in paths
+    )
+    assert ours == pytest.approx(theirs, rel=0.01)
 
 
 def test_enhance_and_the_reports_suggestion(tmp_path, trained, gestalt):
