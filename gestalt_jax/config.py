@@ -2,6 +2,7 @@
 
 import difflib
 import importlib.util
+import inspect
 import math
 import sys
 from collections.abc import Iterator, Mapping
@@ -43,6 +44,8 @@ def load(spec: str, overrides: Mapping[str, Any] | None = None) -> ConfigDict:
     name, _, variant = spec.partition(":")
     path = _find(name)
     get_config = _import(path).get_config
+    if variant and not inspect.signature(get_config).parameters:
+        raise UserError(f"{path} has no variants; leave out ':{variant}'")
     config = get_config(variant) if variant else get_config()
     with config.unlocked():
         config.name, config.variant = path.stem, variant

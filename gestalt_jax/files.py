@@ -37,12 +37,14 @@ def open_text(path: Path) -> Iterator[IO[str]]:
         raise UserError(f"{path} is truncated or is not a gzip file ({error})") from None
 
 
-def read_json(path: Path, **options: Any) -> Any:
+def read_json(path: Path) -> Any:
     with open_text(path) as stream:
         try:
-            return json.load(stream, **options)
+            return json.load(stream)
         except json.JSONDecodeError as error:
             raise UserError(f"{path}, line {error.lineno}: malformed JSON ({error.msg})") from None
+        except RecursionError:
+            raise UserError(f"{path}: malformed JSON (nested too deeply)") from None
 
 
 def check_output(path: Path, inputs: Iterable[Path]) -> None:

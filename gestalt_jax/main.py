@@ -1,6 +1,7 @@
 """Flags to a command. Commands are imported when chosen, so that --help answers at once."""
 
 import argparse
+import importlib
 import io
 import sys
 from collections.abc import Sequence
@@ -103,8 +104,7 @@ def _run(arguments: list[str]) -> None:
     from gestalt_jax import runtime
 
     runtime.configure()
-    module = __import__(f"gestalt_jax.commands.{command}", fromlist=[command])
-    getattr(module, command)(**options)
+    getattr(importlib.import_module(f"gestalt_jax.commands.{command}"), command)(**options)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

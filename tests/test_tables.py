@@ -62,6 +62,7 @@ def test_pdfs_are_relative_to_the_table(tmp_path):
     ("name", "content", "message"),
     [
         ("t.jsonl", '{"id": 1}\n{"id": \n', r"t.jsonl, line 2: malformed JSON"),
+        pytest.param("t.jsonl", "[" * 100_000, "nested too deeply", id="deep"),
         ("t.jsonl", "[1]\n", "one JSON object"),
         ("t.csv", "title,accepted\na,maybe\n", "line 2: 'accepted' is 'maybe'"),
         ("t.csv", "title,accepted\na,accept or reject\n", "'accepted' is"),

@@ -18,6 +18,7 @@ from collections.abc import Sequence
 import numpy as np
 
 Lengths = Sequence[np.ndarray]  # for each paper, the length of each sentence
+_MAX_LANES = 256  # one very long sentence deepens every lane
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Layout:
         tokens, longest, count = np.array([(p.sum(), p.max(), len(p)) for p in corpus]).T
         tokens, longest = tokens[draws].sum(axis=1), longest[draws].max(axis=1)
         # As many lanes as can be filled when they are deep enough for most batches' sentences.
-        lanes = max(1, int(np.median(tokens) / np.quantile(longest, 0.9)))
+        lanes = int(np.clip(np.median(tokens) / np.quantile(longest, 0.9), 1, _MAX_LANES))
         steps = np.quantile(np.maximum(tokens / lanes + 2, longest), 0.7)
         slots = np.quantile(count[draws].max(axis=1), 0.97)
         return cls(papers, lanes, math.ceil(steps), math.ceil(slots))

@@ -88,8 +88,8 @@ def _json_lines(stream: IO[str]) -> Iterator[_Record]:
             continue
         try:  # numbers stay text, so that the id 0906.5110 survives
             record = json.loads(text, parse_float=str, parse_int=str, parse_constant=lambda _: None)
-        except json.JSONDecodeError as error:
-            yield line, {}, f"malformed JSON ({error.msg})"
+        except (json.JSONDecodeError, RecursionError) as error:
+            yield line, {}, f"malformed JSON ({getattr(error, 'msg', 'nested too deeply')})"
             continue
         if isinstance(record, dict):
             yield line, {_column(key): value for key, value in record.items()}, _repeated(record)

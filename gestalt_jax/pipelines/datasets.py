@@ -49,10 +49,10 @@ def prepare(config: ConfigDict, reader: Reader) -> Dataset:
     splits = {split: Examples(folder / split) for split in SPLITS}
     for split, part in splits.items():
         _check(split, part, config.task)
-    kept = (paper_id for part in splits.values() for paper_id in part.ids)
+    kept = [paper_id for part in splits.values() for paper_id in part.ids]
     summary = {
         "name": papers.builder.name,
-        "digest": cache.digest([papers.digest, files.read_json(folder / "pdfs.json")]),
+        "digest": cache.digest([papers.digest, files.read_json(folder / "pdfs.json"), kept]),
         "synthetic": papers.builder.name == "sample",
         "sizes": {split: len(part) for split, part in splits.items()},
         "training_mean": float(splits["train"].labels.mean()),

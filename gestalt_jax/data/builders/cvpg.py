@@ -80,7 +80,12 @@ class Cvpg(PaperBuilder):
                 split = "validation" if held_out else "train"
                 if "test" in folders or (edition in test and "train" not in folders):
                     split = "test"
-                paper_id = f"{edition}/{track}/{path.name}"
+                rest = [
+                    part
+                    for part in relative.parts
+                    if part.lower() not in (edition.lower(), *_TRACKS)
+                ]
+                paper_id = "/".join([edition, track, *rest])
                 found.append(
                     (split, Paper(paper_id, pdf=str(path), accepted=track == "conference"))
                 )
