@@ -56,6 +56,10 @@ def _parser() -> argparse.ArgumentParser:
     add("--format", dest="form", choices=("text", "markdown", "latex", "csv"), default="text")
     add("--by-dataset", action="store_true", help="allow several test sets, each with its table")
 
+    add = command("blend", "combine runs of one dataset into one run").add_argument
+    add("runs", nargs="+", type=Path, metavar="RUN")
+    add("--workdir", type=Path, required=True, help="the new run's folder")
+
     add = command("citations", "citations of accepted against rejected papers").add_argument
     add("table", type=Path, metavar="TABLE", help="with 'accepted' and 'citations' columns")
     add("--out", type=Path, default=Path("citations.png"), help="default: %(default)s")

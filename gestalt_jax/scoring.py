@@ -5,15 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from gestalt_jax.data import examples, sources
-from gestalt_jax.data.examples import Example
 from gestalt_jax.data.paper import Paper
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.evaluation import calibration, triage
-from gestalt_jax.pipelines import inputs
-from gestalt_jax.runs import Run, open_run
+from gestalt_jax.pipelines.predictors import open_predictor
+from gestalt_jax.runs import open_run
 
 Input = str | Path | Paper
 
@@ -38,18 +35,19 @@ class Scorer:
     def __init__(self, run: str | Path) -> None:
         self.run = open_run(run)
         self.validation = self.run.predictions("validation")
-        self.reader = inputs.reader(self.run.config, keep_short=True)
-        self.model = _open_model(self.run)
+        self.predictor = open_predictor(self.run)
         accept = self.run.config.task == "accept"
         self._calibrate = calibration.platt(self.validation) if accept else None
 
     def score(self, *given: Input) -> Iterator[Score]:
         """A row for every paper in these files, folders and `Paper`s, in order, as they come."""
         for block in examples.blocks(_papers(given)):
-            read = iter(self.reader([paper for _, paper in block if isinstance(paper, Paper)]))
+            read = iter(
+                self.predictor.read([paper for _, paper in block if isinstance(paper, Paper)])
+            )
             found = [next(read) if isinstance(paper, Paper) else paper for _, paper in block]
             usable = [example for example in found if not isinstance(example, Unreadable)]
-            scores = iter(self.model.scores(usable).tolist() if usable else [])
+            scores = iter(self.predictor.scores(usable).tolist() if usable else [])
             for (source, paper), example in zip(block, found, strict=True):
                 if isinstance(example, Unreadable):
                     yield Score(paper.id, error=example.reason, source=source)
@@ -69,25 +67,16 @@ class Scorer:
         good = self.validation.scores[self.validation.labels == 1]
         return triage.safe_threshold(good, max_loss)
 
-    def interpret(self, paper_id: str, score: float, example: Example, source: str = "") -> Score:
+    def interpret(self, paper_id: str, score: float, example: Any, source: str = "") -> Score:
         return Score(
             paper_id,
             score,
             calibrated=self._calibrate(score) if self._calibrate else None,
             citations=None if self._calibrate else calibration.citation_count(score),
             percentile=calibration.percentile(self.validation, score),
-            warning=" ".join(self._warnings(example)),
+            warning=" ".join(self.predictor.warnings(example)),
             source=source,
         )
-
-    def _warnings(self, example: Example) -> Iterator[str]:
-        if "pages" in example and example["pages"][0] < self.run.config.data.min_pages:
-            pages, least = example["pages"][0], self.run.config.data.min_pages
-            yield f"Too few pages: it has {pages}, and the training papers had {least} or more."
-        if (unknown := self.model.unknown_share(example)) > 0.5:
-            yield f"Mostly unknown words: the model never saw {unknown:.0%} of them."
-        if "roles" in example and not np.any(example["roles"] > 0):
-            yield "Only a title was found."
 
 
 def _papers(given: Sequence[Input]) -> Iterable[tuple[str, Paper | Unreadable]]:
@@ -97,15 +86,3 @@ def _papers(given: Sequence[Input]) -> Iterable[tuple[str, Paper | Unreadable]]:
         else:
             found = sources.papers(Path(each).expanduser())
             yield from ((str(path), paper) for path, paper in found)
-
-
-def _open_model(run: Run) -> Any:
-    """Each kind imports its own libraries, which takes seconds."""
-    if run.config.model.name == "tfidf":
-        from gestalt_jax.pipelines import tfidf
-
-        return tfidf.Model(run)
-    from gestalt_jax.pipelines import networks
-    from gestalt_jax.training import checkpoints
-
-    return networks.Model(run, checkpoints.restore_best(run.path))

@@ -113,10 +113,10 @@ def test_the_map_lands_on_the_planted_teaser(tmp_path, trained):
     assert {"activation_maps.png", "sheets_accepted.png", "trade_off.png"} < {
         path.name for path in run.path.glob("plots/*")
     }
-    scorer = Scorer(run.path)
+    predictor = Scorer(run.path).predictor
     for index in (0, 2, 4):
-        (example,) = scorer.reader([Paper("p", pdf=pdfs.sample(tmp_path / "p.pdf", index))])
-        pull = scorer.model.evidence(example)["activation_map"]
+        paper = Paper("p", pdf=pdfs.sample(tmp_path / "p.pdf", index))
+        pull = predictor.evidence(paper, *predictor.read([paper]))["activation_map"]
         row, column = np.unravel_index(pull.argmax(), pull.shape)
         assert row in (0, 1, 2)  # the teaser is centred on cell (1, 1) of 7×7
         assert column in (0, 1, 2)

@@ -173,18 +173,12 @@ def test_the_report_keeps_markup_as_text(tmp_path, trained, gestalt):
 
 
 def test_attention_is_laid_on_the_right_words(trained):
-    scorer = Scorer(trained("han_st").path)
-    (example,) = scorer.reader(
-        [Paper("p", "A title", "Each filter ranks trees. We prove it.", "Yes.")]
+    predictor = Scorer(trained("han_st").path).predictor
+    whole = Paper("p", "A title", "Each filter ranks trees. We prove it.", "Yes.")
+    sentences, (alone,) = (
+        predictor.evidence(paper, *predictor.read([paper]))["sentences"]
+        for paper in (whole, Paper("p", abstract="We prove it."))
     )
-    sentences = scorer.model.evidence(example)["sentences"]
-    assert [sentence["role"] for sentence in sentences] == [
-        "TITLE",
-        "ABSTRACT",
-        "ABSTRACT",
-        "BODY_TEXT",
-    ]
-    assert sum(sentence["weight"] for sentence in sentences) == pytest.approx(1)
-    (alone,) = scorer.reader([Paper("p", abstract="We prove it.")])
-    expected = scorer.model.evidence(alone)["sentences"][0]["word_weights"]
-    assert sentences[2]["word_weights"] == pytest.approx(expected, abs=1e-5)
+    assert [each["role"] for each in sentences] == ["TITLE", "ABSTRACT", "ABSTRACT", "BODY_TEXT"]
+    assert sum(each["weight"] for each in sentences) == pytest.approx(1)
+    assert sentences[2]["word_weights"] == pytest.approx(alone["word_weights"], abs=1e-5)

@@ -9,14 +9,14 @@ from gestalt_jax import files
 from gestalt_jax.data.paper import Paper
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.pipelines import cyclegan
+from gestalt_jax.pipelines.predictors import open_predictor
 from gestalt_jax.reports import pictures
 from gestalt_jax.runs import open_run
-from gestalt_jax.scoring import Scorer
 
 
 def enhance(run: Path, paper: Path, out: Path, classifier: Path | None = None) -> None:
     translator = open_run(run, "cyclegan")
-    scorer = Scorer(open_run(classifier, "resnet18").path) if classifier else None
+    predictor = open_predictor(open_run(classifier, "resnet18")) if classifier else None
     subject = Paper(paper.stem, pdf=str(files.existing(paper, "the paper").absolute()))
     suggestion = cyclegan.suggest(translator, subject)
     if isinstance(suggestion, Unreadable):
@@ -35,13 +35,11 @@ def enhance(run: Path, paper: Path, out: Path, classifier: Path | None = None) -
     Image.fromarray(changes).save(out / "changes.png")
     print(f"Wrote before.png, after.png, flip.gif and changes.png in {out}")
     print("In changes.png, blue is ink added and orange is ink removed.")
-    if scorer:
-        (example,) = scorer.reader([subject])
+    if predictor:
+        (example,) = predictor.read([subject])
         if isinstance(example, Unreadable):
             raise UserError(f"{paper}: {example.reason}")
         repainted = example | {"sheet": suggestion.applied_to(example["sheet"])}
-        print(
-            "Score before {:.3f}, after {:.3f}".format(*scorer.model.scores([example, repainted]))
-        )
+        print("Score before {:.3f}, after {:.3f}".format(*predictor.scores([example, repainted])))
     if translator.dataset["synthetic"]:
         print("This translator was trained on the SYNTHETIC sample.")

@@ -3,15 +3,12 @@
 import itertools
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from gestalt_jax import files
 from gestalt_jax.data import pdf_text, sources
 from gestalt_jax.data.paper import Paper
 from gestalt_jax.errors import Unreadable, UserError
-from gestalt_jax.pipelines import cyclegan, inputs
+from gestalt_jax.pipelines import cyclegan
 from gestalt_jax.reports import author
 from gestalt_jax.runs import open_run
 from gestalt_jax.scoring import Scorer
@@ -32,18 +29,12 @@ def report(paper: Path, runs: Sequence[Path], out: Path) -> None:
                 suggestions.append(author.suggestion(run, change.before, change.after))
             continue
         scorer = Scorer(run.path)
-        (example,) = scorer.reader([subject])
+        (example,) = scorer.predictor.read([subject])
         if isinstance(example, Unreadable):
             failures.append((run.config.name, example.reason))
             continue
-        score = scorer.interpret(subject.id, float(scorer.model.scores([example])[0]), example)
-        evidence: dict[str, Any] = scorer.model.evidence(example)
-        if "activation_map" in evidence:
-            (sharp,) = inputs.display_reader(run.config)([subject])
-            evidence["sheet"] = np.asarray(
-                (example if isinstance(sharp, Unreadable) else sharp)["sheet"]
-            )
-        verdicts.append(author.verdict(run, score, evidence))
+        score = scorer.interpret(subject.id, float(scorer.predictor.scores([example])[0]), example)
+        verdicts.append(author.verdict(run, score, scorer.predictor.evidence(subject, example)))
     if not verdicts and not suggestions:
         raise UserError(f"{paper} cannot be scored: {failures[0][1]}")
     files.write_text(

@@ -20,14 +20,14 @@ def platt(validation: Predictions) -> Callable[[float], float]:
     """
     good, count = validation.labels.sum(), len(validation.labels)
     soft = np.where(validation.labels == 1, (good + 1) / (good + 2), 1 / (count - good + 2))
-    odds = _log_odds(validation.scores)
+    odds = log_odds(validation.scores)
     centre, spread = odds.mean(), odds.std() or 1
     features = np.tile((odds - centre) / spread, 2)[:, None]
     fitted = LogisticRegression(C=100).fit(features, np.repeat([1, 0], count), [*soft, *(1 - soft)])
     slope, intercept = fitted.coef_[0, 0], fitted.intercept_[0]
     if slope <= 0:
         slope, intercept = 0, logit(soft.mean())
-    return lambda score: float(expit(slope * (_log_odds(score) - centre) / spread + intercept))
+    return lambda score: float(expit(slope * (log_odds(score) - centre) / spread + intercept))
 
 
 def citation_count(score: float) -> float:
@@ -40,5 +40,5 @@ def citation_range(validation: Predictions, score: float) -> list[float]:
     return [citation_count(score + error) for error in errors]
 
 
-def _log_odds(scores: np.ndarray | float) -> np.ndarray:
+def log_odds(scores: np.ndarray | float) -> np.ndarray:
     return logit(np.clip(scores, 1e-6, 1 - 1e-6))

@@ -22,6 +22,7 @@ _TITLES = {
     "awe": "Average of its words",
     "bilstm": "Sequence of sentences",
     "han": "How it reads",
+    "blend": "Several models together",
     "resnet18": "How it looks",
 }
 _BINS = 24
