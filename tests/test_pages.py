@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import shutil
 import time
@@ -124,3 +125,15 @@ def test_missing_poppler_says_how_to_install_it(monkeypatch):
     monkeypatch.setenv("PATH", "")
     with pytest.raises(UserError, match="apt-get install poppler-utils"):
         pages.SheetReader(32, 32, "poppler")([])
+
+
+def test_a_child_process_that_read_pdfs_can_end(tmp_path):
+    papers = [Paper("a", pdf=pdfs.sample(tmp_path / "a.pdf"))]
+    child = multiprocessing.get_context("spawn").Process(
+        target=pages.SheetReader(32, 32), args=[papers]
+    )
+    child.start()
+    child.join(60)
+    status = child.exitcode
+    child.kill()
+    assert status == 0

@@ -1,7 +1,7 @@
 """Reads PDFs in worker processes under time and memory limits, so that none can stop a batch."""
 
-import atexit
 import functools
+import multiprocessing.util
 import os
 import resource
 import signal
@@ -67,7 +67,8 @@ def _pool() -> pebble.ProcessPool:
     pool = pebble.ProcessPool(
         loky.cpu_count(), initializer=_limit_worker, initargs=[os.getpid()], context=context
     )
-    atexit.register(pool.stop)
+    # Unlike atexit, this also runs in a multiprocessing child, which would wait for the workers.
+    multiprocessing.util.Finalize(None, lambda: (pool.stop(), pool.join()), exitpriority=0)
     return pool
 
 

@@ -46,6 +46,17 @@ def generator(config: ConfigDict) -> Generator:
     return Generator(config.model.width, config.model.blocks, config.model.retouch)
 
 
+def objective(config: ConfigDict, steps: int) -> cycle.Objective:
+    return cycle.Objective(
+        generator(config),
+        PatchDiscriminator(config.model.width),
+        optax.adam(cycle.schedule(config.learning_rate, steps), b1=0.5),
+        config.cycle_weight,
+        config.identity_weight,
+        config.pool_size,
+    )
+
+
 @functools.partial(jax.jit, static_argnums=0)
 def _there_and_back(network: Generator, weights: Tree, sheet: Any) -> tuple[Any, Any]:
     better: Any = network.apply(weights["good"], signed(sheet)[None])
@@ -72,14 +83,7 @@ def train(run: Run, dataset: "Dataset") -> None:
     domains = {"bad": np.flatnonzero(training.labels == 0), "good": np.flatnonzero(training.labels)}
     length = max(map(len, domains.values()))
     steps = -(-length // config.batch_size)
-    gan = cycle.Objective(
-        network,
-        PatchDiscriminator(config.model.width),
-        optax.adam(cycle.schedule(config.learning_rate, config.epochs * steps), b1=0.5),
-        config.cycle_weight,
-        config.identity_weight,
-        config.pool_size,
-    )
+    gan = objective(config, config.epochs * steps)
     update = parallel.compile_step(gan.train_step)
 
     def epoch(index: int) -> loop.Epoch:
