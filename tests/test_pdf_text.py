@@ -13,7 +13,8 @@ COLUMNS = [
             "Abstract",
             "We study the ﬁtting of hyphen-",
             "ated words in a well-",
-            "known way.",
+            "known state-",
+            "of-the-art way.",
             "1 Introduction",
             *FILLER,
             "The left column ends in",
@@ -48,8 +49,11 @@ def review_copy(canvas, page):
 def test_a_two_column_review_copy(tmp_path):
     paper = pdf_text.extract(pdfs.draw(tmp_path / "a.pdf", review_copy, 2))
     assert paper.title == "A Title That Runs Over Two Lines"
-    assert paper.abstract == "We study the fitting of hyphenated words in a well-known way."
-    expected = [*COLUMNS[0][0][4:], *COLUMNS[0][1], *COLUMNS[1][0]]
+    assert (
+        paper.abstract
+        == "We study the fitting of hyphenated words in a well-known state-of-the-art way."
+    )
+    expected = [*COLUMNS[0][0][5:], *COLUMNS[0][1], *COLUMNS[1][0]]
     assert paper.body.split() == " ".join(expected).split()
     assert paper.body.startswith("1 Introduction\n\n")
 

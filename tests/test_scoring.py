@@ -64,6 +64,16 @@ def test_every_input_gets_a_row(tmp_path, trained, gestalt):
     assert "unknown words" in found["doc"]["warning"]
 
 
+def test_a_model_of_abstracts_is_not_shown_bodies(tmp_path, trained, gestalt):
+    table = write_jsonl(tmp_path / "t.jsonl", [row | {"body": ""} for row in sample_rows()])
+    gestalt("--config=tfidf:accept", f"--config.data.path={table}", f"--workdir={tmp_path / 'r'}")
+    whole = synthetic.paper(5, 0)
+    papers = (whole, Paper("p", whole.title, whole.abstract))
+    for run, same in ((tmp_path / "r", True), (trained("tfidf").path, False)):
+        first, second = Scorer(run).score(*papers)
+        assert (first.score == second.score) == same
+
+
 def test_short_papers_are_scored_with_a_warning(tmp_path, trained):
     (row,) = Scorer(trained("resnet18").path).score(pdfs.draw(tmp_path / "a.pdf", pdfs.black, 2))
     assert 0 <= row.score <= 1

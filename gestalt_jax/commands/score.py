@@ -46,9 +46,11 @@ def score(run: Path, inputs: Sequence[Path], out: Path, max_loss: float | None =
     if threshold is not None:
         test = scorer.run.predictions("test")
         lost, removed = triage.outcome(test.labels, test.scores, threshold)
-        print(f"Flagged {counts['flagged']:,} below {threshold:.4g}, which loses at most")
-        print(f"{max_loss:.1%} of good papers in expectation, if they resemble the validation set.")
-        print(f"On the test split it lost {lost} good papers\nand removed {removed} bad ones.")
+        print(
+            f"Flagged {counts['flagged']:,} below {threshold:.4g}. In expectation this loses "
+            f"at most {max_loss:.1%} of good papers, if they are like the validation papers.\n"
+            f"On the test split:\n  good papers lost {lost}\n  bad papers removed {removed}"
+        )
     if scorer.run.dataset["synthetic"]:
         print("This run was trained on the SYNTHETIC sample: it knows nothing about real papers.")
 

@@ -42,9 +42,13 @@ class FromPdfs:
     """A text reader that first takes the text from the PDF, where a paper has no other."""
 
     reader: Reader
+    bodies: bool = True  # False for a model that has seen only abstracts
 
     def __call__(self, papers: Sequence[Paper]) -> Sequence[Example | Unreadable]:
         filled = with_text(papers)
+        for index, paper in enumerate(filled):
+            if not self.bodies and isinstance(paper, Paper) and paper.abstract:
+                filled[index] = dataclasses.replace(paper, body="")
         examples = iter(self.reader([paper for paper in filled if isinstance(paper, Paper)]))
         return [next(examples) if isinstance(paper, Paper) else paper for paper in filled]
 
@@ -183,7 +187,9 @@ def _flow(lines: list[Span], words: set[str]) -> str:
     for line in lines:
         head, tail = re.search(r"([^\W\d]+)-$", text[-40:]), re.match(r"\w+", line.text)
         if head and tail:
-            compound = f"{head[1]}-{tail[0]}".lower() in words
+            # TeX breaks a word that has hyphens only at those hyphens.
+            chained = "-" in (text[: -len(head[0])][-1:], line.text[tail.end() :][:1])
+            compound = chained or f"{head[1]}-{tail[0]}".lower() in words
             continues = tail[0].islower() or (head[1] + tail[0]).isupper()
             text = (text[:-1] if continues and not compound else text) + line.text
         else:

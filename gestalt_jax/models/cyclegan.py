@@ -60,8 +60,10 @@ class Generator(nn.Module):
         x = nn.relu(instance_norm(Conv(self.width, 7)(_reflect(images, 3))))
         for factor in (2, 4):
             x = nn.relu(instance_norm(Conv(factor * self.width, 3, 2, 1)(x)))
+        # On full-size sheets, recomputing a block costs less than keeping its activations.
+        block = nn.remat(Residual, prevent_cse=False) if x[0].size > 1 << 20 else Residual
         stacked = nn.scan(
-            Residual, variable_axes={"params": 0}, split_rngs={"params": True}, length=self.blocks
+            block, variable_axes={"params": 0}, split_rngs={"params": True}, length=self.blocks
         )
         x, _ = stacked(name="blocks")(x)
         for factor in (2, 1):

@@ -14,6 +14,7 @@ from gestalt_jax import files
 from gestalt_jax.data import cache, corpus, examples
 from gestalt_jax.data.examples import Examples, Reader
 from gestalt_jax.data.paper import SPLITS
+from gestalt_jax.data.text import Role
 from gestalt_jax.errors import UserError
 
 EXAMPLES_VERSION = 1  # raise it when a reader's output changes
@@ -59,6 +60,9 @@ def prepare(config: ConfigDict, reader: Reader) -> Dataset:
         "left_out": _reasons(*splits.values()),
         "notes": papers.notes + papers.builder.census(kept),
     }
+    if "roles" in splits["train"][0]:
+        last_roles = (example["roles"][-1] for part in splits.values() for example in part)
+        summary["has_bodies"] = Role.BODY_TEXT in last_roles
     if "lengths" in splits["train"][0]:
         summary["words"] = _word_statistics(splits["train"])
     return Dataset(papers, splits, summary)

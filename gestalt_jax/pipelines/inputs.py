@@ -8,14 +8,14 @@ from gestalt_jax.data.pdf_text import FromPdfs
 from gestalt_jax.data.text import Cutoff, PlainReader, SentenceReader
 
 
-def reader(config: ConfigDict, *, keep_short: bool = False) -> Reader:
-    """Training leaves out papers with too few pages. Scoring keeps them."""
+def reader(config: ConfigDict, *, keep_short: bool = False, bodies: bool = True) -> Reader:
+    """Scoring keeps papers with too few pages, and drops bodies if training had none."""
     data = config.data
     if "size" in data:
         return sheet_reader(config, keep_short=keep_short)
     if config.model.name == "tfidf":
-        return FromPdfs(PlainReader(data.max_characters))
-    return FromPdfs(SentenceReader(Cutoff(data.cutoff, data[f"max_{data.cutoff}"])))
+        return FromPdfs(PlainReader(data.max_characters), bodies)
+    return FromPdfs(SentenceReader(Cutoff(data.cutoff, data[f"max_{data.cutoff}"])), bodies)
 
 
 def sheet_reader(config: ConfigDict, *, keep_short: bool) -> SheetReader:

@@ -76,7 +76,7 @@ def _predictor_table(run: Run) -> str:
         for name in metrics.METRICS[task]:
             low, high = results["intervals"][split][name]
             value, baseline = results[split][name], results["baseline"][split][name]
-            figures = [f"{value:.3f}", f"{low:.3f} to {high:.3f}", f"{baseline:.3f}"]
+            figures = [f"{value:.3f}", f"{low:.3f} to {high:.3f}", f"{baseline:z.3f}"]
             rows.append([split, f"{results[split]['n']:,}", metrics.NAMES[name], *figures])
     chosen = ", ".join(f"{name} {value:.3g}" for name, value in results["chosen"].items())
     lines = [tables.text(rows), "", f"Chosen on validation: {chosen}."]

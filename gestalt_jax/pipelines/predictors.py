@@ -33,9 +33,12 @@ def open_predictor(run: Run) -> Predictor:
 class _Single:
     def __init__(self, run: Run) -> None:
         self.config, self.model = run.config, _open_model(run)
+        self.reader = inputs.reader(
+            run.config, keep_short=True, bodies=run.dataset.get("has_bodies", True)
+        )
 
     def read(self, papers: Sequence[Paper]) -> Sequence[Any]:
-        return inputs.reader(self.config, keep_short=True)(papers)
+        return self.reader(papers)
 
     def scores(self, examples: Sequence[Any]) -> np.ndarray:
         return self.model.scores(examples)

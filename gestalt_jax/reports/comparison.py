@@ -39,7 +39,7 @@ def results(groups: Groups) -> list[list[str]]:
     header = ["model", "runs", "n", *map(metrics.NAMES.__getitem__, names)]
     rows = [[*header, f"{metrics.NAMES[headline]} 95% interval", "published", "words per paper"]]
     size = str(first.results["test"]["n"])
-    constant = [f"{baseline[name]:.3f}" for name in names]
+    constant = [f"{baseline[name]:z.3f}" for name in names]
     rows.append([f"{metrics.BASELINE_NAMES[task]} baseline", "", size, *constant, "", "", ""])
     for name, seeds in groups.items():
         figures = [_spread([run.results["test"][key] for run in seeds]) for key in names]
