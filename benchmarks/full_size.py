@@ -5,6 +5,7 @@ python -m benchmarks.full_size {progan,cyclegan}
 
 import argparse
 import functools
+import os
 import resource
 import time
 from typing import Any
@@ -42,6 +43,9 @@ if __name__ == "__main__":
     steps = {"progan": progan_step, "cyclegan": cyclegan_step}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("gan", choices=steps)
+    os.environ.setdefault(
+        "XLA_FLAGS", "--xla_cpu_scheduler_type=CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"
+    )
     step, state, batch = steps[parser.parse_args().gan]()
     start, update = (
         time.process_time(),
