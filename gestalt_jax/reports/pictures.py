@@ -50,9 +50,4 @@ def grid(
 
 
 def animate(frames: Sequence[Image.Image], milliseconds: int, path: Path) -> None:
-    # One palette for all frames is quick to find, and does not flicker.
-    palette = Image.fromarray(
-        np.vstack([np.asarray(frame)[::4, ::4] for frame in frames])
-    ).quantize()
-    first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
-    first.save(path, save_all=True, append_images=rest, duration=milliseconds, loop=0)
+    frames[0].save(path, save_all=True, append_images=frames[1:], duration=milliseconds, loop=0)
