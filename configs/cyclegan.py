@@ -1,6 +1,6 @@
 """The bad-to-good translator: a CycleGAN from rejected (workshop) to accepted sheets.
 
-gestalt --config=cyclegan             # the synthetic sample at 104×68, in minutes
+gestalt --config=cyclegan             # the synthetic sample at 104×68
 gestalt --config=cyclegan:cvpg        # 680×440 at full width: days on a GPU
 gestalt --config=cyclegan:accept --config.data.path=papers.csv    # 204×132, narrow
 """

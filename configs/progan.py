@@ -1,6 +1,6 @@
 """The good-paper generator: a progressive GAN on the sheets of accepted papers.
 
-gestalt --config=progan               # the synthetic sample at 32×32, in minutes
+gestalt --config=progan               # the synthetic sample at 32×32
 gestalt --config=progan:cvpg          # 512×512 at full width: days on GPUs
 gestalt --config=progan:accept --config.data.path=papers.csv      # 64×64, narrow
 """
