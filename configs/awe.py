@@ -1,6 +1,6 @@
 """AWE: the average of a paper's word embeddings, and a linear head.
 
-gestalt --config=awe                # the synthetic sample: AUC near 0.7
+gestalt --config=awe                # the synthetic sample
 gestalt --config=awe:peerread_cl    # published: accuracy 73.7%, AUC 0.740
 gestalt --config=awe:accept --config.data.path=papers.csv
 """

@@ -1,6 +1,6 @@
 """A BiLSTM over the average word embedding of each sentence.
 
-gestalt --config=bilstm                # the synthetic sample: AUC near 0.7
+gestalt --config=bilstm                # the synthetic sample
 gestalt --config=bilstm:peerread_cl    # published: accuracy 80.1%, AUC 0.744
 gestalt --config=bilstm:accept --config.data.path=papers.csv
 """

@@ -1,6 +1,6 @@
 """A hierarchical attention network, without tags.
 
-gestalt --config=han                # the synthetic sample: AUC near 0.7
+gestalt --config=han                # the synthetic sample
 gestalt --config=han:peerread_cl    # published: accuracy 80.3%, AUC 0.712
 gestalt --config=han:accept --config.data.path=papers.csv
 """

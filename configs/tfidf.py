@@ -1,6 +1,6 @@
 """TF-IDF of words and word pairs with a linear model: the baseline to try first.
 
-gestalt --config=tfidf                # the synthetic sample: AUC near 0.7
+gestalt --config=tfidf                # the synthetic sample
 gestalt --config=tfidf:accept --config.data.path=papers.csv
 """
 
