@@ -14,5 +14,6 @@ def get_config(variant: str = "") -> ConfigDict:
     config.data.max_characters = presets.max_characters(variant)
     config.model.name = "tfidf"
     config.model.max_terms = 200_000
+    config.model.style = False  # also case, punctuation, letter groups, the title and lengths
     config.select = "auto"
     return config.lock()

@@ -19,6 +19,7 @@ _CHOICES: dict[str, tuple[Any, ...]] = {
     "balance": ("none", "resample", "weight"),
     "regression_loss": ("mae", "mse"),
     "optimizer": ("adam", "sgd"),
+    "model.text": ("awe", "bilstm", "han", "encoder"),
     "data.tags": (0, 2, 3),
     "data.cutoff": ("characters", "sentences"),
     "data.renderer": ("pdfium", "poppler"),
@@ -29,8 +30,7 @@ _CHOICES: dict[str, tuple[Any, ...]] = {
 _SELECTIONS = {"accept": ("auto", "accuracy", "auc"), "citations": ("auto", "r2", "mse", "mae")}
 _MAY_BE_ZERO = {
     *("seed", "tags", "dropout", "decay_epochs", "min_pages", "window"),
-    "identity_weight",
-    "average_decay",
+    *("identity_weight", "average_decay", "unfrozen_layers", "frozen_epochs"),
 }
 _PARSERS: dict[type, Any] = {
     bool: flags.BooleanParser(),
@@ -62,6 +62,11 @@ def as_dict(config: ConfigDict) -> dict[str, Any]:
     builder = values["data"]["builder"]
     values["data"]["builder"] = getattr(builder, "__name__", builder)
     return values
+
+
+def parts(config: ConfigDict) -> tuple[str, ...]:
+    """The names of the models in a config: two for the joint model, and else one."""
+    return (config.model.text, "resnet18") if config.model.name == "joint" else (config.model.name,)
 
 
 def flatten(config: Any) -> dict[str, Any]:

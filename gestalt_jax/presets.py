@@ -111,6 +111,12 @@ def add_resnet(config: ConfigDict, variant: str) -> None:
     config.model.weights = imagenet if variant else "none"
 
 
+def add_encoder(config: ConfigDict) -> None:
+    config.data.chunk_tokens = 128
+    config.model.encoder = "sentence-transformers/all-MiniLM-L6-v2"
+    config.model.unfrozen_layers = 0
+
+
 def word_model(network: str, variant: str, *, tags: int) -> ConfigDict:
     config = base(variant, TEXT_VARIANTS)
     config.model.name = network

@@ -22,7 +22,7 @@ from gestalt_jax.evaluation.predictions import Predictions
 FORMAT = 1
 _PREDICTION_FILES = {"validation": "validation.csv", "test": "predictions.csv"}
 # These say where the data lies or how often to save. The data's digest says what it is.
-_NOT_IDENTITY = ("data.path", "checkpoint_steps", "name", "variant")
+_NOT_IDENTITY = ("data.path", "data.exclude", "checkpoint_steps", "name", "variant")
 _PACKAGES = ("gestalt-jax", "jax", "flax", "optax", "orbax-checkpoint", "spacy", "pypdfium2")
 
 

@@ -63,3 +63,12 @@ def trained():
         return runs.open_run(folder)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def tiny_bert():
+    """A folder with a small random BERT that knows the sample's words."""
+    from gestalt_jax.data import cache
+    from tests import berts
+
+    return cache.entry("test-bert", 1, berts.write)

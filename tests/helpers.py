@@ -10,7 +10,12 @@ import threading
 import time
 from pathlib import Path
 
+import jax
+import numpy as np
+
+from gestalt_jax import runs
 from gestalt_jax.data import synthetic
+from gestalt_jax.training import checkpoints
 
 ROOT = Path(__file__).parent.parent
 SMALL = (
@@ -43,14 +48,16 @@ def read_csv(path):
         return list(csv.DictReader(stream))
 
 
-def start(*arguments, devices=1, **environment):
+def start(*arguments, devices=1, script=None, **environment):
     """The command line in a process of its own, on simulated devices."""
     environment |= {
+        "GESTALT_PYTHON": sys.executable,
         "JAX_PLATFORMS": "cpu",
         "XLA_FLAGS": f"--xla_force_host_platform_device_count={devices}",
     }
+    program = [ROOT / "launch" / script] if script else [sys.executable, "-m", "gestalt_jax.main"]
     return subprocess.Popen(
-        [sys.executable, "-m", "gestalt_jax.main", *map(str, arguments)],
+        [*program, *map(str, arguments)],
         cwd=ROOT,
         env=os.environ | environment,
         stdout=subprocess.PIPE,
@@ -106,3 +113,11 @@ def serve(respond):
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+def assert_same_run(ours, theirs, tolerance):
+    weights = [checkpoints.restore_best(path) for path in (ours, theirs)]
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, 0, tolerance), *weights)
+    first, second = (runs.open_run(path).predictions("test") for path in (ours, theirs))
+    assert first.ids == second.ids
+    np.testing.assert_allclose(first.scores, second.scores, 0, tolerance)

@@ -82,10 +82,25 @@ def test_tfidf_learns_citations_and_is_stored_without_pickle(tmp_path, gestalt):
     )
     assert open_run(tmp_path / "r").results["test"]["r2"] > 0.5
     assert set(dict(np.load(tmp_path / "r" / "linear.npz", allow_pickle=False))) == {
-        "idf",
+        "idf_words",
         "weights",
         "bias",
     }
+
+
+@pytest.mark.parametrize("titles", [True, False])
+def test_style_sees_what_plain_words_cannot(tmp_path, gestalt, titles):
+    rows = [
+        {"id": str(index), "title": row["title"] if titles else "", "accepted": index % 3 == 0}
+        | {"abstract": row["abstract"] + (" See: THIS!" if index % 3 == 0 else " See this.")}
+        for index, row in enumerate(sample_rows(300))
+    ]
+    table = write_jsonl(tmp_path / "t.jsonl", rows)
+    for style in (True, False):
+        settings = [f"--config.data.path={table}", f"--config.model.style={style}"]
+        gestalt("--config=tfidf:accept", *settings, f"--workdir={tmp_path / str(style)}")
+    styled, plain = (open_run(tmp_path / name).results["test"]["auc"] for name in ("True", "False"))
+    assert styled > 0.95 > 0.8 > plain
 
 
 def test_names_stay_text_in_every_format():

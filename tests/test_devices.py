@@ -1,13 +1,10 @@
 import json
+import os
 import socket
 
-import jax
-import numpy as np
 import pytest
 
-from gestalt_jax import runs
-from gestalt_jax.training import checkpoints
-from tests.helpers import finish, flags, kill_after_checkpoint, start
+from tests.helpers import ROOT, assert_same_run, finish, flags, kill_after_checkpoint, start
 
 # SGD, since Adam would hide a gradient of the wrong scale. Sizes leave every last batch short.
 EXACT = {
@@ -20,14 +17,6 @@ EXACT = {
     "batch_size": 4,
     "epochs": 2,
 }
-
-
-def assert_same_run(ours, theirs, tolerance):
-    weights = [checkpoints.restore_best(path) for path in (ours, theirs)]
-    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, 0, tolerance), *weights)
-    first, second = (runs.open_run(path).predictions("test") for path in (ours, theirs))
-    assert first.ids == second.ids
-    np.testing.assert_allclose(first.scores, second.scores, 0, tolerance)
 
 
 @pytest.mark.parametrize("devices", [4, 8])
@@ -55,26 +44,40 @@ def test_a_run_killed_twice_equals_an_unbroken_one(tmp_path):
     assert (broken / "metrics.jsonl").read_text() == (whole / "metrics.jsonl").read_text()
 
 
-def start_two_hosts(command):
+# Two tasks on this machine, in the environment that Slurm gives them.
+SRUN = """#!/usr/bin/env bash
+export SLURM_JOB_ID=1 SLURM_STEP_NODELIST=127.0.0.1 SLURM_NTASKS=2 SLURM_STEP_NUM_NODES=1
+SLURM_PROCID=1 SLURM_LOCALID=1 "${@:2}" >"$0.second" 2>&1 &
+SLURM_PROCID=0 SLURM_LOCALID=0 "${@:2}" && wait $!
+"""
+
+
+def free_address():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
-    shared = {"GESTALT_COORDINATOR": address, "GESTALT_PROCESSES": "2"}
-    return [start(*command, GESTALT_PROCESS=str(rank), **shared) for rank in range(2)]
+        return f"127.0.0.1:{probe.getsockname()[1]}"
 
 
-def test_two_hosts_survive_a_kill_and_match_one_process(tmp_path, trained):
-    command = ["--config=han_st", *flags(EXACT), "--config.checkpoint_steps=2"]
-    command.append(f"--workdir={tmp_path}")
-    writer, other = start_two_hosts(command)
+def test_two_hosts_are_killed_resume_under_slurm_and_match_one_process(tmp_path, trained):
+    run, srun = tmp_path / "run", tmp_path / "srun"
+    command = ["--config=han_st", *flags(EXACT), "--config.checkpoint_steps=2", f"--workdir={run}"]
+    job = {"GESTALT_COORDINATOR": free_address(), "GESTALT_PROCESSES": "2"}
+    writer, other = (
+        start(*command, script="multi_gpu.sh", GESTALT_PROCESS=rank, **job) for rank in "01"
+    )
     try:
-        kill_after_checkpoint(other, tmp_path, 4)
+        kill_after_checkpoint(other, run, 4)
     finally:
         writer.kill()  # as Slurm does when one task of a job dies
         writer.communicate()
-    first, second = map(finish, start_two_hosts(command))
-    assert "Resuming" in first
-    assert "Epoch" not in second
-    assert_same_run(tmp_path, trained("han_st", EXACT).path, 1e-5)
-    history = (tmp_path / "metrics.jsonl").read_text().splitlines()
+
+    srun.write_text(SRUN)
+    srun.chmod(0o755)
+    address = free_address()
+    job = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "SLURM_SUBMIT_DIR": str(ROOT)}
+    job |= {"JAX_COORDINATOR_PORT": address.split(":")[1], "JAX_COORDINATOR_BIND_ADDRESS": address}
+    assert "Resuming" in finish(start(*command, script="slurm.sh", **job))
+    assert "Epoch" not in (tmp_path / "srun.second").read_text()
+    assert_same_run(run, trained("han_st", EXACT).path, 1e-5)
+    history = (run / "metrics.jsonl").read_text().splitlines()
     assert [json.loads(line)["epoch"] for line in history] == [1, 2]

@@ -16,7 +16,7 @@ from gestalt_jax.evaluation import leakage
 from gestalt_jax.pipelines import datasets
 
 MAX_LABELLED = 3000  # enough to see any leak that matters
-_CHARACTERS, _OPENING = 20_000, 2000
+_CHARACTERS = 20_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,20 +60,17 @@ def _read(source: corpus.Corpus, task: str) -> tuple[list[Paper], list[tuple[str
             for bare, paper in zip(block, pdf_text.with_text(block), strict=True):
                 if isinstance(paper, Unreadable):
                     paper, unreadable = bare, unreadable + 1
-                openings.append((split, Paper(paper.id, paper.title, _text(paper, _OPENING))))
+                openings.append((split, Paper(paper.id, paper.title, text.opening(paper))))
                 if split != "test" and stable_fraction(f"audit {paper.id}") < share:
                     checked.append(paper)
     return checked, openings, unreadable
 
 
-def _text(paper: Paper, limit: int) -> str:
-    return " ".join(paragraph for _, paragraph in text.paragraphs(paper, limit))
-
-
 def _wording(
     papers: list[Paper], labels: np.ndarray, names: Sequence[str], config: ConfigDict
 ) -> Iterator[Check]:
-    texts = [_text(paper, config.data.get("max_characters", _CHARACTERS)) for paper in papers]
+    limit = config.data.get("max_characters", _CHARACTERS)
+    texts = [text.opening(paper, limit) for paper in papers]
     telltales = leakage.telltale_phrases(texts, labels)
     if not telltales:
         yield Check("phrases", False, "none nearly decides the label")

@@ -8,8 +8,10 @@ from ml_collections import ConfigDict
 from gestalt_jax import runs
 from gestalt_jax.data import cache
 from gestalt_jax.pipelines import (
+    berts,
     cyclegan,
     datasets,
+    encoder,
     inputs,
     outcomes,
     progan,
@@ -32,7 +34,7 @@ def train(config: ConfigDict, workdir: Path | None = None) -> runs.Run:
     run = runs.Run(workdir)
     if not run.finished:
         _check_pretrained(config)
-    dataset = datasets.prepare(config, inputs.reader(config))
+    dataset = datasets.prepare(config, inputs.reader(config, workdir))
     with contextlib.ExitStack() as stack:
         if parallel.is_writer():
             stack.enter_context(runs.claim(workdir, config, dataset.summary))
@@ -52,7 +54,9 @@ def train(config: ConfigDict, workdir: Path | None = None) -> runs.Run:
 
 def _check_pretrained(config: ConfigDict) -> None:
     """Fails before the long preparation, and before a workdir is tied to a faulty config."""
-    if "glove" in config.data:
+    if config.model.name == "encoder" and config.start_from:
+        encoder.starting_run(config, berts.for_config(config))
+    if words.is_used(config):
         words.glove_file(config)
     if "weights" in config.model:
         sheets.imagenet_weights(config)

@@ -3,9 +3,11 @@
 import dataclasses
 import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
+from gestalt_jax.data import chunks
 from gestalt_jax.data.examples import Example
 from gestalt_jax.data.packing import Layout
 from gestalt_jax.data.vocabulary import Vocabulary
@@ -29,6 +31,11 @@ class Sharding:
         """Fills the devices in order. The last ones may get few papers, or none."""
         size = self.per_device
         return [indices[device * size : (device + 1) * size] for device in range(self.devices)]
+
+    def collate(self, collate: Collate, examples: Any, indices: np.ndarray) -> Batch:
+        """This host's share of the batch of these `examples`."""
+        shards = [[examples[index] for index in shard] for shard in self.split(indices)]
+        return collate(shards, self.local)
 
     def batches(self, order: np.ndarray) -> list[np.ndarray]:
         return [order[at : at + self.batch_size] for at in range(0, len(order), self.batch_size)]
@@ -66,6 +73,11 @@ def collate_words(vocabulary: Vocabulary, layout: Layout, shards: Shards, local:
             for shard, each in zip(shards[local], lengths[local], strict=True)
         ]
     )
+
+
+def collate_chunks(layout: chunks.Layout, shards: Shards, local: slice) -> Batch:
+    shape = max(map(layout.shape, shards))
+    return stack([layout.pack(shard, shards[0][0], shape) for shard in shards[local]])
 
 
 def collate_sheets(size: int, shards: Shards, local: slice) -> Batch:

@@ -1,6 +1,8 @@
 """Downloads that retry, and that never leave half a file."""
 
 import logging
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import requests
@@ -43,11 +45,23 @@ def unreachable(url: str, error: Exception, remedy: str) -> UserError:
     return UserError(f"could not download {url} ({cause}); check the network, or {remedy}")
 
 
-def from_hub(repository: str, filename: str, remedy: str) -> Path:
+def is_hub_name(source: str) -> bool:
+    """`owner/model`, unless a local path has that name."""
+    named = re.fullmatch(r"\w[\w.-]*/[\w.-]+(?<!\.safetensors)", source)
+    return bool(named) and not Path(source).exists()
+
+
+def from_hub(repository: str, filenames: Sequence[str], remedy: str) -> Path:
+    """The first of these files that the repository has."""
     import huggingface_hub
 
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
-    try:
-        return Path(huggingface_hub.hf_hub_download(repository, filename))
-    except Exception as error:  # the hub's errors and its HTTP client's share no base class
-        raise unreachable(f"{filename} from {repository}", error, remedy) from None
+    for filename in filenames:
+        try:
+            return Path(huggingface_hub.hf_hub_download(repository, filename))
+        except huggingface_hub.errors.EntryNotFoundError as error:
+            failure: Exception = error
+        except Exception as error:  # the hub's errors and its HTTP client's share no base class
+            failure = error
+            break
+    raise unreachable(f"{' or '.join(filenames)} from {repository}", failure, remedy)

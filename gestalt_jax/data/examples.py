@@ -1,9 +1,10 @@
 """Papers as arrays, stored on disk and mapped back one paper at a time."""
 
 import contextlib
+import copy
 import itertools
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -76,22 +77,26 @@ class Examples:
         self.ids: list[str] = index["ids"]
         self.labels = np.array(index["labels"], np.float64)
         self.skipped = [Unreadable(*pair) for pair in index["skipped"]]
-        self._columns = {
-            name: (
-                np.asarray(np.memmap(folder / name, spec["dtype"], "r")).reshape(
-                    -1, *spec["shape"]
-                ),
-                np.array(spec["ends"]),
-            )
-            for name, spec in index["columns"].items()
-        }
+        self._places = np.arange(len(self.ids))
+        self._columns = {}
+        for name, spec in index["columns"].items():
+            flat = np.asarray(np.memmap(folder / name, spec["dtype"], "r"))
+            self._columns[name] = (flat.reshape(-1, *spec["shape"]), np.array(spec["ends"]))
+
+    def without(self, ids: Container[str], reason: str) -> "Examples":
+        kept, rest = np.array([each not in ids for each in self.ids], bool), copy.copy(self)
+        rest.ids = list(itertools.compress(self.ids, kept))
+        rest.labels, rest._places = self.labels[kept], self._places[kept]
+        rest.skipped = self.skipped + [Unreadable(each, reason) for each in self.ids if each in ids]
+        return rest
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def __getitem__(self, index: int) -> Example:
+        place = self._places[index]
         return {
-            name: rows[ends[index] : ends[index + 1]]
+            name: rows[ends[place] : ends[place + 1]]
             for name, (rows, ends) in self._columns.items()
         }
 

@@ -22,7 +22,7 @@ def locate(source: str, width: int) -> Path:
         path = files.existing(source, "the GloVe file")
     elif width in _HUB_WIDTHS:
         remedy = "set --config.data.glove to a file or to none"
-        path = download.from_hub("stanfordnlp/glove", "glove.6B.zip", remedy)
+        path = download.from_hub("stanfordnlp/glove", ["glove.6B.zip"], remedy)
     else:
         raise UserError(
             f"GloVe is 50, 100, 200 or 300 wide, but model.embedding_size is {width}; "

@@ -98,6 +98,11 @@ def paragraphs(paper: Paper, max_characters: int | None) -> Iterator[tuple[Role,
                     return
 
 
+def opening(paper: Paper, characters: int = 2000) -> str:
+    """By default, enough to know the paper again."""
+    return " ".join(paragraph for _, paragraph in paragraphs(paper, characters))
+
+
 def _example(paper: Paper, cutoff: Cutoff) -> Example | Unreadable:
     found = list(sentences(paper, cutoff))
     if not found:

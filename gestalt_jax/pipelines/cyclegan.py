@@ -80,6 +80,7 @@ def suggest(run: Run, paper: Paper) -> Suggestion | Unreadable:
 def train(run: Run, dataset: "Dataset") -> None:
     config, training = run.config, dataset.splits["train"]
     sharding, network = networks.sharding(config.batch_size), generator(config)
+    collate = functools.partial(batches.collate_sheets, sharding.per_device)
     domains = {"bad": np.flatnonzero(training.labels == 0), "good": np.flatnonzero(training.labels)}
     length = max(map(len, domains.values()))
     steps = -(-length // config.batch_size)
@@ -96,8 +97,7 @@ def train(run: Run, dataset: "Dataset") -> None:
         def batch(step: int) -> batches.Batch:
             made: batches.Batch = {}
             for name, groups in orders.items():
-                shards = [[training[i] for i in shard] for shard in sharding.split(groups[step])]
-                sheets = batches.collate_sheets(sharding.per_device, shards, sharding.local)
+                sheets = sharding.collate(collate, training, groups[step])
                 made |= {name: sheets["sheet"], "real": sheets["real"]}
             return made
 

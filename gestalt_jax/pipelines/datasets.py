@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import hashlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +15,12 @@ from gestalt_jax import files
 from gestalt_jax.data import cache, corpus, examples
 from gestalt_jax.data.examples import Examples, Reader
 from gestalt_jax.data.paper import SPLITS
-from gestalt_jax.data.text import Role
+from gestalt_jax.data.text import Role, opening
 from gestalt_jax.errors import UserError
+from gestalt_jax.evaluation import leakage
 
 EXAMPLES_VERSION = 1  # raise it when a reader's output changes
+_LEARNT_FROM = ("train", "validation")
 SYNTHETIC_NOTE = (
     "This is the SYNTHETIC sample: its figures say nothing about real papers. For real data name "
     "a variant, as in --config={name}:accept --config.data.path=papers.csv"
@@ -37,6 +40,8 @@ def open_corpus(config: ConfigDict) -> corpus.Corpus:
 
 def prepare(config: ConfigDict, reader: Reader) -> Dataset:
     papers = open_corpus(config)
+    exclude = config.data.get("exclude")
+    other = corpus.prepare("table", exclude, {}) if exclude else None
     pdfs = [Path(pdf) for pdf in papers.pdfs]
 
     def build(folder: Path) -> None:
@@ -48,12 +53,18 @@ def prepare(config: ConfigDict, reader: Reader) -> Dataset:
     key = (EXAMPLES_VERSION, papers.digest, cache.fingerprint(pdfs), reader, config.task)
     folder = cache.entry("examples", key, build)
     splits = {split: Examples(folder / split) for split in SPLITS}
+    if other:
+        shared = _held_out_by(other, papers)
+        for split in _LEARNT_FROM:
+            splits[split] = splits[split].without(shared, f"held out by {Path(exclude).name}")
     for split, part in splits.items():
         _check(split, part, config.task)
     kept = [paper_id for part in splits.values() for paper_id in part.ids]
     summary = {
         "name": papers.builder.name,
         "digest": cache.digest([papers.digest, files.read_json(folder / "pdfs.json"), kept]),
+        "papers": papers.digest,
+        "excluded": other.digest if other else None,
         "synthetic": papers.builder.name == "sample",
         "sizes": {split: len(part) for split, part in splits.items()},
         "training_mean": float(splits["train"].labels.mean()),
@@ -75,6 +86,19 @@ def describe(dataset: Dataset) -> str:
         named = ", ".join(ids[:5]) + (", … (all are in run.json)" if len(ids) > 5 else "")
         lines.append(f"Left out {len(ids):,} ({reason}): {named}")
     return "\n".join(lines)
+
+
+def _held_out_by(other: corpus.Corpus, papers: corpus.Corpus) -> set[str]:
+    """The ids of `papers` that the other corpus validates or tests on, even if reworded."""
+
+    def described(source: corpus.Corpus, splits: Sequence[str]) -> list[tuple[str, str, str]]:
+        found = (paper for split in splits for paper in source.papers(split))
+        return [(paper.id, paper.title, opening(paper)) for paper in found]
+
+    ours, theirs = described(papers, _LEARNT_FROM), described(other, ("validation", "test"))
+    ids, titles, openings = zip(*ours, *theirs, strict=True)
+    sides = ["train"] * len(ours) + ["test"] * len(theirs)
+    return {ids[first] for first, _, _ in leakage.near_duplicates(titles, openings, sides)}
 
 
 def _word_statistics(training: Examples) -> dict[str, float]:

@@ -8,8 +8,11 @@ import flax.linen as nn
 import jax
 import numpy as np
 
+from gestalt_jax.config import parts
 from gestalt_jax.data.batches import Batch, Collate, Sharding
 from gestalt_jax.data.examples import Example, Examples
+from gestalt_jax.pipelines.encoder import Encoder
+from gestalt_jax.pipelines.joint import Joint
 from gestalt_jax.pipelines.sheets import Sheets
 from gestalt_jax.pipelines.words import Words
 from gestalt_jax.runs import Run
@@ -28,8 +31,8 @@ class Network(Protocol):
     def collator(self, typical: Sequence[Example], size: int) -> Collate:
         """Batches `size` papers on each device, in shapes that suit the `typical` ones."""
 
-    def pretrained(self, variables: Tree) -> Tree:
-        """Fresh variables with the pretrained ones put in."""
+    def pretrained(self, variables: Tree, typical: Sequence[Example]) -> Tree:
+        """Fresh variables with the pretrained ones put in, and any set by the training papers."""
 
     def evidence(
         self, example: Example, batch: dict[str, np.ndarray], outputs: Tree, variables: Tree
@@ -41,9 +44,13 @@ class Network(Protocol):
 
 
 def open_network(run: Run) -> Network:
-    if run.config.model.name == "resnet18":
-        return Sheets(run.config)
-    return Words(run.config.model.name, run.config, run.path)
+    def part(name: str) -> Network:
+        if name == "resnet18":
+            return Sheets(run.config)
+        return Encoder(run) if name == "encoder" else Words(name, run.config, run.path)
+
+    networks = list(map(part, parts(run.config)))
+    return Joint(*networks) if len(networks) > 1 else networks[0]
 
 
 def sharding(batch_size: int) -> Sharding:
@@ -68,8 +75,7 @@ class Batcher:
         )
 
     def batch(self, examples: Examples | Sequence[Example], indices: np.ndarray) -> Batch:
-        shards = [[examples[index] for index in shard] for shard in self.sharding.split(indices)]
-        return self.collate(shards, self.sharding.local)
+        return self.sharding.collate(self.collate, examples, indices)
 
     def scores(self, variables: Tree, examples: Examples | Sequence[Example]) -> np.ndarray:
         groups = self.sharding.batches(np.arange(len(examples)))

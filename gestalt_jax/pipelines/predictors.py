@@ -34,7 +34,7 @@ class _Single:
     def __init__(self, run: Run) -> None:
         self.config, self.model = run.config, _open_model(run)
         self.reader = inputs.reader(
-            run.config, keep_short=True, bodies=run.dataset.get("has_bodies", True)
+            run.config, run.path, keep_short=True, bodies=run.dataset.get("has_bodies", True)
         )
 
     def read(self, papers: Sequence[Paper]) -> Sequence[Any]:
@@ -47,11 +47,10 @@ class _Single:
         if "pages" in example and example["pages"][0] < self.config.data.min_pages:
             pages, least = example["pages"][0], self.config.data.min_pages
             yield f"Too few pages: it has {pages}, and the training papers had {least} or more."
-        if "roles" in example:
-            if (unknown := self.model.unknown_share(example)) > 0.5:
-                yield f"Mostly unknown words: the model never saw {unknown:.0%} of them."
-            if not example["roles"].any():
-                yield "Only a title was found."
+        if (unknown := self.model.unknown_share(example)) > 0.5:
+            yield f"Mostly unknown words: the model never saw {unknown:.0%} of them."
+        if "roles" in example and not example["roles"].any():
+            yield "Only a title was found."
 
     def evidence(self, paper: Paper, example: Any) -> dict[str, Any]:
         found = self.model.evidence(example)

@@ -82,11 +82,9 @@ def _generate(
 
 def train(run: Run, dataset: "Dataset") -> None:
     config, training = run.config, dataset.splits["train"]
-    gan, growth, sharding = (
-        objective(config),
-        Growth.plan(config),
-        networks.sharding(config.batch_size),
-    )
+    gan, growth = objective(config), Growth.plan(config)
+    sharding = networks.sharding(config.batch_size)
+    collate = functools.partial(batches.collate_sheets, sharding.per_device)
     good = np.flatnonzero(training.labels == 1)
     latents = np.random.default_rng(config.seed).normal(size=(MEASURED_SHEETS, gan.latent_size))
     reference = _signature(training)
@@ -98,8 +96,7 @@ def train(run: Run, dataset: "Dataset") -> None:
     def batch(epoch: int, step: int) -> batches.Batch:
         rng, size = np.random.default_rng([config.seed, epoch, step]), config.batch_size
         chosen, everyone = rng.choice(good, size, replace=len(good) < size), np.arange(size)
-        shards = [[training[index] for index in shard] for shard in sharding.split(chosen)]
-        sheets = batches.collate_sheets(sharding.per_device, shards, sharding.local)
+        sheets = sharding.collate(collate, training, chosen)
         _, fade, age = growth.at(epoch, step)
         return sheets | {
             "latents": sharding.gather(rng.normal(size=(size, 2, gan.latent_size)), everyone),

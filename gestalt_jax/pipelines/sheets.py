@@ -1,7 +1,6 @@
 """ResNet-18 with its sheets, ImageNet weights and pictures."""
 
 import functools
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -27,9 +26,9 @@ def imagenet_weights(config: ConfigDict) -> dict[str, np.ndarray] | None:
     if config.model.width != 64:
         raise UserError("ImageNet weights need model.width=64; or set model.weights=none")
     path = Path(source).expanduser()
-    if not path.exists() and re.fullmatch(r"\w[\w.-]*/[\w.-]+(?<!\.safetensors)", source):
+    if download.is_hub_name(source):
         remedy = "set --config.model.weights to a safetensors file or to none"
-        path = download.from_hub(source, "model.safetensors", remedy)
+        path = download.from_hub(source, ["model.safetensors"], remedy)
     path = files.existing(path / "model.safetensors" if path.is_dir() else path, "the weights file")
     try:
         tensors = safetensors.numpy.load_file(path)
@@ -39,6 +38,11 @@ def imagenet_weights(config: ConfigDict) -> dict[str, np.ndarray] | None:
     if blocks != {f"layer{stage}.{block}" for stage in "1234" for block in "01"}:
         raise UserError(f"{source} does not hold a ResNet-18 with torchvision's layer names")
     return tensors
+
+
+def pull(maps: np.ndarray) -> np.ndarray:
+    """One map from those of each output. For acceptance, that of "good" less that of "bad"."""
+    return maps[..., 1] - maps[..., 0] if maps.shape[-1] == 2 else maps[..., 0] - maps.mean()
 
 
 class Sheets:
@@ -51,7 +55,7 @@ class Sheets:
     def collator(self, typical: Sequence[Example], size: int) -> batches.Collate:
         return functools.partial(batches.collate_sheets, size)
 
-    def pretrained(self, variables: Tree) -> Tree:
+    def pretrained(self, variables: Tree, typical: Sequence[Example]) -> Tree:
         tensors = imagenet_weights(self.config)
         try:
             return variables if tensors is None else resnet.from_torch(tensors, variables)
@@ -62,9 +66,7 @@ class Sheets:
         self, example: Example, batch: dict[str, np.ndarray], outputs: Tree, variables: Tree
     ) -> dict[str, Any]:
         (maps,) = resnet.activation_maps(outputs["feature_map"], variables)
-        # For acceptance, the pull towards "good" less that towards "bad".
-        pull = maps[..., 1] - maps[..., 0] if maps.shape[-1] == 2 else maps[..., 0] - maps.mean()
-        return {"activation_map": pull}
+        return {"activation_map": pull(maps)}
 
     def unknown_share(self, example: Example) -> float:
         return 0.0

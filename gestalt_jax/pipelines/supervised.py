@@ -1,16 +1,18 @@
 """Trains any network that predicts acceptance or citations."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import jax
 import numpy as np
+import optax
 from ml_collections import ConfigDict
 
+from gestalt_jax.config import parts
 from gestalt_jax.data import batches
 from gestalt_jax.data.examples import Example, Examples
 from gestalt_jax.evaluation import metrics
-from gestalt_jax.pipelines import galleries, outcomes, words
+from gestalt_jax.pipelines import berts, galleries, outcomes, words
 from gestalt_jax.pipelines.datasets import Dataset
 from gestalt_jax.pipelines.networks import OUTPUTS, Batcher, Model, Network, alone, open_network
 from gestalt_jax.runs import Run
@@ -22,27 +24,33 @@ _TYPICAL_PAPERS = 2000
 
 def train(run: Run, dataset: Dataset) -> None:
     config, training = run.config, dataset.splits["train"]
-    if parallel.is_writer() and "vocabulary_size" in config.data:
-        words.write_vocabulary(config, training, run.path)
-    parallel.wait_for_all("vocabulary")
+    if parallel.is_writer():
+        _store_text_model(run, training)
+    parallel.wait_for_all("text model")
     network = open_network(run)
     stride = max(1, len(training) // _TYPICAL_PAPERS)
     typical = [training[index] for index in range(0, len(training), stride)]
     batcher = Batcher(network, config.task, typical, config.batch_size)
 
     steps = len(batcher.sharding.batches(_order(config, training, 0)))
-    optimizer = supervised.make_optimizer(
-        config.optimizer, config.learning_rate, config.decay_epochs * steps
-    )
+    optimizer = _optimizer(config, steps)
     loss = "cross_entropy" if config.task == "accept" else config.regression_loss
-    step = functools.partial(
-        supervised.train_step,
-        network=network.module(OUTPUTS[config.task], parallel.axis_name()),
-        optimizer=optimizer,
-        loss=supervised.LOSSES[loss],
-        average_decay=config.average_decay,
-    )
-    update = parallel.compile_step(step)
+
+    @functools.cache
+    def update(frozen: bool) -> Callable:
+        module = network.module(OUTPUTS[config.task], parallel.axis_name())
+        step = functools.partial(
+            supervised.train_step,
+            network=module.clone(frozen=True) if frozen else module,
+            optimizer=optimizer,
+            loss=supervised.LOSSES[loss],
+            average_decay=config.average_decay,
+        )
+        return parallel.compile_step(step)
+
+    def epoch(index: int) -> loop.Epoch:
+        frozen = config.model.name == "joint" and index < config.frozen_epochs
+        return _epoch(config, training, batcher, update(frozen), index)
 
     def evaluate(variables: Tree, epoch: int) -> loop.Evaluation:
         validation = dataset.splits["validation"]
@@ -51,13 +59,8 @@ def train(run: Run, dataset: Dataset) -> None:
         named = {f"validation_{name}": value for name, value in measured.items()}
         return loop.Evaluation(named, metrics.merit(config.task, config.select, measured))
 
-    task = loop.Task(
-        epochs=config.epochs,
-        epoch=functools.partial(_epoch, config, training, batcher, update),
-        weights=supervised.evaluated_variables,
-        evaluate=evaluate,
-    )
-    variables = _initial_variables(config, network, training[0])
+    task = loop.Task(config.epochs, epoch, supervised.evaluated_variables, evaluate)
+    variables = _initial_variables(run, network, typical)
     state = supervised.create_state(variables, optimizer, config.average_decay > 0)
     progress = loop.train(
         task, state, run.path, seed=config.seed, checkpoint_steps=config.checkpoint_steps
@@ -65,17 +68,36 @@ def train(run: Run, dataset: Dataset) -> None:
     best = checkpoints.restore_best(run.path)
     predictions = outcomes.predict(dataset, functools.partial(batcher.scores, best))
     if parallel.is_writer():
-        if config.model.name == "resnet18":
+        if "resnet18" in parts(config):
             galleries.contact_sheets(run, dataset)
             galleries.example_pdf(run, dataset)
             galleries.activation_maps(run, dataset, predictions["test"], Model(run, best).evidence)
         outcomes.finish(run, predictions, outcomes.record_training(run, progress))
 
 
-def _initial_variables(config: ConfigDict, network: Network, example: Example) -> Tree:
+def _store_text_model(run: Run, training: Examples) -> None:
+    if "encoder" in parts(run.config):
+        berts.for_config(run.config, run.path).save(run.path)
+    elif words.is_used(run.config):
+        words.write_vocabulary(run.config, training, run.path)
+
+
+def _optimizer(config: ConfigDict, steps_per_epoch: int) -> optax.GradientTransformation:
+    rate, decay_steps = config.learning_rate, config.decay_epochs * steps_per_epoch
+    optimizer = supervised.make_optimizer(config.optimizer, rate, decay_steps)
+    if "pretrained_learning_rate" not in config:
+        return optimizer
+    return supervised.gentler_on_pretrained(optimizer, config.pretrained_learning_rate / rate)
+
+
+def _initial_variables(run: Run, network: Network, typical: Sequence[Example]) -> Tree:
+    config = run.config
     module = network.module(OUTPUTS[config.task], None)
-    variables = jax.jit(module.init)(jax.random.key(config.seed), alone(network, example))
-    return network.pretrained(variables)
+    variables = jax.jit(module.init)(jax.random.key(config.seed), alone(network, typical[0]))
+    # The papers' networks start with zero biases. Ours need not spend steps on finding the mean.
+    if config.task == "citations" and config.model.name in ("encoder", "joint"):
+        variables["params"]["head"]["bias"] += run.dataset["training_mean"]
+    return network.pretrained(variables, typical)
 
 
 def _order(config: ConfigDict, training: Examples, epoch: int) -> np.ndarray:

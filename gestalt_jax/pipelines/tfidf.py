@@ -1,15 +1,19 @@
 """TF-IDF with logistic or ridge regression, stored as JSON and plain arrays."""
 
-from collections.abc import Iterable, Iterator
+import contextlib
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from ml_collections import ConfigDict
+from scipy import sparse
 from scipy.special import expit
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from gestalt_jax import files
-from gestalt_jax.data.examples import Example, array_text
+from gestalt_jax.data import terms
+from gestalt_jax.data.examples import Example
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import metrics
 from gestalt_jax.pipelines import outcomes
@@ -24,12 +28,16 @@ PENALTIES = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
 def train(run: Run, dataset: "Dataset") -> None:
     config = run.config
     training, validation = dataset.splits["train"], dataset.splits["validation"]
-    vectorizer = _vectorizer(min_df=2, max_features=config.model.max_terms)
-    try:
-        features = vectorizer.fit_transform(_texts(training))
-    except ValueError:
-        raise UserError("no word occurs in two training papers, so TF-IDF has no terms") from None
-    held_out = vectorizer.transform(_texts(validation))
+    vectorizers, blocks = {}, []
+    for name, view in _views(config).items():
+        vectorizer = _vectorizer(view, min_df=2, max_features=config.model.max_terms)
+        with contextlib.suppress(ValueError):  # a table without titles has no terms in that view
+            blocks.append(view.weight * vectorizer.fit_transform(map(view.part, training)))
+            vectorizers[name] = vectorizer
+    if "words" not in vectorizers:
+        raise UserError("no word occurs in two training papers, so TF-IDF has no terms")
+    features = sparse.hstack(blocks, "csr")
+    held_out = _features(config, vectorizers, validation)
 
     def fit(penalty: float) -> tuple[float, float, dict[str, np.ndarray]]:
         accept = config.task == "accept"
@@ -41,42 +49,56 @@ def train(run: Run, dataset: "Dataset") -> None:
         return metrics.merit(config.task, config.select, measured), penalty, weights
 
     _, penalty, weights = max(map(fit, PENALTIES), key=lambda fitted: fitted[:2])
-    files.write_json(run.path / "vocabulary.json", vectorizer.get_feature_names_out().tolist())
-    np.savez(run.path / "linear.npz", idf=vectorizer.idf_, **weights)  # type: ignore[arg-type]
+    vocabulary = {name: each.get_feature_names_out().tolist() for name, each in vectorizers.items()}
+    files.write_json(run.path / "vocabulary.json", vocabulary)
+    weights |= {f"idf_{name}": each.idf_ for name, each in vectorizers.items()}
+    np.savez(run.path / "linear.npz", **weights)  # type: ignore[arg-type]
     outcomes.finish(run, outcomes.predict(dataset, Model(run).scores), {"penalty": penalty})
 
 
 class Model:
     def __init__(self, run: Run) -> None:
-        self.task = run.config.task
-        self.weights = dict(np.load(run.path / "linear.npz"))
-        self.vectorizer = _vectorizer(vocabulary=files.read_json(run.path / "vocabulary.json"))
-        self.vectorizer.idf_ = self.weights["idf"]
+        self.config, self.weights = run.config, dict(np.load(run.path / "linear.npz"))
+        self.vectorizers = {}
+        for name, vocabulary in files.read_json(run.path / "vocabulary.json").items():
+            self.vectorizers[name] = _vectorizer(_views(run.config)[name], vocabulary=vocabulary)
+            self.vectorizers[name].idf_ = self.weights[f"idf_{name}"]
 
     def scores(self, examples: Iterable[Example]) -> np.ndarray:
-        return _scores(self.task, self.vectorizer.transform(_texts(examples)), self.weights)
+        features = _features(self.config, self.vectorizers, examples)
+        return _scores(self.config.task, features, self.weights)
 
     def unknown_share(self, example: Example) -> float:
-        words = self.vectorizer.build_tokenizer()(array_text(example["text"]).lower())
-        return 1 - sum(word in self.vectorizer.vocabulary_ for word in words) / max(len(words), 1)
+        vectorizer = self.vectorizers["words"]
+        words = vectorizer.build_tokenizer()(terms.text(example).lower())
+        return 1 - sum(word in vectorizer.vocabulary_ for word in words) / max(len(words), 1)
 
     def evidence(self, example: Example) -> dict[str, Any]:
-        """The terms that move this paper's score most."""
-        row = self.vectorizer.transform(_texts([example]))
-        terms = self.vectorizer.get_feature_names_out()[row.indices].tolist()
-        effects = sorted(zip(row.data * self.weights["weights"][row.indices], terms, strict=True))
+        """The words and pairs that move this paper's score most. Their weights come first."""
+        row = self.vectorizers["words"].transform([terms.text(example)])
+        found = self.vectorizers["words"].get_feature_names_out()[row.indices].tolist()
+        effects = sorted(zip(row.data * self.weights["weights"][row.indices], found, strict=True))
         return {
             "raising": [term for effect, term in effects[::-1][:12] if effect > 0],
             "lowering": [term for effect, term in effects[:12] if effect < 0],
         }
 
 
-def _vectorizer(**options: Any) -> TfidfVectorizer:
-    return TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, **options)
+def _views(config: ConfigDict) -> dict[str, terms.View]:
+    return terms.STYLE if config.model.style else terms.PLAIN
 
 
-def _texts(examples: Iterable[Example]) -> Iterator[str]:
-    return (array_text(example["text"]) for example in examples)
+def _vectorizer(view: terms.View, **options: Any) -> TfidfVectorizer:
+    return TfidfVectorizer(sublinear_tf=True, **view.options, **options)
+
+
+def _features(config: ConfigDict, vectorizers: dict[str, Any], examples: Iterable[Example]) -> Any:
+    views = _views(config)
+    blocks = [
+        views[name].weight * vectorizer.transform(map(views[name].part, examples))
+        for name, vectorizer in vectorizers.items()
+    ]
+    return sparse.hstack(blocks, "csr")
 
 
 def _scores(task: str, features: Any, weights: dict[str, np.ndarray]) -> np.ndarray:

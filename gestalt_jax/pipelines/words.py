@@ -11,12 +11,17 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from gestalt_jax import files
+from gestalt_jax.config import parts
 from gestalt_jax.data import batches, glove, text
 from gestalt_jax.data.examples import Example
 from gestalt_jax.data.packing import Layout
 from gestalt_jax.data.vocabulary import Vocabulary
 from gestalt_jax.models.words import NETWORKS
 from gestalt_jax.training.parallel import Tree
+
+
+def is_used(config: ConfigDict) -> bool:
+    return parts(config)[0] in NETWORKS
 
 
 def write_vocabulary(config: ConfigDict, training: Iterable[Example], run: Path) -> None:
@@ -45,7 +50,7 @@ class Words:
         layout = Layout.fit([self.vocabulary.lengths(example) for example in typical], size)
         return functools.partial(batches.collate_words, self.vocabulary, layout)
 
-    def pretrained(self, variables: Tree) -> Tree:
+    def pretrained(self, variables: Tree, typical: Sequence[Example]) -> Tree:
         if (path := glove_file(self.config)) is None:
             return variables
         table = np.array(variables["params"]["embedding"])

@@ -22,6 +22,8 @@ _TITLES = {
     "awe": "Average of its words",
     "bilstm": "Sequence of sentences",
     "han": "How it reads",
+    "encoder": "How it reads, to a pretrained encoder",
+    "joint": "How it reads and looks",
     "blend": "Several models together",
     "resnet18": "How it looks",
 }

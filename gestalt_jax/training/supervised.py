@@ -1,5 +1,6 @@
 """Steps for networks that predict acceptance (two logits) or ln(citations + 1) (one output)."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -28,6 +29,18 @@ def make_optimizer(name: str, rate: float, decay_steps: int) -> optax.GradientTr
     """Adam, or SGD with momentum 0.9. The rate falls tenfold every `decay_steps`, unless 0."""
     schedule = optax.exponential_decay(rate, decay_steps, 0.1, staircase=True)
     return optax.adam(schedule) if name == "adam" else optax.sgd(schedule, momentum=0.9)
+
+
+def gentler_on_pretrained(
+    optimizer: optax.GradientTransformation, share: float
+) -> optax.GradientTransformation:
+    """Modules whose names start with `pretrained` learn at this share of the rate."""
+
+    def is_pretrained(path: tuple[Any, ...], _: Array) -> bool:
+        return any(step.key.startswith("pretrained") for step in path)
+
+    mask = functools.partial(jax.tree.map_with_path, is_pretrained)
+    return optax.chain(optimizer, optax.masked(optax.scale(share), mask))
 
 
 def create_state(

@@ -1,0 +1,44 @@
+"""A paper as its chunks, each encoded by BERT and given its role, pooled with attention."""
+
+from collections.abc import Mapping
+
+import flax.linen as nn
+import jax.numpy as jnp
+
+from gestalt_jax.models import bert
+from gestalt_jax.models.layers import Array, Attention, Outputs, dense, head
+
+_ROLES = 3
+_SPREAD = 0.15  # thousands of correlated inputs at 1 would swamp Adam's first steps
+
+
+class ChunkNetwork(nn.Module):
+    """Takes the arrays that `data.chunks.Layout` describes.
+
+    A chunk is its mean state after every layer, not only the last: the lower layers keep wording
+    and style, which an encoder trained for similarity has learnt to discard at the top.
+    """
+
+    shape: bert.Shape
+    unfrozen: range
+    hidden_size: int
+    dropout: float
+    outputs: int
+
+    @nn.compact
+    def __call__(self, batch: Mapping[str, Array], train: bool = False) -> Outputs:
+        count = len(batch["roles"])
+        means = [batch["means"].reshape(count, -1).astype(jnp.float32)]
+        if self.unfrozen:
+            top = bert.Layers(self.shape, self.unfrozen, name="pretrained_layers")
+            means += top(batch["states"].astype(jnp.float32), batch["chunk"], count)[1]
+        encodings = jnp.hstack(means)
+        # Chunks differ by little beside what all share, which would slow the learning.
+        centre = self.variable("moments", "centre", jnp.zeros, encodings.shape[1]).value
+        spread = self.variable("moments", "spread", jnp.ones, encodings.shape[1]).value
+        vectors = _SPREAD * (encodings - centre) / spread
+        vectors = nn.Dropout(self.dropout, deterministic=not train)(vectors)
+        roles = nn.Embed(_ROLES, self.hidden_size, name="roles")(batch["roles"])
+        vectors = nn.gelu(dense(self.hidden_size, "projection")(vectors) + roles)
+        features, weights = Attention(name="attention")(vectors, batch["owner"], len(batch["real"]))
+        return head(features, self.outputs) | {"chunk_attention": weights, "encodings": encodings}

@@ -1,0 +1,33 @@
+"""Shen et al. (2019): a text vector and a page vector, side by side, under one ReLU layer."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from gestalt_jax.models.layers import Array, Outputs, dense, head
+
+WIDTH = 512
+
+
+class Joint(nn.Module):
+    text: nn.Module
+    pretrained_image: nn.Module
+    outputs: int
+    frozen: bool = False  # the image network's weights and batch statistics
+
+    @nn.compact
+    def __call__(self, batch: Mapping[str, Array], train: bool = False) -> Outputs:
+        text = self.text(batch, train)
+        image = self.pretrained_image(batch, train and not self.frozen)
+        seen = jax.lax.stop_gradient(image["features"]) if self.frozen else image["features"]
+        features = nn.relu(dense(WIDTH, "fusion")(jnp.hstack([text["features"], seen])))
+        return text | image | head(features, self.outputs)
+
+
+def image_head(features: Any, variables: Any, channels: int) -> Any:
+    """The head as one paper's page vector meets it, through that paper's active units."""
+    params = variables["params"]
+    return params["fusion"]["kernel"][-channels:] * (features > 0) @ params["head"]["kernel"]

@@ -1,0 +1,140 @@
+"""A pretrained BERT's files, from the hub or a folder, and a run's own copy of them."""
+
+import dataclasses
+import functools
+import hashlib
+import shutil
+from pathlib import Path
+from typing import Any
+
+import flax
+import jax
+import numpy as np
+import safetensors.numpy
+import tokenizers
+from ml_collections import ConfigDict
+
+from gestalt_jax import files
+from gestalt_jax.data import download
+from gestalt_jax.errors import UserError
+from gestalt_jax.models import bert
+from gestalt_jax.training.parallel import Tree
+
+# Repositories from before safetensors and tokenizer.json have the second of each.
+_WEIGHTS = ("model.safetensors", "flax_model.msgpack")
+_TOKENIZERS = ("tokenizer.json", "vocab.txt")
+
+
+@dataclasses.dataclass(frozen=True)
+class Pretrained:
+    """Its `repr` names its contents, wherever they lie, so that it can be part of a cache key."""
+
+    digest: str
+    shape: bert.Shape
+    tokenizer: Any = dataclasses.field(repr=False)
+    params: Tree = dataclasses.field(repr=False)
+    weights: Path = dataclasses.field(repr=False)
+
+    def save(self, run: Path) -> None:
+        """A run scores without the hub, and with the very weights that it was trained on."""
+        if (run / "encoder").exists():
+            return
+        draft = run / ".encoder"
+        draft.mkdir(exist_ok=True)
+        shutil.copyfile(self.weights, draft / self.weights.name)
+        self.tokenizer.save(str(draft / "tokenizer.json"))
+        files.write_json(draft / "config.json", dataclasses.asdict(self.shape))
+        draft.rename(run / "encoder")
+
+
+def for_config(config: ConfigDict, run: Path | None = None) -> Pretrained:
+    """The run's copy once it has one, and else what `model.encoder` names."""
+    saved = run is not None and (run / "encoder").is_dir()
+    found = load(str(run / "encoder") if run and saved else config.model.encoder)
+    limits = {
+        "model.unfrozen_layers": (config.model.unfrozen_layers, 0, found.shape.num_hidden_layers),
+        "data.chunk_tokens": (config.data.chunk_tokens, 8, found.shape.max_position_embeddings),
+    }
+    for key, (value, least, most) in limits.items():
+        if not least <= value <= most:
+            raise UserError(f"with this encoder, '{key}' must be from {least} to {most}")
+    return found
+
+
+def load(source: str) -> Pretrained:
+    settings = files.read_json(_first(source, "config.json"))
+    shape = _shape(source, settings)
+    weights, tokenizer = _first(source, *_WEIGHTS), _tokenizer(source)
+    try:
+        params = bert.from_torch(_tensors(weights), shape)
+    except (KeyError, ValueError, TypeError, safetensors.SafetensorError) as error:
+        raise UserError(f"{weights} does not hold a BERT's weights ({error!r})") from None
+    if jax.tree.map(np.shape, params) != _expected_shapes(shape):
+        raise UserError(f"the weights in {source} are not of the sizes that its config.json gives")
+    if tokenizer.get_vocab_size() > shape.vocab_size or len(tokenizer.encode("").ids) != 2:
+        raise UserError(f"the tokenizer in {source} does not belong to its model")
+    content = hashlib.sha256(tokenizer.to_str().encode())
+    for leaf in jax.tree.leaves(params):
+        content.update(leaf)
+    return Pretrained(content.hexdigest(), shape, tokenizer, params, weights)
+
+
+def _first(source: str, *names: str) -> Path:
+    remedy = "set --config.model.encoder to a folder with the model's files"
+    if download.is_hub_name(source):
+        return download.from_hub(source, names, remedy)
+    folder = files.existing(source, "the encoder")
+    for name in names:
+        if (folder / name).is_file():
+            return folder / name
+    raise UserError(f"the encoder {folder} is not a folder with {' or '.join(names)}")
+
+
+def _shape(source: str, settings: dict[str, Any]) -> bert.Shape:
+    names = [field.name for field in dataclasses.fields(bert.Shape)]
+    supported = {
+        "model_type": ["bert"],
+        "position_embedding_type": ["absolute"],
+        "hidden_act": list(bert.ACTIVATIONS),
+    }
+    for key, values in supported.items():
+        if settings.get(key, values[0]) not in values:
+            raise UserError(f"{source} is not a plain BERT: its {key} is '{settings[key]}'")
+    return bert.Shape(**{name: settings[name] for name in names if name in settings})
+
+
+@functools.cache
+def _expected_shapes(shape: bert.Shape) -> Tree:
+    row = np.zeros((1, 1), np.int32)
+    init = functools.partial(bert.Bert(shape, shape.num_hidden_layers).init, count=1)
+    return jax.tree.map(np.shape, jax.eval_shape(init, jax.random.key(0), row, row, row)["params"])
+
+
+def _tensors(path: Path) -> dict[str, np.ndarray]:
+    """With PyTorch's names and layouts."""
+    if path.name == "model.safetensors":
+        return safetensors.numpy.load_file(path)
+    tree = flax.traverse_util.flatten_dict(flax.serialization.msgpack_restore(path.read_bytes()))
+    return {
+        ".".join([*module, "bias" if kind == "bias" else "weight"]): (
+            tensor.T if kind == "kernel" else tensor
+        )
+        for (*module, kind), tensor in tree.items()
+    }
+
+
+def _tokenizer(source: str) -> Any:
+    path = _first(source, *_TOKENIZERS)
+    try:
+        if path.name == "vocab.txt":
+            words = path.read_text(encoding="utf-8").split()
+            # A cased vocabulary has "The", and some such repositories say so nowhere else.
+            built = tokenizers.BertWordPieceTokenizer(str(path), lowercase="The" not in words)
+            tokenizer = tokenizers.Tokenizer.from_str(built.to_str())
+        else:
+            tokenizer = tokenizers.Tokenizer.from_file(str(path))
+    except Exception as error:  # the library raises nothing more specific
+        raise UserError(f"{path} is not a tokenizer ({error})") from None
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    return tokenizer

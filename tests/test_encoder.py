@@ -1,0 +1,120 @@
+import re
+import shutil
+
+import jax
+import numpy as np
+import pytest
+
+from gestalt_jax import config
+from gestalt_jax.data import synthetic
+from gestalt_jax.data.paper import Paper
+from gestalt_jax.pipelines import berts, datasets, encodings, inputs, networks
+from gestalt_jax.runs import open_run
+from gestalt_jax.scoring import Scorer
+from gestalt_jax.training import checkpoints
+from tests import pdfs
+from tests.helpers import assert_same_run, finish, flags, sample_rows, start, write_jsonl
+
+
+@pytest.fixture
+def settings(tiny_bert):
+    sizes = {"model.hidden_size": 32, "data.chunk_tokens": 64, "data.options.papers": 600}
+    return {"model.encoder": str(tiny_bert), "learning_rate": 0.01, **sizes}
+
+
+@pytest.fixture
+def unfrozen(settings):
+    exact = {"optimizer": "sgd", "model.dropout": 0.0, "pretrained_learning_rate": 0.01}
+    return settings | exact | {"model.unfrozen_layers": 1, "data.options.papers": 100, "epochs": 2}
+
+
+def test_it_learns_and_its_run_is_enough_to_score_with(tmp_path, settings, gestalt):
+    source = shutil.copytree(settings["model.encoder"], tmp_path / "bert")
+    gestalt(
+        "--config=encoder",
+        *flags(settings | {"model.encoder": source}),
+        "--workdir",
+        tmp_path / "run",
+    )
+    shutil.rmtree(source)
+    run = open_run(shutil.move(tmp_path / "run", tmp_path / "moved"))
+    assert run.results["test"]["auc"] > 0.8
+
+    papers = list(datasets.open_corpus(run.config).papers("test"))[:9]
+    foreign = Paper("foreign", "Zusammenfassung", "Verfahren zur Herstellung künstlicher Blumen")
+    *rows, strange, empty = Scorer(run.path).score(*papers, foreign, Paper("empty"))
+    assert [row.score for row in rows] == pytest.approx(
+        run.predictions("test").scores[:9], abs=2e-3
+    )
+    assert not any(row.warning for row in rows)
+    assert "unknown words" in strange.warning
+    assert empty.error == "no text"
+
+    page = tmp_path / "report.html"
+    gestalt("report", pdfs.sample(tmp_path / "a.pdf"), f"--run={run.path}", f"--out={page}")
+    assert "What encoder attended to" in page.read_text()
+    assert len(set(re.findall(r"--a:([\d.]+)", page.read_text()))) > 1
+
+
+def test_another_seed_encodes_nothing_again(settings, trained, monkeypatch):
+    trained("encoder", settings | {"epochs": 1})
+    monkeypatch.delattr(encodings.EncodingReader, "encode")
+    assert trained("encoder", settings | {"epochs": 1, "seed": 1}).finished
+
+
+def test_unfrozen_layers_start_as_the_frozen_ones_and_then_move(unfrozen, trained):
+    run, paper = trained("encoder", unfrozen), synthetic.paper(3, 0)
+    encoder, weights = berts.load(unfrozen["model.encoder"]), checkpoints.restore_best(run.path)
+    network = networks.open_network(run)
+    (example,) = inputs.reader(run.config)([paper])
+    fresh = network.pretrained(weights, [example])
+    outputs = jax.jit(network.module(2, None).apply)(fresh, networks.alone(network, example))
+    (whole,) = encodings.EncodingReader(encoder, 0, 64, run.config.data.max_characters)([paper])
+    expected = whole["means"].reshape(len(whole["means"]), -1)
+    np.testing.assert_allclose(outputs["encodings"], expected, atol=3e-3)  # stored as float16
+    before, after = (w["params"]["pretrained_layers"]["layer1"]["widen"] for w in (fresh, weights))
+    assert np.abs(after["kernel"] - before["kernel"]).max() > 1e-6
+
+
+def test_three_devices_learn_what_one_does(tmp_path, unfrozen, trained):
+    alone = trained("encoder", unfrozen)
+    finish(start("--config=encoder", *flags(unfrozen), f"--workdir={tmp_path}", devices=3))
+    assert_same_run(tmp_path, alone.path, 1e-5)
+
+
+def test_pretraining_leaves_out_held_out_papers_and_carries_over(
+    tmp_path, settings, gestalt, refusal
+):
+    rows = [row | {"citations": 50 * row["accepted"]} for row in sample_rows(400)]
+    mine = write_jsonl(tmp_path / "mine.jsonl", rows[:60])
+    # Under other ids and titles, all in the training split.
+    copies = [
+        r | {"id": f"c{r['id']}", "title": f"On {r['title']}", "split": "train"} for r in rows[:60]
+    ]
+    cited = write_jsonl(tmp_path / "cited.jsonl", copies + rows[60:])
+    del settings["data.options.papers"]
+    first = settings | {"data.path": cited, "data.exclude": mine}
+    gestalt("--config=encoder:citations", *flags(first), f"--workdir={tmp_path / 'first'}")
+    left_out = open_run(tmp_path / "first").dataset["left_out"]["held out by mine.jsonl"]
+    assert set(left_out) == {f"c{row['id']}" for row in rows[:60] if row["split"] != "train"}
+    whole, part = (
+        datasets.prepare(each, inputs.reader(each)).splits["train"]
+        for each in (
+            config.load("encoder:citations", first | {"data.exclude": x}) for x in ("", mine)
+        )
+    )
+    assert part[-1]["text"].tobytes() == whole[whole.ids.index(part.ids[-1])]["text"].tobytes()
+
+    second = settings | {"data.path": mine, "start_from": tmp_path / "first", "epochs": 1}
+    command = ["--config=encoder:accept", *flags(second), "--config.learning_rate=1e-9"]
+    assert "Warning" not in gestalt(*command, f"--workdir={tmp_path / 'second'}")
+    papers = [Paper(row["id"], row["title"], row["abstract"], row["body"]) for row in rows[:8]]
+    citations, chances = (
+        np.array([row.score for row in Scorer(tmp_path / name).score(*papers)])
+        for name in ("first", "second")
+    )
+    assert np.ptp(np.log(chances / (1 - chances)) - citations) < 1e-2
+
+    other = f"--workdir={tmp_path / 'third'}"
+    assert "same model.hidden_size" in refusal(*command, "--config.model.hidden_size=8", other)
+    assert "may have trained on" in gestalt(*command, f"--config.data.path={cited}", other)

@@ -1,0 +1,71 @@
+import jax
+import numpy as np
+import pytest
+
+from gestalt_jax.data.paper import Paper
+from gestalt_jax.models import joint
+from gestalt_jax.pipelines import datasets, inputs, networks
+from gestalt_jax.scoring import Scorer
+from gestalt_jax.training import checkpoints, supervised
+
+TINY = {"data.size": 48, "data.options.papers": 24, "model.width": 4, "model.hidden_size": 8}
+TINY |= {"epochs": 2, "batch_size": 8, "model.text": "awe"}
+
+
+def latest(run):
+    import orbax.checkpoint as ocp
+
+    state = ocp.StandardCheckpointer().restore(next(run.path.glob("checkpoints/latest/*/state")))
+    return state["variables"]
+
+
+def test_the_image_network_is_frozen_at_first_and_then_learns(trained):
+    runs = [trained("joint", TINY | {"epochs": n, "frozen_epochs": 2}) for n in (1, 2, 3)]
+    first, second, third = map(latest, runs)
+
+    def moved(before, after, kind, part):
+        gaps = jax.tree.map(lambda a, b: np.abs(a - b).max(), before[kind][part], after[kind][part])
+        return max(jax.tree.leaves(gaps)) > 0
+
+    assert moved(first, second, "params", "text")
+    for kind in ("params", "batch_stats"):
+        assert not moved(first, second, kind, "pretrained_image")
+        assert moved(second, third, kind, "pretrained_image")
+    assert third["params"]["fusion"]["kernel"].shape == (32 + 8 * 4, 512)
+
+
+def test_pretrained_modules_learn_at_their_own_rate():
+    params = {"text": {"pretrained_layers": {"w": 0.0}, "w": 0.0}, "pretrained_image": 0.0}
+    optimizer = supervised.gentler_on_pretrained(supervised.make_optimizer("sgd", 1.0, 0), 0.25)
+    steps, _ = optimizer.update(jax.tree.map(lambda _: 1.0, params), optimizer.init(params))
+    assert steps == {
+        "text": {"pretrained_layers": {"w": -0.25}, "w": -1},
+        "pretrained_image": -0.25,
+    }
+
+
+def test_the_map_is_the_gradient_of_the_head():
+    rng = np.random.default_rng(0)
+    fusion, head, vector = rng.normal(size=(9, 512)), rng.normal(size=(512, 2)), rng.normal(size=9)
+    variables = {"params": {"fusion": {"kernel": fusion}, "head": {"kernel": head}}}
+    slopes = jax.jacobian(lambda x: jax.nn.relu(x @ fusion) @ head)(vector).T
+    found = joint.image_head(np.maximum(vector @ fusion, 0), variables, 4)
+    np.testing.assert_allclose(found, slopes[-4:], atol=1e-3)
+
+
+def test_it_scores_and_shows_both_halves(tmp_path, trained, tiny_bert, gestalt):
+    text = {"model.text": "encoder", "model.encoder": str(tiny_bert), "frozen_epochs": 2}
+    run = trained("joint", TINY | text)
+    papers = list(datasets.open_corpus(run.config).papers("test"))
+    *rows, bare = Scorer(run.path).score(*papers, Paper("bare", "A title", "No pages."))
+    assert [row.score for row in rows] == pytest.approx(run.predictions("test").scores, abs=1e-3)
+    assert bare.error == "no PDF"
+
+    model = networks.Model(run, checkpoints.restore_best(run.path))
+    first, second = inputs.reader(run.config)(papers[:2])
+    other_pages, other_text = first | {"sheet": second["sheet"]}, second | {"sheet": first["sheet"]}
+    assert len(set(model.scores([first, other_pages, other_text]))) == 3
+
+    gestalt("report", run.path / "example.pdf", f"--run={run.path}", f"--out={tmp_path / 'r.html'}")
+    assert "Where joint looked" in (tmp_path / "r.html").read_text()
+    assert "What joint attended to" in (tmp_path / "r.html").read_text()
