@@ -108,8 +108,8 @@ def train(run: Run, dataset: "Dataset") -> None:
         means = {f"validation_{name}": float(values.mean()) for name, values in measured.items()}
         return loop.Evaluation(means, pictures={"translations": grid})
 
-    create = jax.jit(gan.create_state, static_argnums=1)
-    state = create(jax.random.key(config.seed), training[0]["sheet"].shape)
+    create = functools.partial(gan.create_state, shape=training[0]["sheet"].shape)
+    state = parallel.run_once(create, jax.random.key(config.seed))
     untrained = jax.tree.map(np.array, state["generators"])
     task = loop.Task(config.epochs, epoch, lambda state: state["generators"], evaluate)
     progress = loop.train(

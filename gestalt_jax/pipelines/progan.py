@@ -116,7 +116,7 @@ def train(run: Run, dataset: "Dataset") -> None:
         grid = np.asarray(pictures.grid(list(sheets[:16]), 4, 340))
         return loop.Evaluation({"side": 4 << stage, "swd": distance}, pictures={"samples": grid})
 
-    state = jax.jit(gan.create_state)(jax.random.key(config.seed))
+    state = parallel.run_once(gan.create_state, jax.random.key(config.seed))
     untrained = draw(config, state["average"], latents)
     task = loop.Task(growth.epochs, epoch, lambda state: state["average"], evaluate)
     progress = loop.train(

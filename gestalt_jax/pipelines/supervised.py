@@ -93,7 +93,8 @@ def _optimizer(config: ConfigDict, steps_per_epoch: int) -> optax.GradientTransf
 def _initial_variables(run: Run, network: Network, typical: Sequence[Example]) -> Tree:
     config = run.config
     module = network.module(OUTPUTS[config.task], None)
-    variables = jax.jit(module.init)(jax.random.key(config.seed), alone(network, typical[0]))
+    key, batch = jax.random.key(config.seed), alone(network, typical[0])
+    variables = parallel.run_once(module.init, key, batch)
     # The papers' networks start with zero biases. Ours need not spend steps on finding the mean.
     if config.task == "citations" and config.model.name in ("encoder", "joint"):
         variables["params"]["head"]["bias"] += run.dataset["training_mean"]

@@ -75,6 +75,12 @@ def compile_forward(forward: Callable[..., Tree]) -> Callable[[Tree, Tree], Tree
     return lambda weights, batch: compiled(weights, _only_shard(batch))
 
 
+def run_once(function: Callable[..., Tree], *arguments: Any) -> Tree:
+    """Compiled without optimisation, which for initial weights costs a CPU most of a minute."""
+    options = {"xla_backend_optimization_level": 0} if jax.default_backend() == "cpu" else None
+    return jax.jit(function, compiler_options=options)(*arguments)
+
+
 def from_all_hosts(results: jax.Array) -> np.ndarray:
     """[this host's devices, ...] to [all devices, ...]."""
     local = np.asarray(results)
