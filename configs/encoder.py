@@ -20,7 +20,7 @@ def get_config(variant: str = "") -> ConfigDict:
     config.model.dropout = 0.1
     config.start_from = ""
     presets.add_training(config, epochs=6, batch_size=32, learning_rate=0.001)
-    config.pretrained_learning_rate = 0.0001
+    config.pretrained_learning_rate = 0.0002
     presets.add_supervision(config, balance="none")
     config.regression_loss = "mse"
     config.average_decay = 0.99

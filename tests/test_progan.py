@@ -113,7 +113,8 @@ def test_a_kill_within_a_fade_resumes_exactly_and_two_devices_agree(tmp_path, tr
         jax.tree.map(lambda a, b, t=tolerance: np.testing.assert_allclose(a, b, 0, t), whole, other)
 
 
-def test_sampling_follows_its_seed(tmp_path, trained, gestalt, refusal):
+def test_sampling_follows_its_seed(tmp_path, trained, gestalt, refusal, monkeypatch):
+    monkeypatch.setattr("gestalt_jax.commands.sample._FRAMES_PER_STOP", 3)
     for name, seed in (("a", 1), ("b", 1), ("c", 2)):
         gestalt(
             "sample", trained("progan", TINY).path, f"--out={tmp_path / name}", f"--seed={seed}"
@@ -122,6 +123,6 @@ def test_sampling_follows_its_seed(tmp_path, trained, gestalt, refusal):
     assert a == b != c
     with Image.open(tmp_path / "a" / "interpolation.gif") as animation:
         assert animation.size == (680, 440)
-        assert animation.n_frames > 50
+        assert animation.n_frames == 18
     assert "needs a progan run" in refusal("sample", trained("tfidf").path)
     assert "has no predictions" in refusal("score", trained("progan", TINY).path, "a.pdf")
