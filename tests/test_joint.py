@@ -28,9 +28,9 @@ def test_the_image_network_is_frozen_at_first_and_then_learns(trained):
         return max(jax.tree.leaves(gaps)) > 0
 
     assert moved(first, second, "params", "text")
-    for kind in ("params", "batch_stats"):
-        assert not moved(first, second, kind, "pretrained_image")
-        assert moved(second, third, kind, "pretrained_image")
+    assert moved(first, second, "batch_stats", "pretrained_image")
+    assert not moved(first, second, "params", "pretrained_image")
+    assert moved(second, third, "params", "pretrained_image")
     assert third["params"]["fusion"]["kernel"].shape == (32 + 8 * 4, 512)
 
 

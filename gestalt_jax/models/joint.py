@@ -16,12 +16,13 @@ class Joint(nn.Module):
     text: nn.Module
     pretrained_image: nn.Module
     outputs: int
-    frozen: bool = False  # the image network's weights and batch statistics
+    frozen: bool = False  # the image network's weights
 
     @nn.compact
     def __call__(self, batch: Mapping[str, Array], train: bool = False) -> Outputs:
         text = self.text(batch, train)
-        image = self.pretrained_image(batch, train and not self.frozen)
+        # Batch statistics adapt from the start, or the features would jump at the unfreezing.
+        image = self.pretrained_image(batch, train)
         seen = jax.lax.stop_gradient(image["features"]) if self.frozen else image["features"]
         features = nn.relu(dense(WIDTH, "fusion")(jnp.hstack([text["features"], seen])))
         return text | image | head(features, self.outputs)
