@@ -1,4 +1,4 @@
-# Sourced by the table_*.sh scripts. They all take:
+# Sourced by best.sh and the table_*.sh scripts. They all take:
 #   --table=FILE       your own table, in place of the paper's datasets
 #   --out=DIR          where the runs go (default runs/paper); the scripts share runs there
 #   --seeds="0 1 2"
@@ -17,7 +17,7 @@ for argument in "$@"; do
       data_overrides+=("$argument") ;;
     --config.*=*) overrides+=("$argument") ;;
     *)
-      echo "usage: $0 [--table=FILE] [--out=DIR] [--seeds='0 1 2'] [--format=text]" \
+      echo "usage: $0 ${own_flags:-}[--table=FILE] [--out=DIR] [--seeds='0 1 2'] [--format=text]" \
         "[--config.KEY=VALUE ...]" >&2
       [ "$argument" = --help ] && exit 0 || exit 2 ;;
   esac

@@ -118,3 +118,11 @@ def test_pretraining_leaves_out_held_out_papers_and_carries_over(
     other = f"--workdir={tmp_path / 'third'}"
     assert "same model.hidden_size" in refusal(*command, "--config.model.hidden_size=8", other)
     assert "may have trained on" in gestalt(*command, f"--config.data.path={cited}", other)
+
+
+def test_the_best_recipe_ends_in_a_blend(tmp_path, tiny_bert):
+    table = write_jsonl(tmp_path / "my papers.jsonl", sample_rows())
+    settings = {"model.encoder": tiny_bert, "model.hidden_size": 8, "epochs": 1}
+    script = start(f"--table={table}", f"--out={tmp_path}", *flags(settings), script="best.sh")
+    assert re.search(r"blend +tfidf style=False", finish(script))
+    assert open_run(tmp_path / "accept" / "blend").config.model.members == "tfidf+tfidf+encoder"

@@ -1,5 +1,6 @@
 """Makes one run of several, with weights fitted on their validation papers."""
 
+import functools
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -35,18 +36,12 @@ def blend(runs: Sequence[Path], workdir: Path) -> None:
                 copy = workdir / "members" / str(index)
                 shutil.copytree(member.path, copy, ignore=_NOT_FOR_SCORING, dirs_exist_ok=True)
             files.write_json(workdir / "weights.json", weights.tolist())
+            combine = functools.partial(stacking.combine, config.task, weights)
             blended = {
-                split: Predictions(
-                    p.ids, p.labels, stacking.combine(config.task, weights, p.scores)
-                )
-                for split, p in shared.items()
+                s: Predictions(p.ids, p.labels, combine(p.scores)) for s, p in shared.items()
             }
-            named = zip(
-                [*(f"{i}:{m.config.name}" for i, m in enumerate(members)), "bias"],
-                weights,
-                strict=True,
-            )
-            outcomes.finish(run, blended, dict(named))
+            names = [f"{index}:{member.config.name}" for index, member in enumerate(members)]
+            outcomes.finish(run, blended, dict(zip([*names, "bias"], weights, strict=True)))
     for split, part in shared.items():
         if missing := max(member.results[split]["n"] for member in members) - len(part.ids):
             print(f"Left out {missing} {split} papers that not every run could read.")
@@ -67,6 +62,7 @@ def _shared(members: Sequence[Run], split: str) -> Predictions:
 
 def _config(members: Sequence[Run]) -> ConfigDict:
     first = members[0].config
+    digest = cache.digest([(identity(each.config), each.dataset["digest"]) for each in members])
     return ConfigDict(
         {
             **{"name": "blend", "variant": first.variant, "task": first.task, "seed": 0},
@@ -74,9 +70,7 @@ def _config(members: Sequence[Run]) -> ConfigDict:
             "model": {
                 "name": "blend",
                 "members": "+".join(member.config.name for member in members),
-                "id": cache.digest([(identity(m.config), m.dataset["digest"]) for m in members])[
-                    :8
-                ],
+                "id": digest[:8],
             },
         }
     )
