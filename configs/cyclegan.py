@@ -10,7 +10,7 @@ from ml_collections import ConfigDict
 from gestalt_jax import presets
 
 # The sheet's width, the networks' width, epochs, learning rate.
-_SIZES = {"": (104, 8, 8, 0.002), "accept": (204, 8, 10, 0.002), "cvpg": (680, 64, 200, 0.0002)}
+_SIZES = {"": (104, 8, 6, 0.002), "accept": (204, 8, 10, 0.002), "cvpg": (680, 64, 200, 0.0002)}
 
 
 def get_config(variant: str = "") -> ConfigDict:

@@ -11,7 +11,7 @@ from gestalt_jax import presets
 
 # Side, channel base, most channels, images shown in all, learning rate.
 _SIZES = {
-    "": (32, 128, 32, 14_000, 0.01),
+    "": (32, 128, 32, 14_000, 0.004),
     "accept": (64, 256, 32, 54_000, 0.005),
     "cvpg": (512, 8192, 512, 12_000_000, 0.001),
 }

@@ -79,7 +79,7 @@ def _name(run: Run, compared: Sequence[Run]) -> str:
     """The config's name, and the settings that tell it from others of that name."""
     namesakes = [_settings(other) for other in compared if other.config.name == run.config.name]
     differing = [
-        f"{key.rpartition('.')[2]}={value}"
+        f"{key.rpartition('.')[2]}={'none' if value == '' else value}"
         for key, value in _settings(run).items()
         if any(other.get(key) != value for other in namesakes)
     ]
