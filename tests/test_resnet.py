@@ -6,7 +6,7 @@ import safetensors.numpy
 from gestalt_jax import config
 from gestalt_jax.data.paper import Paper
 from gestalt_jax.errors import UserError
-from gestalt_jax.models import convolution, resnet
+from gestalt_jax.models import convolution, pooling, resnet
 from gestalt_jax.pipelines import sheets
 from gestalt_jax.scoring import Scorer
 from gestalt_jax.training import checkpoints
@@ -43,6 +43,22 @@ def test_fast_convolution_and_its_gradients_equal_the_plain(
 
     for fast, plain in zip(results(convolution.convolve), results(convolution.plain), strict=True):
         np.testing.assert_allclose(fast, plain, atol=2e-4)
+
+
+@pytest.mark.parametrize("shape", [(2, 8, 6, 3), (1, 7, 5, 2), (1, 1, 2, 1)])
+def test_fast_pooling_and_its_gradient_equal_the_plain_even_on_ties(shape):
+    images = RNG.integers(-3, 0, shape).astype("f4")
+
+    def results(pool):
+        def both(x):
+            out, pull_back = jax.vjp(pool, x)
+            return out, *pull_back(np.arange(1, out.size + 1, dtype="f4").reshape(out.shape))
+
+        return jax.jit(both)(images)
+
+    np.testing.assert_equal(
+        *(jax.device_get(results(f)) for f in (pooling.max_pool, pooling.plain))
+    )
 
 
 def test_imagenet_logits_and_statistics_match_pytorch():

@@ -69,9 +69,20 @@ def _flipped(kernel: Array) -> Array:
 
 def _kernel_gradient(images: Array, d_out: Array, size: int, stride: int, padding: int) -> Array:
     padded = jnp.pad(images, ((0, 0), (padding, padding), (padding, padding), (0, 0)))
+    if stride > 1 and images.shape[-1] <= 3:
+        return _thin_kernel_gradient(padded, d_out, size, stride)
     taps = _taps(padded, size, stride, d_out.shape[1:3])
     patches = jnp.concatenate([tap for row in taps for tap in row], axis=-1)
     return (_rows(patches).T @ _rows(d_out)).reshape(size, size, images.shape[-1], -1)
+
+
+def _thin_kernel_gradient(padded: Array, d_out: Array, size: int, stride: int) -> Array:
+    """Gathering three values at a time is slow, so each row of a window is gathered only once."""
+    height, width = ((windows - 1) * stride + 1 for windows in d_out.shape[1:3])
+    across = jnp.concatenate([padded[:, :, x : x + width : stride] for x in range(size)], axis=-1)
+    across = jax.lax.optimization_barrier(across)
+    products = [_rows(across[:, y : y + height : stride]).T @ _rows(d_out) for y in range(size)]
+    return jnp.stack(products).reshape(size, size, padded.shape[-1], -1)
 
 
 def _rows(array: Array) -> Array:

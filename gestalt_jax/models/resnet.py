@@ -10,6 +10,7 @@ import numpy as np
 
 from gestalt_jax.models.convolution import convolve
 from gestalt_jax.models.layers import Array, Outputs, across_devices, head
+from gestalt_jax.models.pooling import max_pool
 
 IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
@@ -61,7 +62,7 @@ class ResNet18(nn.Module):
 
         x = (batch["sheet"] / 255 - IMAGENET_MEAN) / IMAGENET_DEVIATION
         x = layer("conv1", x, self.width, 7, 2)
-        x = nn.relu(nn.max_pool(x, (3, 3), (2, 2), ((1, 1), (1, 1))))
+        x = nn.relu(max_pool(x))
         for stage in range(4):
             features = self.width * 2**stage
             for block in range(2):
