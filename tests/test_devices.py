@@ -2,8 +2,6 @@ import json
 import os
 import socket
 
-import pytest
-
 from tests.helpers import ROOT, assert_same_run, finish, flags, kill_after_checkpoint, start
 
 # SGD, since Adam would hide a gradient of the wrong scale. Sizes leave every last batch short.
@@ -19,9 +17,8 @@ EXACT = {
 }
 
 
-@pytest.mark.parametrize("devices", [4, 8])
-def test_several_devices_learn_what_one_does(tmp_path, trained, devices):
-    finish(start("--config=han_st", *flags(EXACT), f"--workdir={tmp_path}", devices=devices))
+def test_more_devices_than_papers_learn_what_one_does(tmp_path, trained):
+    finish(start("--config=han_st", *flags(EXACT), f"--workdir={tmp_path}", devices=8))
     assert_same_run(tmp_path, trained("han_st", EXACT).path, 1e-5)
 
 

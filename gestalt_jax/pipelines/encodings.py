@@ -15,7 +15,6 @@ from gestalt_jax.errors import Unreadable
 from gestalt_jax.models import bert
 from gestalt_jax.pipelines.berts import Pretrained
 
-_TOKENS_AT_ONCE = {"cpu": 512}  # so few stay in a core's cache
 _SHORTEST_CHUNK = 3
 
 
@@ -48,7 +47,8 @@ class EncodingReader:
         if not texts:
             return []
         sizes, width = np.array(list(map(len, texts))), self.chunk_tokens
-        group = max(1, _TOKENS_AT_ONCE.get(jax.default_backend(), 8192) // width)
+        at_once = 512 if jax.default_backend() == "cpu" else 8192  # so few stay in a core's cache
+        group = max(1, at_once // width)
         (starts, rows), positions = chunks.place(sizes, width), chunks.within(sizes)
         shape, places = (-(-rows // group) * group, width), np.repeat(starts, sizes) + positions
         # Each call takes `group` rows, in which a text's first place gives it a number of its own.
