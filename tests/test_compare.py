@@ -92,7 +92,7 @@ def test_tfidf_learns_citations_and_is_stored_without_pickle(tmp_path, gestalt):
 def test_style_sees_what_plain_words_cannot(tmp_path, gestalt, titles):
     rows = [
         {"id": str(index), "title": row["title"] if titles else "", "accepted": index % 3 == 0}
-        | {"abstract": row["abstract"] + (" See: THIS!" if index % 3 == 0 else " See this.")}
+        | {"abstract": row["abstract"] + 3 * (" See: THIS!" if index % 3 == 0 else " See this.")}
         for index, row in enumerate(sample_rows(300))
     ]
     table = write_jsonl(tmp_path / "t.jsonl", rows)

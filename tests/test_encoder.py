@@ -76,6 +76,25 @@ def test_unfrozen_layers_start_as_the_frozen_ones_and_then_move(unfrozen, traine
     assert np.abs(after["kernel"] - before["kernel"]).max() > 1e-6
 
 
+def test_rows_in_groups_give_the_gradient_of_rows_at_once(unfrozen, trained, monkeypatch):
+    run = trained("encoder", unfrozen)
+    network, weights = networks.open_network(run), checkpoints.restore_best(run.path)
+    batch = networks.alone(network, *inputs.reader(run.config)([synthetic.paper(3, 0)]))
+    module = network.module(2, None)
+    assert len(batch["states"]) > 2
+
+    def gradient():
+        return jax.jit(jax.grad(lambda w: module.apply(w, batch)["logits"][0, 1]))(weights)[
+            "params"
+        ]
+
+    at_once = gradient()
+    monkeypatch.setattr("gestalt_jax.models.chunks._MOST_ROWS", 2)
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, 1e-3, 1e-4), gradient(), at_once)
+    fresh = jax.eval_shape(module.init, jax.random.key(0), batch)
+    assert jax.tree.structure(fresh) == jax.tree.structure(weights)
+
+
 def test_three_devices_learn_what_one_does(tmp_path, unfrozen, trained):
     alone = trained("encoder", unfrozen)
     finish(start("--config=encoder", *flags(unfrozen), f"--workdir={tmp_path}", devices=3))

@@ -9,6 +9,7 @@ from gestalt_jax.models import bert
 from gestalt_jax.models.layers import Array, Attention, Outputs, dense, head
 
 _ROLES = 3
+_MOST_ROWS = 128  # at once; a batch of full texts has ten times as many
 _SPREAD = 0.15  # thousands of correlated inputs at 1 would swamp Adam's first steps
 
 
@@ -31,7 +32,7 @@ class ChunkNetwork(nn.Module):
         means = [batch["means"].reshape(count, -1).astype(jnp.float32)]
         if self.unfrozen:
             top = bert.Layers(self.shape, self.unfrozen, name="pretrained_layers")
-            means += top(batch["states"].astype(jnp.float32), batch["chunk"], count)[1]
+            means.append(_means(top, batch["states"], batch["chunk"], count))
         encodings = jnp.hstack(means)
         # Chunks differ by little beside what all share, which would slow the learning.
         centre = self.variable("moments", "centre", jnp.zeros, encodings.shape[1]).value
@@ -42,3 +43,22 @@ class ChunkNetwork(nn.Module):
         vectors = nn.gelu(dense(self.hidden_size, "projection")(vectors) + roles)
         features, weights = Attention(name="attention")(vectors, batch["owner"], len(batch["real"]))
         return head(features, self.outputs) | {"chunk_attention": weights, "encodings": encodings}
+
+
+def _means(layers: bert.Layers, states: Array, chunk: Array, count: int) -> Array:
+    """[count, layers × H]. Many rows go in groups, which are recomputed for the gradient."""
+
+    def add(layers: bert.Layers, total: Array, rows: tuple[Array, Array]) -> tuple[Array, None]:
+        # A chunk lies in one row, and has a mean of zero in every other group.
+        return total + jnp.hstack(layers(rows[0].astype(jnp.float32), rows[1], count)[1]), None
+
+    total = jnp.zeros((count, len(layers.numbers) * states.shape[-1]))
+    if len(states) <= _MOST_ROWS:
+        return add(layers, total, (states, chunk))[0]
+    groups = -(-len(states) // _MOST_ROWS)
+    spare = (0, -len(states) % groups)
+    states = jnp.pad(states, (spare, (0, 0), (0, 0)))
+    chunk = jnp.pad(chunk, (spare, (0, 0)), constant_values=count)
+    grouped = tuple(rows.reshape(groups, -1, *rows.shape[1:]) for rows in (states, chunk))
+    scan = nn.scan(nn.remat(add), variable_broadcast="params", split_rngs={"params": False})
+    return scan(layers, total, grouped)[0]
