@@ -48,7 +48,7 @@ class ChunkNetwork(nn.Module):
 def _means(layers: bert.Layers, states: Array, chunk: Array, count: int) -> Array:
     """[count, layers × H]. Many rows go in groups, which are recomputed for the gradient."""
 
-    def add(layers: bert.Layers, total: Array, rows: tuple[Array, Array]) -> tuple[Array, None]:
+    def add(layers: bert.Layers, total: Array, rows: tuple[Array, ...]) -> tuple[Array, None]:
         # A chunk lies in one row, and has a mean of zero in every other group.
         return total + jnp.hstack(layers(rows[0].astype(jnp.float32), rows[1], count)[1]), None
 
