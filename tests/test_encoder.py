@@ -145,3 +145,18 @@ def test_the_best_recipe_ends_in_a_blend(tmp_path, tiny_bert):
     script = start(f"--table={table}", f"--out={tmp_path}", *flags(settings), script="best.sh")
     assert re.search(r"blend +tfidf style=False", finish(script))
     assert open_run(tmp_path / "accept" / "blend").config.model.members == "tfidf+tfidf+encoder"
+
+
+def test_papers_given_only_as_pdfs_are_excluded_too(tmp_path, settings, refusal):
+    splits = ("train", "validation", "test")
+    theirs = [
+        {"pdf": str(pdfs.sample(tmp_path / f"{i}.pdf", i)), "split": splits[i]} for i in range(3)
+    ]
+    ours = [*sample_rows(), {"id": "copy", "pdf": theirs[2]["pdf"], "accepted": True}]
+    tables = {"data.path": write_jsonl(tmp_path / "ours.jsonl", ours)}
+    tables["data.exclude"] = write_jsonl(tmp_path / "theirs.jsonl", theirs)
+    loaded = config.load("encoder:accept", tables | {"model.encoder": settings["model.encoder"]})
+    left_out = datasets.prepare(loaded, inputs.reader(loaded)).summary["left_out"]
+    assert "copy" in left_out["held out by theirs.jsonl"]
+    absent = flags(settings | {"data.exclude": tmp_path / "no.csv"})
+    assert "data.exclude" in refusal("--config=encoder", *absent, f"--workdir={tmp_path / 'run'}")

@@ -12,9 +12,9 @@ from ml_collections import ConfigDict
 from tqdm import tqdm
 
 from gestalt_jax import files
-from gestalt_jax.data import cache, corpus, examples
+from gestalt_jax.data import cache, corpus, examples, pdf_text
 from gestalt_jax.data.examples import Examples, Reader
-from gestalt_jax.data.paper import SPLITS
+from gestalt_jax.data.paper import SPLITS, Paper
 from gestalt_jax.data.text import Role, opening
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import leakage
@@ -41,6 +41,7 @@ def open_corpus(config: ConfigDict) -> corpus.Corpus:
 def prepare(config: ConfigDict, reader: Reader) -> Dataset:
     papers = open_corpus(config)
     exclude = config.data.get("exclude")
+    exclude = exclude and str(files.existing(exclude, "data.exclude"))
     other = corpus.prepare("table", exclude, {}) if exclude else None
     pdfs = [Path(pdf) for pdf in papers.pdfs]
 
@@ -92,8 +93,9 @@ def _held_out_by(other: corpus.Corpus, papers: corpus.Corpus) -> set[str]:
     """The ids of `papers` that the other corpus validates or tests on, even if reworded."""
 
     def described(source: corpus.Corpus, splits: Sequence[str]) -> list[tuple[str, str, str]]:
-        found = (paper for split in splits for paper in source.papers(split))
-        return [(paper.id, paper.title, opening(paper)) for paper in found]
+        blocks = examples.blocks(paper for split in splits for paper in source.papers(split))
+        found = (paper for block in blocks for paper in pdf_text.with_text(block))
+        return [(p.id, p.title, opening(p)) for p in found if isinstance(p, Paper)]
 
     ours, theirs = described(papers, _LEARNT_FROM), described(other, ("validation", "test"))
     ids, titles, openings = zip(*ours, *theirs, strict=True)
