@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from gestalt_jax.data import chunks, synthetic, text
+from gestalt_jax.data import chunks, packing, synthetic, text
 from gestalt_jax.data.paper import Paper
 from gestalt_jax.pipelines import berts
 from gestalt_jax.pipelines.encodings import EncodingReader
@@ -107,7 +107,7 @@ def test_placed_chunks_never_overlap_or_cross_a_row():
     for _ in range(50):
         sizes = rng.integers(3, 65, rng.integers(1, 80))
         starts, rows = chunks.place(sizes, 64)
-        places = np.repeat(starts, sizes) + chunks.within(sizes)
+        places = np.repeat(starts, sizes) + packing.within(sizes)
         assert len(set(places)) == sizes.sum()
         assert places.max() < 64 * rows
         np.testing.assert_array_equal(starts // 64, (starts + sizes - 1) // 64)

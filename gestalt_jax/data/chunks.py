@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from gestalt_jax.data.examples import Example
+from gestalt_jax.data.packing import within
 from gestalt_jax.data.paper import Paper
 from gestalt_jax.data.text import Role, paragraphs
 
@@ -51,11 +52,6 @@ def place(sizes: Sequence[int] | np.ndarray, width: int) -> tuple[np.ndarray, in
         starts[chunk] = (row + 1) * width - free[row]
         free[row] -= sizes[chunk]
     return starts, int(np.sum(free < width))
-
-
-def within(sizes: np.ndarray) -> np.ndarray:
-    """Each token's position in its chunk, in reading order."""
-    return np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
 
 
 def scatter(values: np.ndarray, places: np.ndarray, shape: tuple[int, ...], fill: int) -> Any:

@@ -57,8 +57,8 @@ class Layout:
         """Where each token, in reading order, lies in the flattened [steps, lanes]."""
         lane, start, _ = _place(batch, self.lanes)
         lengths = _joined(batch)
-        within = np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
-        return (np.repeat(start, lengths) + within) * self.lanes + np.repeat(lane, lengths)
+        steps = np.repeat(start, lengths) + within(lengths)
+        return steps * self.lanes + np.repeat(lane, lengths)
 
     def pack(
         self, tokens: Sequence[np.ndarray], batch: Lengths, shape: tuple[int, int]
@@ -75,6 +75,11 @@ class Layout:
         packed["sentence"].flat[positions] = np.repeat(slot, _joined(batch))
         packed["paper"].flat[slot] = slot % self.papers
         return packed
+
+
+def within(lengths: np.ndarray) -> np.ndarray:
+    """Each token's position in its own sequence, for sequences laid end to end."""
+    return np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
 
 
 def _joined(arrays: Sequence[np.ndarray]) -> np.ndarray:

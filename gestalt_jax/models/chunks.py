@@ -10,7 +10,7 @@ from gestalt_jax.models.layers import Array, Attention, Outputs, dense, head
 
 _ROLES = 3
 _MOST_ROWS = 128  # at once; a batch of full texts has ten times as many
-_SPREAD = 0.15  # thousands of correlated inputs at 1 would swamp Adam's first steps
+_SPREAD = 0.15  # about that of MiniLM's own means, at which the learning rate was tried
 
 
 class ChunkNetwork(nn.Module):

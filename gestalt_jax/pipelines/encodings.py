@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from gestalt_jax.data import chunks
+from gestalt_jax.data import chunks, packing
 from gestalt_jax.data.examples import Example, text_array
 from gestalt_jax.data.paper import Paper
 from gestalt_jax.errors import Unreadable
@@ -49,7 +49,7 @@ class EncodingReader:
         sizes, width = np.array(list(map(len, texts))), self.chunk_tokens
         at_once = 512 if jax.default_backend() == "cpu" else 8192  # so few stay in a core's cache
         group = max(1, at_once // width)
-        (starts, rows), positions = chunks.place(sizes, width), chunks.within(sizes)
+        (starts, rows), positions = chunks.place(sizes, width), packing.within(sizes)
         shape, places = (-(-rows // group) * group, width), np.repeat(starts, sizes) + positions
         # Each call takes `group` rows, in which a text's first place gives it a number of its own.
         call, offset = np.divmod(starts, group * width)
