@@ -13,30 +13,30 @@ from typing import Any
 import jax
 import numpy as np
 
-from gestalt_jax import config
-from gestalt_jax.data.pages import HEIGHT, WIDTH
-from gestalt_jax.pipelines import cyclegan, progan
+from gestalt_jax import load_config
+from gestalt_jax.data.pdf.pages import HEIGHT, WIDTH
+from gestalt_jax.generative import cyclegan, progan
 
 _RNG = np.random.default_rng(0)
 
 
 def progan_step() -> tuple[Any, Any, dict[str, Any]]:
-    settings = config.load("progan:cvpg")
+    settings = load_config("progan:cvpg")
     gan, side = progan.objective(settings), settings.data.size
     batch = {
         "sheet": _RNG.integers(256, size=(2, side, side, 3), dtype=np.uint8),
         "latents": _RNG.normal(size=(2, 2, gan.latent_size)),
-        **{"real": np.ones(2), "mix": _RNG.random(2), "fade": 0.5, "steps_in_stage": 0},
+        **{"mask": np.ones(2), "mix": _RNG.random(2), "fade": 0.5, "steps_in_stage": 0},
     }
     step = functools.partial(gan.train_step, stage=len(gan.channels) - 1)
     return step, jax.jit(gan.create_state)(jax.random.key(0)), batch
 
 
 def cyclegan_step() -> tuple[Any, Any, dict[str, Any]]:
-    gan = cyclegan.objective(config.load("cyclegan:cvpg"), steps=2)
+    gan = cyclegan.objective(load_config("cyclegan:cvpg"), steps=2)
     good, bad = _RNG.integers(256, size=(2, 1, HEIGHT, WIDTH, 3), dtype=np.uint8)
     state = jax.jit(gan.create_state, static_argnums=1)(jax.random.key(0), good.shape[1:])
-    return gan.train_step, state, {"good": good, "bad": bad, "real": np.ones(1)}
+    return gan.train_step, state, {"good": good, "bad": bad, "mask": np.ones(1)}
 
 
 if __name__ == "__main__":

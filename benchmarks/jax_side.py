@@ -11,7 +11,7 @@ import optax
 
 from benchmarks import work
 from benchmarks.work import Inputs, Work
-from gestalt_jax.data.packing import Layout
+from gestalt_jax.data.batching.packing import Layout
 from gestalt_jax.models import resnet
 from gestalt_jax.models.words import HAN
 from gestalt_jax.training import supervised
@@ -99,7 +99,7 @@ def _check(network: Any, variables: Any, batch: Any, train: bool) -> np.ndarray:
 
 def _resnet(inputs: Inputs) -> tuple[Any, Any, dict[str, np.ndarray]]:
     count = len(inputs.sheets)
-    batch = {"sheet": inputs.sheets, "real": np.ones(count, np.float32), **_targets(count)}
+    batch = {"sheet": inputs.sheets, "mask": np.ones(count, np.float32), **_targets(count)}
     network = resnet.ResNet18(2)
     variables = jax.eval_shape(network.init, jax.random.key(0), batch)
     shapes: dict[str, Any] = {"fc.weight": (2, 512), "fc.bias": (2,)}

@@ -1,6 +1,6 @@
 """Turns a table or PeerRead, and a folder of PDFs, into the arrays that the benchmark reads.
 
-    python -m benchmarks.prepare --papers=PeerRead --pdfs=pdfs/ --out=inputs.npz
+    python -m benchmarks.prepare --papers=PeerRead --pdfs=pdfs/ --out=readers.npz
 
 Only this step needs TFDS, spaCy and PDFium.
 """
@@ -10,19 +10,19 @@ from pathlib import Path
 
 import numpy as np
 
-from gestalt_jax import config
-from gestalt_jax.data.pages import SheetReader
+from gestalt_jax import families, load_config
 from gestalt_jax.data.paper import Paper
-from gestalt_jax.data.vocabulary import Vocabulary
-from gestalt_jax.pipelines import datasets, inputs
+from gestalt_jax.data.pdf.pages import SheetReader
+from gestalt_jax.data.text.vocabulary import Vocabulary
+from gestalt_jax.experiment import datasets
 
 PAPERS, SHEETS = 400, 16
 
 
 def prepare(papers: Path, pdfs: Path, out: Path) -> None:
     variant = "peerread_iclr" if papers.is_dir() else "accept"
-    settings = config.load(f"han_st:{variant}", {"data.path": papers})
-    training = datasets.prepare(settings, inputs.reader(settings)).splits["train"]
+    settings = load_config(f"han_st:{variant}", {"data.path": papers})
+    training = datasets.prepare(settings, families.create(settings).reader()).splits["train"]
     vocabulary = Vocabulary.build(training, 10_000, 3)
     chosen = [training[index] for index in range(min(PAPERS, len(training)))]
     paths = sorted(pdfs.rglob("*.pdf"))[: 2 * SHEETS]

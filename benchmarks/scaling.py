@@ -15,14 +15,14 @@ from pathlib import Path
 
 import duckdb
 
-from gestalt_jax.data import synthetic
+from gestalt_jax.data.builders import synthetic
 
 _GESTALT = [sys.executable, "-m", "gestalt_jax.main"]
 _PREPARE_S2ORC = """
 import sys
-from gestalt_jax import config
-from gestalt_jax.pipelines import datasets
-datasets.open_corpus(config.load("han_st:s2orc", {"data.path": sys.argv[1]}))
+from gestalt_jax import load_config
+from gestalt_jax.experiment import datasets
+datasets.open_corpus(load_config("han_st:s2orc", {"data.path": sys.argv[1]}))
 """
 _SHARD_ROWS = 100_000
 

@@ -7,8 +7,8 @@ import pdf2image
 from PIL import Image
 
 from benchmarks.work import Work
-from gestalt_jax.data.pages import SheetReader
 from gestalt_jax.data.paper import Paper
+from gestalt_jax.data.pdf.pages import SheetReader
 
 _SIDE = 224
 

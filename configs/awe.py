@@ -7,8 +7,38 @@ gestalt --config=awe:accept --config.data.path=papers.csv
 
 from ml_collections import ConfigDict
 
-from gestalt_jax import presets
+from gestalt_jax.experiment import presets
+
+# The columns for PeerRead and S2ORC are Table 2 of Structure-Tags.
+# fmt: off
+SETTINGS = {
+    "variant":              ("sample", "peerread", "s2orc", "accept",   "citations"),
+    "model.name":           "awe",
+    "model.embedding_size": (32,       50,         300,     50,         300),
+    "model.hidden_size":    (32,       256,        100,     100,        100),
+    "model.dropout":        (0.1,      0.5,        0.2,     0.5,        0.2),
+    "data.tags":            0,
+    "data.cutoff":          "characters",  # or "sentences"
+    "data.max_characters":  (1000,     20_000,     20_000,  20_000,     20_000),
+    "data.max_sentences":   360,
+    "data.vocabulary_size": 10_000,
+    "data.glove":           ("none",   "hub",      "hub",   "hub",      "hub"),
+    "epochs":               (6,        360,        10,      10,         10),
+    "batch_size":           (16,       4,          64,      16,         64),
+    "optimizer":            "adam",
+    "learning_rate":        0.005,
+    "decay_epochs":         0,
+    "average_decay":        (0.0,      0.0,        0.0,     0.99,       0.99),
+    "balance":              ("none",   "resample", "none",  "resample", "none"),
+    "regression_loss":      "mae",
+    "select":               ("auto",   "accuracy", "auto",  "auto",     "auto"),
+    "checkpoint_steps":     500,
+}
+# fmt: on
 
 
 def get_config(variant: str = "") -> ConfigDict:
-    return presets.word_model("awe", variant, tags=0).lock()
+    config = presets.from_table(variant, SETTINGS)
+    if variant in ("peerread_lg", "peerread_iclr"):
+        config.balance = "none"  # the paper resamples only cs.AI and cs.CL
+    return config.lock()

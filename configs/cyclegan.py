@@ -7,22 +7,31 @@ gestalt --config=cyclegan:accept --config.data.path=papers.csv    # 204×132, na
 
 from ml_collections import ConfigDict
 
-from gestalt_jax import presets
+from gestalt_jax.experiment import presets
 
-# The sheet's width, the networks' width, epochs, learning rate.
-_SIZES = {"": (104, 8, 6, 0.002), "accept": (204, 8, 10, 0.002), "cvpg": (680, 64, 200, 0.0002)}
+# fmt: off
+SETTINGS = {
+    "variant":             ("sample", "cvpg",    "accept"),
+    "model.name":          "cyclegan",
+    "model.width":         (8,        64,        8),
+    "model.blocks":        9,
+    "model.retouch":       (True,     False,     True),
+    "data.size":           (104,      680,       204),
+    "data.renderer":       ("pdfium", "poppler", "pdfium"),
+    "data.mask":           "margins",
+    "data.min_pages":      7,
+    "data.options.papers": (240,      None,      None),
+    "data.options.pdfs":   ("layout", None,      None),
+    "epochs":              (6,        200,       10),
+    "batch_size":          1,
+    "learning_rate":       (0.002,    0.0002,    0.002),
+    "cycle_weight":        10.0,
+    "identity_weight":     5.0,
+    "pool_size":           50,
+    "checkpoint_steps":    500,
+}
+# fmt: on
 
 
 def get_config(variant: str = "") -> ConfigDict:
-    config = presets.base(variant, _SIZES)
-    size, width, epochs, learning_rate = _SIZES[variant]
-    presets.add_sheets(config, variant, size=size)
-    presets.add_training(config, epochs=epochs, batch_size=1, learning_rate=learning_rate)
-    config.model.name = "cyclegan"
-    config.model.width = width
-    config.model.blocks = 9
-    config.model.retouch = variant != "cvpg"
-    config.cycle_weight = 10.0
-    config.identity_weight = 5.0
-    config.pool_size = 50
-    return config.lock()
+    return presets.from_table(variant, SETTINGS).lock()

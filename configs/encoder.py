@@ -7,21 +7,34 @@ gestalt --config=encoder:citations --config.data.path=papers.csv --config.model.
 
 from ml_collections import ConfigDict
 
-from gestalt_jax import presets
+from gestalt_jax.experiment import presets
+
+# fmt: off
+SETTINGS = {
+    "variant":                  ("sample", "peerread", "s2orc", "accept", "citations"),
+    "model.name":               "encoder",
+    "model.encoder":            "sentence-transformers/all-MiniLM-L6-v2",
+    "model.unfrozen_layers":    0,
+    "model.hidden_size":        256,
+    "model.dropout":            0.1,
+    "data.max_characters":      (1000,     20_000,     20_000,  20_000,   20_000),
+    "data.chunk_tokens":        128,
+    "data.exclude":             "",
+    "start_from":               "",
+    "epochs":                   6,
+    "batch_size":               32,
+    "optimizer":                "adam",
+    "learning_rate":            0.001,
+    "pretrained_learning_rate": 0.0002,
+    "decay_epochs":             0,
+    "average_decay":            0.99,
+    "balance":                  "none",
+    "regression_loss":          "mse",
+    "select":                   ("auto",   "accuracy", "auto",  "auto",   "auto"),
+    "checkpoint_steps":         500,
+}
+# fmt: on
 
 
 def get_config(variant: str = "") -> ConfigDict:
-    config = presets.base(variant, presets.TEXT_VARIANTS)
-    config.model.name = "encoder"
-    config.data.max_characters = presets.max_characters(variant)
-    config.data.exclude = ""
-    presets.add_encoder(config)
-    config.model.hidden_size = 256
-    config.model.dropout = 0.1
-    config.start_from = ""
-    presets.add_training(config, epochs=6, batch_size=32, learning_rate=0.001)
-    config.pretrained_learning_rate = 0.0002
-    presets.add_supervision(config, balance="none")
-    config.regression_loss = "mse"
-    config.average_decay = 0.99
-    return config.lock()
+    return presets.from_table(variant, SETTINGS).lock()

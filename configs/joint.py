@@ -7,18 +7,52 @@ gestalt --config=joint:accept --config.data.path=papers.csv --config.model.text=
 
 from ml_collections import ConfigDict
 
-from gestalt_jax import presets
+from gestalt_jax.experiment import presets
+
+# ImageNet weights: those that Deep Paper Gestalt used, and those of a newer training recipe.
+PAPERS, NEWER = "timm/resnet18.tv_in1k", "timm/resnet18.a1_in1k"
+
+# fmt: off
+SETTINGS = {
+    "variant":                  ("sample", "cvpg",     "accept", "citations"),
+    "model.name":               "joint",
+    "model.text":               "bilstm",  # as in Shen et al.; or "awe", "han" or "encoder"
+    "model.embedding_size":     (32,       50,         50,       300),
+    "model.hidden_size":        (32,       100,        100,      100),
+    "model.dropout":            (0.1,      0.5,        0.5,      0.2),
+    "model.encoder":            "sentence-transformers/all-MiniLM-L6-v2",
+    "model.unfrozen_layers":    0,
+    "model.width":              (16,       64,         64,       64),
+    "model.weights":            ("none",   PAPERS,     NEWER,    NEWER),
+    "data.tags":                0,
+    "data.cutoff":              "characters",
+    "data.max_characters":      (1000,     20_000,     20_000,   20_000),
+    "data.max_sentences":       360,
+    "data.vocabulary_size":     10_000,
+    "data.glove":               ("none",   "hub",      "hub",    "hub"),
+    "data.chunk_tokens":        128,
+    "data.size":                224,
+    "data.renderer":            ("pdfium", "poppler",  "pdfium", "pdfium"),
+    "data.mask":                "margins",
+    "data.min_pages":           7,
+    "data.options.papers":      (240,      None,       None,     None),
+    "data.options.pdfs":        ("layout", None,       None,     None),
+    "epochs":                   (4,        10,         10,       10),
+    "batch_size":               16,
+    "optimizer":                "adam",
+    "learning_rate":            0.001,
+    "pretrained_learning_rate": 0.0001,
+    "decay_epochs":             0,
+    "average_decay":            0.0,
+    "balance":                  "weight",
+    "regression_loss":          "mae",
+    "select":                   ("auto",   "accuracy", "auto",   "auto"),
+    "checkpoint_steps":         500,
+}
+# fmt: on
 
 
 def get_config(variant: str = "") -> ConfigDict:
-    config = presets.base(variant, ("", "cvpg", "accept", "citations"))
-    config.model.name = "joint"
-    config.model.text = "bilstm"  # Shen et al.'s own
-    presets.add_words(config, variant, tags=0)
-    presets.add_encoder(config)
-    presets.add_resnet(config, variant)
-    presets.add_training(config, epochs=10 if variant else 4, batch_size=16, learning_rate=0.001)
-    config.frozen_epochs = config.get_ref("epochs") // 2
-    config.pretrained_learning_rate = 0.0001
-    presets.add_supervision(config, balance="weight")
+    config = presets.from_table(variant, SETTINGS)
+    config.frozen_epochs = config.get_ref("epochs") // 2  # follows an override of the epochs
     return config.lock()

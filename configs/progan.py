@@ -7,27 +7,29 @@ gestalt --config=progan:accept --config.data.path=papers.csv      # 64×64, narr
 
 from ml_collections import ConfigDict
 
-from gestalt_jax import presets
+from gestalt_jax.experiment import presets
 
-# Side, channel base, most channels, images shown in all, learning rate.
-_SIZES = {
-    "": (32, 128, 32, 14_000, 0.004),
-    "accept": (64, 256, 32, 54_000, 0.005),
-    "cvpg": (512, 8192, 512, 12_000_000, 0.001),
+# fmt: off
+SETTINGS = {
+    "variant":             ("sample", "cvpg",     "accept"),
+    "model.name":          "progan",
+    "model.latent_size":   512,
+    "model.channel_base":  (128,      8192,       256),
+    "model.max_channels":  (32,       512,        32),
+    "data.size":           (32,       512,        64),
+    "data.renderer":       ("pdfium", "poppler",  "pdfium"),
+    "data.mask":           "margins",
+    "data.min_pages":      7,
+    "data.options.papers": (240,      None,       None),
+    "data.options.pdfs":   ("layout", None,       None),
+    "images":              (14_000,   12_000_000, 54_000),
+    "epochs_per_phase":    (1,        8,          1),
+    "batch_size":          (8,        16,         8),
+    "learning_rate":       (0.004,    0.001,      0.005),
+    "checkpoint_steps":    500,
 }
+# fmt: on
 
 
 def get_config(variant: str = "") -> ConfigDict:
-    config = presets.base(variant, _SIZES)
-    size, channel_base, max_channels, images, learning_rate = _SIZES[variant]
-    presets.add_sheets(config, variant, size=size)
-    config.model.name = "progan"
-    config.model.latent_size = 512
-    config.model.channel_base = channel_base
-    config.model.max_channels = max_channels
-    config.images = images
-    config.epochs_per_phase = 8 if variant == "cvpg" else 1  # each ends in a grid and a distance
-    config.batch_size = 16 if variant == "cvpg" else 8
-    config.learning_rate = learning_rate
-    config.checkpoint_steps = 500
-    return config.lock()
+    return presets.from_table(variant, SETTINGS).lock()

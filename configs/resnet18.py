@@ -7,18 +7,36 @@ gestalt --config=resnet18:accept --config.data.path=papers.csv    # with a pdf c
 
 from ml_collections import ConfigDict
 
-from gestalt_jax import presets
+from gestalt_jax.experiment import presets
+
+# ImageNet weights: those that Deep Paper Gestalt used, and those of a newer training recipe.
+PAPERS, NEWER = "timm/resnet18.tv_in1k", "timm/resnet18.a1_in1k"
+
+# fmt: off
+SETTINGS = {
+    "variant":             ("sample", "cvpg",     "accept", "citations"),
+    "model.name":          "resnet18",
+    "model.width":         (16,       64,         64,       64),
+    "model.weights":       ("none",   PAPERS,     NEWER,    NEWER),
+    "data.size":           224,
+    "data.renderer":       ("pdfium", "poppler",  "pdfium", "pdfium"),
+    "data.mask":           "margins",
+    "data.min_pages":      7,
+    "data.options.papers": (240,      None,       None,     None),
+    "data.options.pdfs":   ("layout", None,       None,     None),
+    "epochs":              (6,        50,         50,       50),
+    "batch_size":          16,
+    "optimizer":           "sgd",
+    "learning_rate":       (0.01,     0.001,      0.001,    0.001),
+    "decay_epochs":        (0,        10,         10,       10),
+    "average_decay":       0.0,
+    "balance":             "weight",
+    "regression_loss":     "mae",
+    "select":              ("auto",   "accuracy", "auto",   "auto"),
+    "checkpoint_steps":    500,
+}
+# fmt: on
 
 
 def get_config(variant: str = "") -> ConfigDict:
-    config = presets.base(variant, ("", "cvpg", "accept", "citations"))
-    config.model.name = "resnet18"
-    presets.add_resnet(config, variant)
-    presets.add_supervision(config, balance="weight")
-    config.optimizer = "sgd"
-    if variant:
-        presets.add_training(config, epochs=50, batch_size=16, learning_rate=0.001)
-        config.decay_epochs = 10
-    else:
-        presets.add_training(config, epochs=6, batch_size=16, learning_rate=0.01)
-    return config.lock()
+    return presets.from_table(variant, SETTINGS).lock()

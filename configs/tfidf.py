@@ -6,14 +6,19 @@ gestalt --config=tfidf:accept --config.data.path=papers.csv
 
 from ml_collections import ConfigDict
 
-from gestalt_jax import presets
+from gestalt_jax.experiment import presets
+
+# fmt: off
+SETTINGS = {
+    "variant":             ("sample", "peerread", "s2orc", "accept", "citations"),
+    "model.name":          "tfidf",
+    "model.max_terms":     200_000,
+    "model.style":         False,  # also case, punctuation, letter groups, title and lengths
+    "data.max_characters": (1000,     20_000,     20_000,  20_000,   20_000),
+    "select":              "auto",
+}
+# fmt: on
 
 
 def get_config(variant: str = "") -> ConfigDict:
-    config = presets.base(variant, presets.TEXT_VARIANTS)
-    config.data.max_characters = presets.max_characters(variant)
-    config.model.name = "tfidf"
-    config.model.max_terms = 200_000
-    config.model.style = False  # also case, punctuation, letter groups, the title and lengths
-    config.select = "auto"
-    return config.lock()
+    return presets.from_table(variant, SETTINGS).lock()

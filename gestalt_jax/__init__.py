@@ -1,1 +1,65 @@
-"""Predict a paper's fate from how it reads and how it looks."""
+"""Predict a paper's fate from how it reads and how it looks.
+
+The names below are the public interface; docs/api.md describes them. Each is imported on first
+use, because JAX and TFDS take seconds to import.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from gestalt_jax import compat
+
+if TYPE_CHECKING:
+    from gestalt_jax.data.builders.base import PaperBuilder as PaperBuilder
+    from gestalt_jax.data.paper import Paper as Paper
+    from gestalt_jax.errors import UserError as UserError
+    from gestalt_jax.experiment.audit import audit as audit
+    from gestalt_jax.experiment.config import load_config as load_config
+    from gestalt_jax.experiment.prepared import prepare as prepare
+    from gestalt_jax.experiment.runs import Run as Run
+    from gestalt_jax.experiment.runs import open_run as open_run
+    from gestalt_jax.experiment.training import train as train
+    from gestalt_jax.families.blend import blend as blend
+    from gestalt_jax.generative.drawing import enhance as enhance
+    from gestalt_jax.generative.drawing import sample as sample
+    from gestalt_jax.reports.author import report as report
+    from gestalt_jax.reports.citations import citations as citations
+    from gestalt_jax.reports.comparison import compare as compare
+    from gestalt_jax.scoring import Score as Score
+    from gestalt_jax.scoring import Scorer as Scorer
+
+__version__ = "0.2.0"
+
+_MODULE_OF = {
+    "Paper": "data.paper",
+    "PaperBuilder": "data.builders.base",
+    "Run": "experiment.runs",
+    "Score": "scoring",
+    "Scorer": "scoring",
+    "UserError": "errors",
+    "audit": "experiment.audit",
+    "blend": "families.blend",
+    "citations": "reports.citations",
+    "compare": "reports.comparison",
+    "enhance": "generative.drawing",
+    "load_config": "experiment.config",
+    "open_run": "experiment.runs",
+    "prepare": "experiment.prepared",
+    "report": "reports.author",
+    "sample": "generative.drawing",
+    "train": "experiment.training",
+}
+__all__ = list(_MODULE_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULE_OF:
+        return getattr(importlib.import_module(f"gestalt_jax.{_MODULE_OF[name]}"), name)
+    raise AttributeError(f"module 'gestalt_jax' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
+
+
+compat.install()

@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import gzip
+import hashlib
 import json
 import os
 import re
@@ -82,3 +83,12 @@ def write_rows(stream: IO[str], rows: Iterable[Sequence[Any]]) -> None:
         [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row]
         for row in rows
     )
+
+
+def content_hash(path: Path) -> str:
+    """The file's SHA-256, or "" if it cannot be read. Whatever reads the file reports that."""
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return ""

@@ -8,10 +8,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
+import gestalt_jax
+from gestalt_jax import runtime
 from gestalt_jax.errors import UserError
 
 _CONFIG_HELP = "a config's name or file, then a variant: han_st, han_st:accept, my.py:peerread_cl"
 _OVERRIDES = "Override any key with --config.KEY=VALUE, as in --config.data.path=papers.csv."
+_OWN_FLAGS = ("-h", "--help", "--version")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -28,6 +31,7 @@ def _parser() -> argparse.ArgumentParser:
         description="Predict a paper's fate from how it reads and how it looks.",
         epilog=f"With no command it trains: gestalt --config=han_st [--workdir=DIR]. {_OVERRIDES}",
     )
+    parser.add_argument("--version", action="version", version=f"gestalt {gestalt_jax.__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, purpose: str, epilog: str | None = None) -> Any:
@@ -36,6 +40,11 @@ def _parser() -> argparse.ArgumentParser:
     add = command("train", "train or resume an experiment (the default)", _OVERRIDES).add_argument
     add("--config", required=True, help=_CONFIG_HELP)
     add("--workdir", type=Path, help="the run's folder (default: a name under runs/)")
+    add("--prepared", type=Path, metavar="DIR", help="train on this output of 'gestalt prepare'")
+
+    add = command("prepare", "prepare data for training elsewhere", _OVERRIDES).add_argument
+    add("--config", required=True, help=_CONFIG_HELP)
+    add("--out", type=Path, required=True, help="a new folder")
 
     add = command("score", "score PDFs, folders, tables or parsed JSON with a run").add_argument
     add("run", type=Path, metavar="RUN")
@@ -94,20 +103,16 @@ def _split_overrides(arguments: Sequence[str]) -> tuple[list[str], dict[str, str
 
 def _run(arguments: list[str]) -> None:
     arguments, overrides = _split_overrides(arguments)
-    if not arguments or (arguments[0].startswith("-") and arguments[0] not in ("-h", "--help")):
+    if not arguments or (arguments[0].startswith("-") and arguments[0] not in _OWN_FLAGS):
         arguments = ["train", *arguments]
     options = vars(_parser().parse_args(arguments))
     command = options.pop("command")
+    runtime.configure()  # before the config, since a user's config file may import JAX
     if "config" in options:
-        from gestalt_jax import config
-
-        options["config"] = config.load(options["config"], overrides)
+        options["config"] = gestalt_jax.load_config(options["config"], overrides)
     elif overrides:
         raise UserError(f"'{command}' takes no --config overrides; a run keeps its own config")
 
-    from gestalt_jax import runtime
-
-    runtime.configure()
     getattr(importlib.import_module(f"gestalt_jax.commands.{command}"), command)(**options)
 
 

@@ -4,7 +4,7 @@ import ctypes
 import os
 import platform
 
-from gestalt_jax.data import cache
+from gestalt_jax.data.store import cache
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 

@@ -1,16 +1,17 @@
-"""Scores papers with a finished run. This is the public API for programs."""
+"""Scores papers with a finished run."""
 
 import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from gestalt_jax.data import examples, sources
+from gestalt_jax.data import sources
 from gestalt_jax.data.paper import Paper
+from gestalt_jax.data.store import examples
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.evaluation import calibration, triage
-from gestalt_jax.pipelines.predictors import open_predictor
-from gestalt_jax.runs import open_run
+from gestalt_jax.experiment.runs import Run, open_run
+from gestalt_jax.families import open_predictor
 
 Input = str | Path | Paper
 
@@ -32,12 +33,11 @@ class Score:
 class Scorer:
     """Needs nothing but the run's folder."""
 
-    def __init__(self, run: str | Path) -> None:
+    def __init__(self, run: Run | str | Path) -> None:
         self.run = open_run(run)
         self.validation = self.run.predictions("validation")
         self.predictor = open_predictor(self.run)
-        accept = self.run.config.task == "accept"
-        self._calibrate = calibration.platt(self.validation) if accept else None
+        self._interpret = self.run.task.interpreter(self.validation)
 
     def score(self, *given: Input) -> Iterator[Score]:
         """A row for every paper in these files, folders and `Paper`s, in order, as they come."""
@@ -56,9 +56,9 @@ class Scorer:
 
     def threshold(self, max_loss: float) -> float:
         """The score below which at most `max_loss` of new good papers fall, in expectation."""
-        if self.run.config.task != "accept":
+        if not self.run.task.has_classes:
             raise UserError(
-                "a safe cut-off needs an acceptance run, and this one predicts citations"
+                f"a safe cut-off needs an acceptance run; this one predicts {self.run.task.name}"
             )
         if not 0 < max_loss < 1:
             raise UserError(
@@ -68,15 +68,21 @@ class Scorer:
         return triage.safe_threshold(good, max_loss)
 
     def interpret(self, paper_id: str, score: float, example: Any, source: str = "") -> Score:
+        interpreted: dict[str, Any] = {self.run.task.score_column: self._interpret(score)}
         return Score(
             paper_id,
             score,
-            calibrated=self._calibrate(score) if self._calibrate else None,
-            citations=None if self._calibrate else calibration.citation_count(score),
             percentile=calibration.percentile(self.validation, score),
             warning=" ".join(self.predictor.warnings(example)),
             source=source,
+            **interpreted,
         )
+
+    @property
+    def columns(self) -> list[str]:
+        """The fields of `Score` that this run fills."""
+        own = self.run.task.score_column
+        return ["id", "score", "error", own, "percentile", "warning", "source"]
 
 
 def _papers(given: Sequence[Input]) -> Iterable[tuple[str, Paper | Unreadable]]:

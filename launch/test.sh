@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Sets up .venv, then runs the tests. Arguments go to pytest.
+# Sets up .venv, then runs the quick tests, or with --all every test. Arguments go to pytest.
 set -euo pipefail
 GESTALT_EXTRAS=dev${GESTALT_EXTRAS:+,$GESTALT_EXTRAS}
 source "$(dirname "$0")/env.sh"

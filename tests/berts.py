@@ -7,7 +7,7 @@ import string
 import numpy as np
 import safetensors.numpy
 
-from gestalt_jax.data import synthetic
+from gestalt_jax.data.builders import synthetic
 
 WIDTH, WIDE, LAYERS, POSITIONS = 32, 48, 2, 128
 

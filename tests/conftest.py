@@ -12,6 +12,16 @@ os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.5"
 os.environ["JAX_DEFAULT_MATMUL_PRECISION"] = "highest"
 
 
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="also run the tests marked slow")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--all"):
+        config.hook.pytest_deselected(items=[item for item in items if "slow" in item.keywords])
+        items[:] = [item for item in items if "slow" not in item.keywords]
+
+
 @pytest.fixture(scope="session")
 def corpora():
     if "GESTALT_CORPORA" not in os.environ:
@@ -52,15 +62,14 @@ def refusal(capsys):
 @pytest.fixture(scope="session")
 def trained():
     """Trains a config once for all test processes, and returns its run."""
-    from gestalt_jax import config, runs
-    from gestalt_jax.commands.train import train
-    from gestalt_jax.data import cache
+    from gestalt_jax import load_config, open_run, train
+    from gestalt_jax.data.store import cache
 
     def run(spec, overrides=None):
         folder = cache.entry(
-            "test-runs", (spec, overrides), lambda draft: train(config.load(spec, overrides), draft)
+            "test-runs", (spec, overrides), lambda draft: train(load_config(spec, overrides), draft)
         )
-        return runs.open_run(folder)
+        return open_run(folder)
 
     return run
 
@@ -68,7 +77,7 @@ def trained():
 @pytest.fixture(scope="session")
 def tiny_bert():
     """A folder with a small random BERT that knows the sample's words."""
-    from gestalt_jax.data import cache
+    from gestalt_jax.data.store import cache
     from tests import berts
 
     return cache.entry("test-bert", 1, berts.write)

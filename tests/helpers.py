@@ -4,6 +4,7 @@ import dataclasses
 import http.server
 import json
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -13,8 +14,8 @@ from pathlib import Path
 import jax
 import numpy as np
 
-from gestalt_jax import runs
-from gestalt_jax.data import synthetic
+from gestalt_jax.data.builders import synthetic
+from gestalt_jax.experiment import runs
 from gestalt_jax.training import checkpoints
 
 ROOT = Path(__file__).parent.parent
@@ -41,6 +42,13 @@ def write_jsonl(path, rows):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("".join(json.dumps(row) + "\n" for row in rows))
     return path
+
+
+def write_examples(page, folder):
+    """Saves each Python example of a page of the docs under the name in its first line."""
+    text = (ROOT / "docs" / page).read_text()
+    for name, code in re.findall(r"```python\n# (\S+)\n(.*?)```", text, re.DOTALL):
+        (folder / name).write_text(code)
 
 
 def read_csv(path):

@@ -2,7 +2,7 @@
 
 from reportlab.pdfgen.canvas import Canvas
 
-from gestalt_jax.data import synthetic, synthetic_pdf
+from gestalt_jax.data.builders import synthetic, synthetic_pdf
 
 
 def draw(path, paint, pages=1, size=(612, 792), **options):

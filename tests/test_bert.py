@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from gestalt_jax.data import chunks, packing, synthetic, text
-from gestalt_jax.data.paper import Paper
-from gestalt_jax.pipelines import berts
-from gestalt_jax.pipelines.encodings import EncodingReader
+from gestalt_jax import Paper
+from gestalt_jax.data.batching import packing
+from gestalt_jax.data.builders import synthetic
+from gestalt_jax.data.text import chunks, splitting
+from gestalt_jax.pretrained import bert_checkpoint
+from gestalt_jax.pretrained.frozen_layers import EncodingReader
 
 TEXTS = ["A title.", "Über-fitting, 3.5% of the time: we show why.", "We prove it. " * 5, "x"]
 
@@ -29,7 +31,10 @@ def test_packed_texts_match_transformers_alone(source, tiny_bert):
         folder = weights.removesuffix("model.safetensors")
     else:
         pytest.skip(f"{source} is not in the hub's cache")
-    encoder, reference = berts.load(folder), transformers.BertModel.from_pretrained(folder).eval()
+    encoder, reference = (
+        bert_checkpoint.load(folder),
+        transformers.BertModel.from_pretrained(folder).eval(),
+    )
     texts = transformers.BertTokenizer.from_pretrained(folder)(TEXTS)["input_ids"]
     assert [encoder.tokenizer.encode(each).ids for each in TEXTS] == texts
     encoded = EncodingReader(encoder, 0, 64, 1000).encode(texts * 9)  # more than one call's rows
@@ -47,7 +52,7 @@ def test_older_checkpoints_hold_the_same_model(tiny_bert, copy):
         for name, value in tensors.items()
     }
     safetensors.numpy.save_file(renamed, copy / "model.safetensors")
-    assert berts.load(str(copy)).digest == berts.load(str(tiny_bert)).digest
+    assert bert_checkpoint.load(str(copy)).digest == bert_checkpoint.load(str(tiny_bert)).digest
 
     tree = {}
     for name, value in tensors.items():
@@ -58,7 +63,7 @@ def test_older_checkpoints_hold_the_same_model(tiny_bert, copy):
     (copy / "model.safetensors").unlink()
     packed = flax.serialization.msgpack_serialize(flax.traverse_util.unflatten_dict(tree))
     (copy / "flax_model.msgpack").write_bytes(packed)
-    assert berts.load(str(copy)).digest == berts.load(str(tiny_bert)).digest
+    assert bert_checkpoint.load(str(copy)).digest == bert_checkpoint.load(str(tiny_bert)).digest
 
 
 @pytest.mark.parametrize(
@@ -85,20 +90,20 @@ def test_a_faulty_encoder_is_refused(copy, refusal, name, change, cause):
 
 @pytest.mark.parametrize("size", [8, 32, 128])
 def test_chunks_keep_every_token_within_its_role(tiny_bert, size):
-    tokenizer = berts.load(str(tiny_bert)).tokenizer
+    tokenizer = bert_checkpoint.load(str(tiny_bert)).tokenizer
     papers = [synthetic.paper(2, index) for index in range(10)]
     for paper in [*papers, Paper("odd", "x" * 90, "\u200b", "a,b," * 300)]:
         cut = list(chunks.chunks(paper, tokenizer, size, 5000))
         assert max(len(chunk.tokens) for chunk in cut) <= size
-        for role in text.Role:
-            whole = " ".join(part for own, part in text.paragraphs(paper, 5000) if own == role)
+        for role in splitting.Role:
+            whole = " ".join(part for own, part in splitting.paragraphs(paper, 5000) if own == role)
             kept = [token for chunk in cut if chunk.role == role for token in chunk.tokens[1:-1]]
             assert kept == tokenizer.encode(whole).ids[1:-1]
 
 
 def test_a_chunk_ends_with_a_sentence_where_one_is_near(tiny_bert):
     paper = Paper("", abstract="A b c d e f. G h i j k l. M n.")
-    cut = chunks.chunks(paper, berts.load(str(tiny_bert)).tokenizer, 12, 100)
+    cut = chunks.chunks(paper, bert_checkpoint.load(str(tiny_bert)).tokenizer, 12, 100)
     assert [chunk.text for chunk in cut] == ["A b c d e f.", "G h i j k l. M n."]
 
 

@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from gestalt_jax import config
+from gestalt_jax import load_config
 from gestalt_jax.evaluation import metrics, published, significance
+from gestalt_jax.experiment.runs import open_run
 from gestalt_jax.reports import tables
-from gestalt_jax.runs import open_run
+from gestalt_jax.tasks import TASKS
 from tests.helpers import ROOT, SMALL, sample_rows, write_jsonl
 
 
@@ -27,9 +28,7 @@ def test_seeds_are_merged_by_mode_or_mean():
     labels, *runs = np.random.default_rng(0).normal(size=(5, 50))
     first, second = np.array(runs[:2]), np.array(runs[2:])
     expected = stats.wilcoxon(abs(first.mean(0) - labels), abs(second.mean(0) - labels)).pvalue
-    assert significance.paired("citations", labels, first, second).p_value == pytest.approx(
-        expected
-    )
+    assert TASKS["citations"].paired(labels, first, second).p_value == pytest.approx(expected)
 
 
 def test_holm():
@@ -38,7 +37,7 @@ def test_holm():
 
 def test_published_figures_appear_only_for_the_papers_data():
     def cited(spec, overrides=None):
-        return published.figures(config.load(spec, overrides))
+        return published.figures(load_config(spec, overrides))
 
     assert cited("han_st:peerread_cl") == {"accuracy": 0.818, "auc": 0.745}
     assert cited("awe:s2orc") == {"r2": 0.238}

@@ -5,10 +5,10 @@ import zipfile
 
 import pytest
 
-from gestalt_jax.data import cache, corpus, synthetic
-from gestalt_jax.data.builders import peerread
+from gestalt_jax import UserError
+from gestalt_jax.data.builders import peerread, synthetic
 from gestalt_jax.data.paper import SPLITS, Paper
-from gestalt_jax.errors import UserError
+from gestalt_jax.data.store import cache, corpus
 from gestalt_jax.evaluation.metrics import auc
 from tests.helpers import sample_rows, serve, write_jsonl
 

@@ -74,7 +74,7 @@ def test_two_devices_learn_what_one_does(tmp_path, trained):
 
 
 def test_enhance_and_the_reports_suggestion(tmp_path, trained, gestalt):
-    from gestalt_jax.scoring import Scorer
+    from gestalt_jax import Scorer
 
     translator, classifier = trained("cyclegan", TINY).path, trained("resnet18").path
     paper = pdfs.sample(tmp_path / "paper.pdf", index=1)

@@ -5,12 +5,12 @@ import jax
 import numpy as np
 import pytest
 
-from gestalt_jax import config
-from gestalt_jax.data import synthetic
-from gestalt_jax.data.paper import Paper
-from gestalt_jax.pipelines import berts, datasets, encodings, inputs, networks
-from gestalt_jax.runs import open_run
-from gestalt_jax.scoring import Scorer
+from gestalt_jax import Paper, Scorer, families, load_config
+from gestalt_jax.data.builders import synthetic
+from gestalt_jax.experiment import datasets
+from gestalt_jax.experiment.runs import open_run
+from gestalt_jax.families.network import alone, open_network
+from gestalt_jax.pretrained import bert_checkpoint, frozen_layers
 from gestalt_jax.training import checkpoints
 from tests import pdfs
 from tests.helpers import assert_same_run, finish, flags, sample_rows, start, write_jsonl
@@ -58,18 +58,21 @@ def test_it_learns_and_its_run_is_enough_to_score_with(tmp_path, settings, gesta
 
 def test_another_seed_encodes_nothing_again(settings, trained, monkeypatch):
     trained("encoder", settings | {"epochs": 1})
-    monkeypatch.delattr(encodings.EncodingReader, "encode")
+    monkeypatch.delattr(frozen_layers.EncodingReader, "encode")
     assert trained("encoder", settings | {"epochs": 1, "seed": 1}).finished
 
 
 def test_unfrozen_layers_start_as_the_frozen_ones_and_then_move(unfrozen, trained):
     run, paper = trained("encoder", unfrozen), synthetic.paper(3, 0)
-    encoder, weights = berts.load(unfrozen["model.encoder"]), checkpoints.restore_best(run.path)
-    network = networks.open_network(run)
-    (example,) = inputs.reader(run.config)([paper])
+    encoder, weights = (
+        bert_checkpoint.load(unfrozen["model.encoder"]),
+        checkpoints.restore_best(run.path),
+    )
+    network = open_network(run)
+    (example,) = families.create(run.config).reader()([paper])
     fresh = network.pretrained(weights, [example])
-    outputs = jax.jit(network.module(2, None).apply)(fresh, networks.alone(network, example))
-    (whole,) = encodings.EncodingReader(encoder, 0, 64, run.config.data.max_characters)([paper])
+    outputs = jax.jit(network.module(2, None).apply)(fresh, alone(network, example))
+    (whole,) = frozen_layers.EncodingReader(encoder, 0, 64, run.config.data.max_characters)([paper])
     expected = whole["means"].reshape(len(whole["means"]), -1)
     np.testing.assert_allclose(outputs["encodings"], expected, atol=3e-3)  # stored as float16
     before, after = (w["params"]["pretrained_layers"]["layer1"]["widen"] for w in (fresh, weights))
@@ -78,8 +81,8 @@ def test_unfrozen_layers_start_as_the_frozen_ones_and_then_move(unfrozen, traine
 
 def test_rows_in_groups_give_the_gradient_of_rows_at_once(unfrozen, trained, monkeypatch):
     run = trained("encoder", unfrozen)
-    network, weights = networks.open_network(run), checkpoints.restore_best(run.path)
-    batch = networks.alone(network, *inputs.reader(run.config)([synthetic.paper(3, 0)]))
+    network, weights = open_network(run), checkpoints.restore_best(run.path)
+    batch = alone(network, *families.create(run.config).reader()([synthetic.paper(3, 0)]))
     module = network.module(2, None)
     assert len(batch["states"]) > 2
 
@@ -117,9 +120,9 @@ def test_pretraining_leaves_out_held_out_papers_and_carries_over(
     left_out = open_run(tmp_path / "first").dataset["left_out"]["held out by mine.jsonl"]
     assert set(left_out) == {f"c{row['id']}" for row in rows[:60] if row["split"] != "train"}
     whole, part = (
-        datasets.prepare(each, inputs.reader(each)).splits["train"]
+        datasets.prepare(each, families.create(each).reader()).splits["train"]
         for each in (
-            config.load("encoder:citations", first | {"data.exclude": x}) for x in ("", mine)
+            load_config("encoder:citations", first | {"data.exclude": x}) for x in ("", mine)
         )
     )
     assert part[-1]["text"].tobytes() == whole[whole.ids.index(part.ids[-1])]["text"].tobytes()
@@ -155,8 +158,8 @@ def test_papers_given_only_as_pdfs_are_excluded_too(tmp_path, settings, refusal)
     ours = [*sample_rows(), {"id": "copy", "pdf": theirs[2]["pdf"], "accepted": True}]
     tables = {"data.path": write_jsonl(tmp_path / "ours.jsonl", ours)}
     tables["data.exclude"] = write_jsonl(tmp_path / "theirs.jsonl", theirs)
-    loaded = config.load("encoder:accept", tables | {"model.encoder": settings["model.encoder"]})
-    left_out = datasets.prepare(loaded, inputs.reader(loaded)).summary["left_out"]
+    loaded = load_config("encoder:accept", tables | {"model.encoder": settings["model.encoder"]})
+    left_out = datasets.prepare(loaded, families.create(loaded).reader()).summary["left_out"]
     assert "copy" in left_out["held out by theirs.jsonl"]
     absent = flags(settings | {"data.exclude": tmp_path / "no.csv"})
     assert "data.exclude" in refusal("--config=encoder", *absent, f"--workdir={tmp_path / 'run'}")

@@ -2,10 +2,10 @@ import jax
 import numpy as np
 import pytest
 
-from gestalt_jax.data.paper import Paper
+from gestalt_jax import Paper, Scorer, families
+from gestalt_jax.experiment import datasets
+from gestalt_jax.families import network
 from gestalt_jax.models import joint
-from gestalt_jax.pipelines import datasets, inputs, networks
-from gestalt_jax.scoring import Scorer
 from gestalt_jax.training import checkpoints, supervised
 
 TINY = {"data.size": 48, "data.options.papers": 24, "model.width": 4, "model.hidden_size": 8}
@@ -61,11 +61,18 @@ def test_it_scores_and_shows_both_halves(tmp_path, trained, tiny_bert, gestalt):
     assert [row.score for row in rows] == pytest.approx(run.predictions("test").scores, abs=1e-3)
     assert bare.error == "no PDF"
 
-    model = networks.Model(run, checkpoints.restore_best(run.path))
-    first, second = inputs.reader(run.config)(papers[:2])
+    model = network.Model(run, checkpoints.restore_best(run.path))
+    first, second = families.create(run.config).reader()(papers[:2])
     other_pages, other_text = first | {"sheet": second["sheet"]}, second | {"sheet": first["sheet"]}
     assert len(set(model.scores([first, other_pages, other_text]))) == 3
 
     gestalt("report", run.path / "example.pdf", f"--run={run.path}", f"--out={tmp_path / 'r.html'}")
     assert "Where joint looked" in (tmp_path / "r.html").read_text()
     assert "What joint attended to" in (tmp_path / "r.html").read_text()
+
+
+@pytest.mark.slow
+def test_it_learns_from_the_pages_what_its_text_network_cannot_see(trained):
+    settings = TINY | {"data.options.papers": 240, "epochs": 6, "frozen_epochs": 2}
+    joint_run = trained("joint", settings | {"pretrained_learning_rate": 0.001})
+    assert joint_run.results["test"]["auc"] > 0.95  # the title alone gives 0.7

@@ -8,9 +8,8 @@ import pypdfium2 as pdfium
 import pytest
 from PIL import Image
 
-from gestalt_jax.data import isolation, pages
-from gestalt_jax.data.paper import Paper
-from gestalt_jax.errors import UserError
+from gestalt_jax import Paper, UserError
+from gestalt_jax.data.pdf import isolation, pages
 from tests import pdfs
 
 NO_POPPLER = not shutil.which("pdftoppm") and not os.environ.get("CI")

@@ -1,8 +1,9 @@
 import pytest
 from reportlab.pdfbase import pdfmetrics, ttfonts
 
-from gestalt_jax.data import isolation, pdf_text, synthetic
-from gestalt_jax.data.paper import Paper
+from gestalt_jax import Paper
+from gestalt_jax.data.builders import synthetic
+from gestalt_jax.data.pdf import extraction, isolation
 from tests import pdfs
 
 pdfmetrics.registerFont(ttfonts.TTFont("Vera", "Vera.ttf"))  # it comes with ReportLab
@@ -47,7 +48,7 @@ def review_copy(canvas, page):
 
 
 def test_a_two_column_review_copy(tmp_path):
-    paper = pdf_text.extract(pdfs.draw(tmp_path / "a.pdf", review_copy, 2))
+    paper = extraction.extract(pdfs.draw(tmp_path / "a.pdf", review_copy, 2))
     assert paper.title == "A Title That Runs Over Two Lines"
     assert (
         paper.abstract
@@ -64,14 +65,14 @@ def test_a_page_drawn_sideways_reads_the_same(tmp_path):
         canvas.rotate(90)
         review_copy(canvas, page)
 
-    turned = pdf_text.extract(pdfs.draw(tmp_path / "a.pdf", sideways, 2, (792, 612)))
-    assert turned == pdf_text.extract(pdfs.draw(tmp_path / "a.pdf", review_copy, 2))
+    turned = extraction.extract(pdfs.draw(tmp_path / "a.pdf", sideways, 2, (792, 612)))
+    assert turned == extraction.extract(pdfs.draw(tmp_path / "a.pdf", review_copy, 2))
 
 
 @pytest.mark.parametrize("index", range(4))
 def test_the_samples_pdf_gives_back_its_text(tmp_path, index):
     found, written = (
-        pdf_text.extract(pdfs.sample(tmp_path / "a.pdf", index)),
+        extraction.extract(pdfs.sample(tmp_path / "a.pdf", index)),
         synthetic.paper(7, index),
     )
     assert (found.title, found.abstract) == (written.title, written.abstract)
@@ -85,13 +86,13 @@ def test_scans_and_garbage_are_told_so(tmp_path):
 
     for paint, message in ((pdfs.black, "scan"), (garbage, "garbage")):
         with pytest.raises(isolation.PdfError, match=message):
-            pdf_text.extract(pdfs.draw(tmp_path / "a.pdf", paint))
+            extraction.extract(pdfs.draw(tmp_path / "a.pdf", paint))
 
 
 def test_given_text_wins_over_the_pdf(tmp_path):
     path = pdfs.sample(tmp_path / "a.pdf")
     whole = Paper("a", "Mine", "Typed.", pdf=path)
-    kept, filled = pdf_text.with_text([whole, Paper("b", "Mine", pdf=path, accepted=True)])
+    kept, filled = extraction.with_text([whole, Paper("b", "Mine", pdf=path, accepted=True)])
     assert kept == whole
     assert (filled.title, filled.accepted) == ("Mine", True)
     assert filled.abstract == synthetic.paper(7, 0).abstract
@@ -99,7 +100,7 @@ def test_given_text_wins_over_the_pdf(tmp_path):
 
 def test_real_pdfs(corpora):
     paths = [*corpora.glob("cvf/*/*.pdf"), *sorted(corpora.glob("acl_pdfs/pdfs/*.pdf"))[::10]]
-    found = pdf_text.with_text([Paper(path.stem, pdf=path) for path in paths])
+    found = extraction.with_text([Paper(path.stem, pdf=path) for path in paths])
     papers = {paper.id: paper for paper in found if isinstance(paper, Paper)}
     whole = [p for p in papers.values() if 8 < len(p.title) < 200 and 150 < len(p.abstract) < 2500]
     assert len(whole) >= 0.9 * len(paths)

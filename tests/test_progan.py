@@ -3,10 +3,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from gestalt_jax import config
+from gestalt_jax import families, load_config
 from gestalt_jax.evaluation import sliced_wasserstein
+from gestalt_jax.experiment import datasets
+from gestalt_jax.generative.progan import Growth, draw, objective
 from gestalt_jax.models import progan
-from gestalt_jax.pipelines.progan import Growth, objective
 from gestalt_jax.training import checkpoints, wgan
 from tests.helpers import finish, flags, kill_after_checkpoint, start
 
@@ -46,14 +47,14 @@ def test_the_penalty_differentiates_through_the_fast_convolution():
 
 def test_fade_at_zero_is_the_previous_stage():
     @jax.jit
-    def pairs(latents, real):
+    def pairs(latents, mask):
         generator, critic = progan.Generator((6, 4)), progan.Critic((6, 4))
         images, weights = generator.init_with_output(KEY, latents, 1, 1.0)
         faded = generator.apply(weights, latents, 1, 0.0)
-        score, critics = critic.init_with_output(KEY, images, real, 1, 0.0)
+        score, critics = critic.init_with_output(KEY, images, mask, 1, 0.0)
         return images, [
             (faded, progan.upsample(generator.apply(weights, latents, 0, 1.0))),
-            (score, critic.apply(critics, progan.downsample(images), real, 0, 1.0)),
+            (score, critic.apply(critics, progan.downsample(images), mask, 0, 1.0)),
             (wgan.fade_reals(images, 1, 0.0), progan.upsample(wgan.fade_reals(images, 0, 1.0))),
         ]
 
@@ -71,10 +72,10 @@ def test_equalized_weights_are_unit_normal_and_scaled_in_use():
 
 
 def test_minibatch_deviation_spans_devices_of_one_image_and_skips_padding():
-    features, real = RNG.normal(size=(4, 1, 2, 2, 5)), np.array([[1.0], [1], [1], [0]])
+    features, mask = RNG.normal(size=(4, 1, 2, 2, 5)), np.array([[1.0], [1], [1], [0]])
     spread = jax.vmap(lambda x, r: progan.minibatch_deviation(x, r, "i"), axis_name="i")
     np.testing.assert_allclose(
-        spread(features, real)[..., -1], features[:3].std(0).mean(), rtol=1e-5
+        spread(features, mask)[..., -1], features[:3].std(0).mean(), rtol=1e-5
     )
 
 
@@ -82,7 +83,7 @@ def test_growth_alternates_fading_and_settling():
     growth = Growth(stages=3, epochs_per_phase=1, steps_per_epoch=4)
     seen = [growth.at(epoch, 1) for epoch in range(growth.epochs)]
     assert seen == [(0, 1, 1), (1, 0.25, 1), (1, 1, 5), (2, 0.25, 1), (2, 1, 5)]
-    assert objective(config.load("progan:cvpg")).channels == (512, 512, 512, 512, 256, 128, 64, 32)
+    assert objective(load_config("progan:cvpg")).channels == (512, 512, 512, 512, 256, 128, 64, 32)
 
 
 def test_the_distance_tells_stripes_from_noise():
@@ -114,7 +115,7 @@ def test_a_kill_within_a_fade_resumes_exactly_and_two_devices_agree(tmp_path, tr
 
 
 def test_sampling_follows_its_seed(tmp_path, trained, gestalt, refusal, monkeypatch):
-    monkeypatch.setattr("gestalt_jax.commands.sample._FRAMES_PER_STOP", 3)
+    monkeypatch.setattr("gestalt_jax.generative.drawing._FRAMES_PER_STOP", 3)
     for name, seed in (("a", 1), ("b", 1), ("c", 2)):
         gestalt(
             "sample", trained("progan", TINY).path, f"--out={tmp_path / name}", f"--seed={seed}"
@@ -126,3 +127,18 @@ def test_sampling_follows_its_seed(tmp_path, trained, gestalt, refusal, monkeypa
         assert animation.n_frames == 18
     assert "needs a progan run" in refusal("sample", trained("tfidf").path)
     assert "has no predictions" in refusal("score", trained("progan", TINY).path, "a.pdf")
+
+
+@pytest.mark.slow
+def test_the_generator_learns_what_pages_look_like(trained):
+    settings = TINY | {"model.max_channels": 16, "images": 7200, "batch_size": 8}
+    run = trained("progan", settings | {"learning_rate": 0.004, "checkpoint_steps": 10_000})
+    assert run.results["test"]["swd"] < 0.5 * run.results["test"]["swd_untrained"]
+
+    reader = families.create(run.config).reader()
+    papers = [paper for paper in datasets.open_corpus(run.config).papers("test") if paper.accepted]
+    real = np.mean([example["sheet"] for example in reader(papers)], axis=0)
+    latents = np.random.default_rng(0).normal(size=(32, 8))
+    drawn = draw(run.config, checkpoints.restore_best(run.path), latents).mean(axis=0)
+    # It must be nearer to the real sheets than a blank sheet of their average grey is.
+    assert np.abs(drawn - real).mean() < 0.7 * np.abs(real.mean() - real).mean()

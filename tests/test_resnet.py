@@ -3,12 +3,9 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from gestalt_jax import config
-from gestalt_jax.data.paper import Paper
-from gestalt_jax.errors import UserError
+from gestalt_jax import Paper, Scorer, UserError, load_config
 from gestalt_jax.models import convolution, pooling, resnet
-from gestalt_jax.pipelines import sheets
-from gestalt_jax.scoring import Scorer
+from gestalt_jax.pretrained import imagenet
 from gestalt_jax.training import checkpoints
 from tests import pdfs
 from tests.helpers import finish, flags, start
@@ -75,7 +72,7 @@ def test_imagenet_logits_and_statistics_match_pytorch():
         )
     tensors = {name: value.numpy().copy() for name, value in peer.state_dict().items()}
     images = RNG.integers(256, size=(3, 28, 28, 3), dtype="u1").repeat(8, 1).repeat(8, 2)
-    batch, network = {"sheet": images, "real": np.array([1, 1, 0], "f4")}, resnet.ResNet18(1000)
+    batch, network = {"sheet": images, "mask": np.array([1, 1, 0], "f4")}, resnet.ResNet18(1000)
     variables = jax.eval_shape(network.init, jax.random.key(0), batch)
     variables["params"]["head"] = {"kernel": tensors["fc.weight"].T, "bias": tensors["fc.bias"]}
     variables = resnet.from_torch(tensors, variables)
@@ -102,17 +99,17 @@ def test_wrong_weights_get_a_message(tmp_path):
         ("text", "not a safetensors"),
         ("no", "not exist"),
     ):
-        settings = config.load(
+        settings = load_config(
             "resnet18:accept", {"model.weights": tmp_path / f"{name}.safetensors"}
         )
         with pytest.raises(UserError, match=message):
-            sheets.imagenet_weights(settings)
+            imagenet.imagenet_weights(settings)
 
 
 def test_the_papers_recipe():
     from gestalt_jax.training.supervised import make_optimizer
 
-    paper = config.load("resnet18:cvpg")
+    paper = load_config("resnet18:cvpg")
     assert (paper.model.weights, paper.data.renderer) == ("timm/resnet18.tv_in1k", "poppler")
     assert (paper.epochs, paper.decay_epochs, paper.balance) == (50, 10, "weight")
     optimizer = make_optimizer(paper.optimizer, paper.learning_rate, 2)

@@ -3,14 +3,13 @@ import shutil
 
 import pytest
 
-from gestalt_jax import config
-from gestalt_jax.data import corpus
+from gestalt_jax import UserError, load_config
 from gestalt_jax.data.builders.s2orc import S2orc
 from gestalt_jax.data.paper import SPLITS, Paper
-from gestalt_jax.errors import UserError
+from gestalt_jax.data.store import corpus
 from tests.s2orc_shards import release_2020, release_current
 
-OPTIONS = config.load("han:s2orc").data.options.to_dict()
+OPTIONS = load_config("han:s2orc").data.options.to_dict()
 RELEASES = pytest.mark.parametrize("release", [release_2020, release_current])
 
 

@@ -1,32 +1,17 @@
 import json
-import shutil
 import tracemalloc
 
 import numpy as np
 import pytest
 from bs4 import BeautifulSoup
 
-from gestalt_jax.data import parsed, synthetic
-from gestalt_jax.data.paper import Paper
-from gestalt_jax.errors import UserError
+from gestalt_jax import Paper, Scorer, UserError
+from gestalt_jax.data import parsed
+from gestalt_jax.data.builders import synthetic
 from gestalt_jax.evaluation import calibration, triage
 from gestalt_jax.evaluation.predictions import Predictions
-from gestalt_jax.pipelines import datasets
-from gestalt_jax.scoring import Scorer
 from tests import pdfs
 from tests.helpers import read_csv, sample_rows, write_jsonl
-
-
-@pytest.mark.parametrize("name", ["tfidf", "han", "resnet18"])
-def test_a_moved_run_scores_as_its_own_evaluation_did(tmp_path, trained, name):
-    run = trained(name)
-    papers = list(datasets.open_corpus(run.config).papers("test"))[::-1]
-    scored = {
-        row.id: row.score
-        for row in Scorer(shutil.copytree(run.path, tmp_path / "r")).score(*papers)
-    }
-    test = run.predictions("test")
-    np.testing.assert_allclose([scored[paper_id] for paper_id in test.ids], test.scores, atol=1e-5)
 
 
 def test_every_input_gets_a_row(tmp_path, trained, gestalt):

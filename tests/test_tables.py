@@ -2,9 +2,8 @@ import gzip
 
 import pytest
 
+from gestalt_jax import Paper, UserError
 from gestalt_jax.data import tables
-from gestalt_jax.data.paper import Paper
-from gestalt_jax.errors import UserError
 
 EXPECTED = [
     tables.Row(Paper("007", "A, b; c", "One\ntwo", accepted=True, citations=1200), "validation"),

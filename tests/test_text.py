@@ -4,20 +4,21 @@ import zipfile
 import numpy as np
 import pytest
 
-from gestalt_jax import config
-from gestalt_jax.data import batches, glove, text
-from gestalt_jax.data.packing import Layout
-from gestalt_jax.data.paper import Paper
-from gestalt_jax.data.text import Cutoff, Role, SentenceReader
-from gestalt_jax.data.vocabulary import FIRST_TAG, UNKNOWN, Vocabulary
+from gestalt_jax import Paper, families, load_config
+from gestalt_jax.data.batching import batches
+from gestalt_jax.data.batching.packing import Layout
+from gestalt_jax.data.text import splitting
+from gestalt_jax.data.text.splitting import Cutoff, Role, SentenceReader
+from gestalt_jax.data.text.vocabulary import FIRST_TAG, UNKNOWN, Vocabulary
 from gestalt_jax.errors import Unreadable, UserError
-from gestalt_jax.pipelines import datasets, inputs
+from gestalt_jax.experiment import datasets
+from gestalt_jax.pretrained import glove
 
 WHOLE = Cutoff("characters", 20_000)
 
 
 def split(paper, cutoff=WHOLE):
-    return [(role, "".join(words).strip()) for role, words in text.sentences(paper, cutoff)]
+    return [(role, "".join(words).strip()) for role, words in splitting.sentences(paper, cutoff)]
 
 
 def example(paper):
@@ -48,15 +49,15 @@ def test_cutoffs_count_from_the_title():
 def test_endless_sentences_and_words_lose_nothing():
     body = "word " * 2500 + "(" * 3000
     read = example(Paper("p", body=body))
-    assert read["lengths"].max() == text.MAX_SENTENCE_WORDS
-    assert "".join(text.tokens(read)) == body.replace(" ", "")
+    assert read["lengths"].max() == splitting.MAX_SENTENCE_WORDS
+    assert "".join(splitting.tokens(read)) == body.replace(" ", "")
 
 
 def test_any_code_point_is_read():
     rng = np.random.default_rng(0)
     for limit in (0x100, 0x3000, 0x110000):
         read = example(Paper("p", body="".join(map(chr, rng.integers(limit, size=3000)))))
-        assert len(text.tokens(read)) == len(text.words(read)) == read["lengths"].sum()
+        assert len(splitting.tokens(read)) == len(splitting.words(read)) == read["lengths"].sum()
 
 
 def test_a_paper_without_text_is_unreadable():
@@ -103,8 +104,8 @@ def test_packing_keeps_every_token_in_order(seed):
     ("variant", "path"), [("peerread_iclr", "peerread"), ("accept", "iclr2022_fulltext.jsonl.gz")]
 )
 def test_full_texts_pack_densely_in_few_shapes(corpora, variant, path):
-    settings = config.load(f"han_st:{variant}", {"data.path": corpora / path})
-    training = datasets.prepare(settings, inputs.reader(settings)).splits["train"]
+    settings = load_config(f"han_st:{variant}", {"data.path": corpora / path})
+    training = datasets.prepare(settings, families.create(settings).reader()).splits["train"]
     lengths = [each["lengths"] + 2 for each in training]
     layout = Layout.fit(lengths, 4)
     order = batches.epoch_order(training.labels, 0, 0, resample=False)

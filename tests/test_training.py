@@ -1,5 +1,4 @@
 import json
-import re
 import shutil
 import subprocess
 import sys
@@ -9,8 +8,9 @@ import numpy as np
 import pytest
 from sklearn import metrics as reference
 
-from gestalt_jax import config, runs
+from gestalt_jax import load_config
 from gestalt_jax.evaluation import metrics
+from gestalt_jax.experiment import runs
 from gestalt_jax.training import checkpoints, loop
 from tests.helpers import ROOT, SMALL, read_csv, sample_rows, write_jsonl
 
@@ -50,15 +50,15 @@ def test_metrics_agree_with_scikit_learn():
     assert interval == pytest.approx([share - margin, share + margin], abs=0.008)
 
 
-def counting_task(merits, loss=1.0):
+def counting_task(scores, loss=1.0):
     def update(state, batch, key):
         return {"steps": np.asarray(state["steps"] + 1)}, {"loss": (loss, 1.0)}
 
     return loop.Task(
-        len(merits),
+        len(scores),
         epoch=lambda index: loop.Epoch(2, lambda step: step, update),
         weights=lambda state: state,
-        evaluate=lambda weights, epoch: loop.Evaluation({}, merits[epoch]),
+        evaluate=lambda weights, epoch: loop.Evaluation({}, scores[epoch]),
     )
 
 
@@ -135,46 +135,25 @@ def test_a_newer_format_is_refused(tmp_path, trained):
         runs.open_run(tmp_path / "run")
 
 
-def test_the_custom_builder_of_the_docs_trains(tmp_path, gestalt):
-    page = (ROOT / "docs" / "custom-dataset.md").read_text()
-    for name, code in re.findall(r"```python\n# (\S+)\n(.*?)```", page, re.DOTALL):
-        (tmp_path / name).write_text(code)
-    for row in sample_rows():
-        year = {"train": "2021", "validation": "2023", "test": "2024"}[row["split"]]
-        folder = tmp_path / "journal" / year / ("accepted" if row["accepted"] else "rejected")
-        folder.mkdir(parents=True, exist_ok=True)
-        text = "\n\n".join([row["title"], row["abstract"], row["body"]])
-        (folder / f"{row['id']}.txt").write_text(text)
-    printed = gestalt(
-        f"--config={tmp_path / 'journal_han.py'}",
-        f"--config.data.path={tmp_path / 'journal'}",
-        "--config.epochs=1",
-        f"--workdir={tmp_path / 'run'}",
-        *SMALL,
-    )
-    assert "36 train, 12 validation, 12 test" in printed
-    assert runs.open_run(tmp_path / "run").config.data.builder == "Journal"
-
-
 def test_the_wheel_works_outside_the_checkout(tmp_path):
     build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
     subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path)
-    code = "from gestalt_jax import config as c; print(c.__file__, c.load('han_st').data.tags)"
+    code = "import gestalt_jax as g; print(g.__file__, g.load_config('han_st').data.tags)"
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
-    assert printed.split() == [str(tmp_path / "gestalt_jax" / "config.py"), "3"]
+    assert printed.split() == [str(tmp_path / "gestalt_jax" / "__init__.py"), "3"]
 
 
 def test_the_papers_settings():
-    peerread, s2orc = config.load("han_st:peerread_cl"), config.load("han_st:s2orc")
+    peerread, s2orc = load_config("han_st:peerread_cl"), load_config("han_st:s2orc")
     assert (peerread.epochs, peerread.batch_size, peerread.select) == (360, 4, "accuracy")
-    assert (peerread.balance, config.load("han:peerread_lg").balance) == ("resample", "none")
+    assert (peerread.balance, load_config("han:peerread_lg").balance) == ("resample", "none")
     assert (s2orc.batch_size, s2orc.model.dropout, s2orc.regression_loss) == (64, 0.2, "mae")
 
 
 def test_help_and_models_import_nothing_heavy():
     for module, absent in (
-        ("gestalt_jax.main, gestalt_jax.config", {"jax", "numpy"}),
+        ("gestalt_jax.main, gestalt_jax.experiment.config", {"jax", "numpy"}),
         (
             "gestalt_jax.models.words, gestalt_jax.training.supervised",
             {"spacy", "tensorflow_datasets"},

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy.special import expit, softmax
 
-from gestalt_jax.data.packing import Layout
+from gestalt_jax.data.batching.packing import Layout
 from gestalt_jax.models import lstm
 from gestalt_jax.models.words import NETWORKS
 
@@ -82,10 +82,10 @@ def test_an_empty_batch_gives_finite_outputs_and_gradients(name):
     [("awe", 500_202, 3_000_901), ("bilstm", 1_657_222, 3_402_801), ("han", 3_235_206, 3_644_801)],
 )
 def test_parameter_counts_are_those_of_table_3(name, peerread, s2orc):
-    from gestalt_jax import config
+    from gestalt_jax import load_config
 
     for variant, outputs, expected in (("peerread_cl", 2, peerread), ("s2orc", 1, s2orc)):
-        settings = config.load(f"{name}:{variant}")
+        settings = load_config(f"{name}:{variant}")
         sizes = (settings.model.embedding_size, settings.model.hidden_size)
         network = NETWORKS[name](settings.data.vocabulary_size + 2, *sizes, 0.5, outputs)
         shapes = jax.eval_shape(network.init, jax.random.key(0), pack(PAPERS))

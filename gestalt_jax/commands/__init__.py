@@ -1,1 +1,1 @@
-"""One file per command: flags in, files and a printed summary out."""
+"""One file per command. Each calls the public interface and prints the result."""

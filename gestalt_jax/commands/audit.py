@@ -1,151 +1,19 @@
-"""Looks for ways in which a config's dataset gives its labels away."""
+"""Prints the ways in which a config's dataset gives its labels away."""
 
-import dataclasses
-import math
-import re
-from collections.abc import Iterator, Sequence
-
-import numpy as np
 from ml_collections import ConfigDict
-from tqdm import tqdm
 
-from gestalt_jax.data import corpus, examples, pages, pdf_text, text
-from gestalt_jax.data.paper import SPLITS, Paper, stable_fraction
-from gestalt_jax.errors import Unreadable, UserError
-from gestalt_jax.evaluation import leakage
-from gestalt_jax.pipelines import datasets
-
-MAX_LABELLED = 3000  # enough to see any leak that matters
-_CHARACTERS = 20_000
-
-
-@dataclasses.dataclass(frozen=True)
-class Check:
-    name: str
-    suspect: bool
-    summary: str
-    examples: Sequence[str] = ()
+import gestalt_jax
 
 
 def audit(config: ConfigDict) -> None:
-    source = datasets.open_corpus(config)
-    papers, openings, unreadable = _read(source, config.task)
-    values = np.array([paper.label(config.task) for paper in papers], float)
-    accept = config.task == "accept"
-    labels = (values > (0.5 if accept or not papers else np.median(values))).astype(int)
-    if np.bincount(labels, minlength=2).min() < 5:
-        raise UserError("an audit needs 5 training or validation papers of each class")
-    names = ("rejected", "accepted") if accept else ("less cited", "more cited")
-    print(f"Labels are checked on {len(papers):,} training and validation papers,")
-    print(f"and duplicates on all {len(openings):,} labelled papers.")
-    if unreadable:
-        print(f"{unreadable:,} PDFs give no text, and the checks of text pass over them.")
-    checks = [*_wording(papers, labels, names, config), _duplicates(openings)]
-    if "mask" in config.data:
-        checks += _pages(papers, labels, names, config)
-    for check in checks:
+    found = gestalt_jax.audit(config)
+    print(f"Labels are checked on {found.checked:,} training and validation papers,")
+    print(f"and duplicates on all {found.labelled:,} labelled papers.")
+    if found.unreadable:
+        print(f"{found.unreadable:,} PDFs give no text, and the checks of text pass over them.")
+    for check in found.checks:
         print(f"\n{'LEAK' if check.suspect else 'ok  '}  {check.name}: {check.summary}")
         for example in check.examples if check.suspect else ():
             print(f"        {example}")
-    print(f"\n{sum(check.suspect for check in checks)} of {len(checks)} checks found something.")
-
-
-def _read(source: corpus.Corpus, task: str) -> tuple[list[Paper], list[tuple[str, Paper]], int]:
-    """The papers whose labels are checked, every paper's opening, and the PDFs without text."""
-    share = MAX_LABELLED / (source.size("train") + source.size("validation"))
-    checked, openings, unreadable = [], [], 0
-    for split in SPLITS:
-        labelled = (paper for paper in source.papers(split) if paper.label(task) is not None)
-        for block in examples.blocks(tqdm(labelled, f"Reading {split}", leave=False, delay=1)):
-            for bare, paper in zip(block, pdf_text.with_text(block), strict=True):
-                if isinstance(paper, Unreadable):
-                    paper, unreadable = bare, unreadable + 1
-                openings.append((split, Paper(paper.id, paper.title, text.opening(paper))))
-                if split != "test" and stable_fraction(f"audit {paper.id}") < share:
-                    checked.append(paper)
-    return checked, openings, unreadable
-
-
-def _wording(
-    papers: list[Paper], labels: np.ndarray, names: Sequence[str], config: ConfigDict
-) -> Iterator[Check]:
-    limit = config.data.get("max_characters", _CHARACTERS)
-    texts = [text.opening(paper, limit) for paper in papers]
-    telltales = leakage.telltale_phrases(texts, labels)
-    if not telltales:
-        yield Check("phrases", False, "none nearly decides the label")
-    for found in telltales:
-        hits = found.papers[labels[found.papers] == found.label]
-        quoted = ", ".join(f'"{phrase}"' for phrase in found.phrases[:8])
-        summary = (
-            f"{quoted}; the first is in {len(hits)} of {np.sum(labels == found.label)} "
-            f"{names[found.label]} papers and in {len(found.papers) - len(hits)} others"
-        )
-        shown = [f"{papers[i].id}: {_context(texts[i], found.phrases[0])}" for i in hits[:3]]
-        yield Check("phrases", True, summary, shown)
-    lengths = [len(paper.title) + len(paper.abstract) + len(paper.body) for paper in papers]
-    facts = [f"{length:,} characters" for length in lengths]
-    yield _shortcut("length alone", np.array(lengths)[:, None], papers, labels, names, facts)
-
-
-def _context(passage: str, phrase: str) -> str:
-    match = re.search(r"\b" + r"\b.{1,9}?\b".join(phrase.split()) + r"\b", passage, re.IGNORECASE)
-    return f"…{passage[max(0, match.start() - 30) : match.end() + 50]}…" if match else ""
-
-
-def _pages(
-    papers: list[Paper], labels: np.ndarray, names: Sequence[str], config: ConfigDict
-) -> Iterator[Check]:
-    """Margins as the model sees them, that is, after the config's masks."""
-    data = config.data
-    reader = pages.SheetReader(
-        pages.WIDTH // 2, pages.HEIGHT, data.renderer, data.mask, data.min_pages
-    )
-    cell = pages.HEIGHT // pages.ROWS
-    # A row short of the masks' edges, into which resizing bleeds the text block.
-    rows = np.r_[1 : int(pages.HEAD * cell) - 1, math.ceil(pages.FOOT * cell) + 1 : cell - 1]
-    margins, counts, kept = [], [], []
-    for block in examples.blocks(tqdm(range(len(papers)), "Rendering", leave=False, delay=1)):
-        for index, example in zip(block, reader([papers[i] for i in block]), strict=True):
-            if not isinstance(example, Unreadable):
-                ink = 1 - example["sheet"].mean(axis=-1, dtype=np.float32) / 255
-                margins.append(ink[np.r_[rows, rows + cell]].ravel())
-                counts.append(example["pages"])
-                kept.append(index)
-    if np.bincount(labels[kept], minlength=2).min() < 5:
-        raise UserError("an audit of pages needs 5 readable PDFs of each class")
-    subset = ([papers[index] for index in kept], labels[kept], names)
-    facts = [f"{margin.mean():.1%} of its margins are ink" for margin in margins]
-    yield _shortcut(f"page margins alone (mask={data.mask})", np.array(margins), *subset, facts)
-    yield _shortcut(
-        "page count alone", np.array(counts), *subset, [f"{n} pages" for (n,) in counts]
-    )
-
-
-def _shortcut(
-    name: str,
-    features: np.ndarray,
-    papers: list[Paper],
-    labels: np.ndarray,
-    names: Sequence[str],
-    facts: list[str],
-) -> Check:
-    found = leakage.shortcut(features, labels)
-    summary = "AUC {:.2f} (95% interval {:.2f} to {:.2f}; chance is 0.5)".format(
-        found.auc, *found.interval
-    )
-    ranked = np.argsort(found.scores)
-    plainest = [*ranked[labels[ranked] == 0][:2], *ranked[labels[ranked] == 1][-2:]]
-    shown = [f"{papers[i].id} ({names[labels[i]]}): {facts[i]}" for i in plainest]
-    return Check(name, found.suspect, summary, shown)
-
-
-def _duplicates(openings: list[tuple[str, Paper]]) -> Check:
-    splits, papers = zip(*openings, strict=True)
-    pairs = leakage.near_duplicates([p.title for p in papers], [p.abstract for p in papers], splits)
-    shown = [
-        f"{papers[a].id} ({splits[a]}) and {papers[b].id} ({splits[b]}), "
-        f"similarity {cosine:.2f}: {' '.join(papers[a].title.split())[:70]}"
-        for a, b, cosine in pairs
-    ]
-    return Check("near-duplicates across splits", bool(pairs), f"{len(pairs)} pairs", shown)
+    suspect = sum(check.suspect for check in found.checks)
+    print(f"\n{suspect} of {len(found.checks)} checks found something.")

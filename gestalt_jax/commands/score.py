@@ -1,17 +1,15 @@
 """Writes a score, or the reason for none, for every paper given."""
 
 import collections
-import dataclasses
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
-from gestalt_jax import files
+from gestalt_jax import Score, Scorer, files
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import triage
-from gestalt_jax.scoring import Score, Scorer
 
 _DIGITS = {"calibrated": 4, "citations": 1, "percentile": 1}
 
@@ -20,8 +18,7 @@ def score(run: Path, inputs: Sequence[Path], out: Path, max_loss: float | None =
     files.check_output(out, [*inputs, *run.glob("*")])
     scorer = Scorer(run)
     threshold = None if max_loss is None else scorer.threshold(max_loss)
-    unused = "citations" if scorer.run.config.task == "accept" else "calibrated"
-    columns = [field.name for field in dataclasses.fields(Score) if field.name != unused]
+    columns = scorer.columns
     counts: collections.Counter[str] = collections.Counter()
     first: list[Score] = []
 

@@ -1,1 +1,1 @@
-"""Files to `Paper`s to examples to batches."""
+"""From any source to `Paper`s, from papers to examples, and from examples to batches."""

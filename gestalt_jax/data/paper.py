@@ -1,8 +1,9 @@
 """The one record that every source becomes."""
 
 import hashlib
-import math
 from dataclasses import dataclass
+
+from gestalt_jax.tasks import TASKS
 
 SPLITS = ("train", "validation", "test")
 
@@ -35,10 +36,8 @@ class Paper:
         return any(part.strip() for part in (self.title, self.abstract, self.body))
 
     def label(self, task: str) -> float | None:
-        """1 or 0 for acceptance, and ln(citations + 1) for citations."""
-        if task == "accept":
-            return None if self.accepted is None else float(self.accepted)
-        return None if self.citations is None else math.log1p(self.citations)
+        """What a model of this task learns to predict, or None if the paper lacks it."""
+        return TASKS[task].label(self)
 
 
 def stable_fraction(key: str) -> float:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gestalt_jax.data import parsed, tables
-from gestalt_jax.data.pages import IMAGE_SUFFIXES
 from gestalt_jax.data.paper import Paper
+from gestalt_jax.data.pdf.pages import IMAGE_SUFFIXES
 from gestalt_jax.errors import Unreadable, UserError
 
 

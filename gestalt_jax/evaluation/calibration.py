@@ -3,8 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import expit, logit
-from sklearn.linear_model import LogisticRegression
+import scipy
 
 from gestalt_jax.evaluation.predictions import Predictions
 
@@ -18,6 +17,8 @@ def platt(validation: Predictions) -> Callable[[float], float]:
 
     A model that ranks the validation papers backwards knows nothing, and gets the base rate.
     """
+    from sklearn.linear_model import LogisticRegression
+
     good, count = validation.labels.sum(), len(validation.labels)
     soft = np.where(validation.labels == 1, (good + 1) / (good + 2), 1 / (count - good + 2))
     odds = log_odds(validation.scores)
@@ -26,8 +27,10 @@ def platt(validation: Predictions) -> Callable[[float], float]:
     fitted = LogisticRegression(C=100).fit(features, np.repeat([1, 0], count), [*soft, *(1 - soft)])
     slope, intercept = fitted.coef_[0, 0], fitted.intercept_[0]
     if slope <= 0:
-        slope, intercept = 0, logit(soft.mean())
-    return lambda score: float(expit(slope * (log_odds(score) - centre) / spread + intercept))
+        slope, intercept = 0, scipy.special.logit(soft.mean())
+    return lambda score: float(
+        scipy.special.expit(slope * (log_odds(score) - centre) / spread + intercept)
+    )
 
 
 def citation_count(score: float) -> float:
@@ -41,4 +44,4 @@ def citation_range(validation: Predictions, score: float) -> list[float]:
 
 
 def log_odds(scores: np.ndarray | float) -> np.ndarray:
-    return logit(np.clip(scores, 1e-6, 1 - 1e-6))
+    return scipy.special.logit(np.clip(scores, 1e-6, 1 - 1e-6))

@@ -1,12 +1,13 @@
-"""The papers' metrics, with bootstrap intervals and the constant baseline.
+"""The papers' metrics, and their bootstrap intervals.
 
 Each metric works along the last axis, so that all resamples are measured at once.
 """
 
+import warnings
 from collections.abc import Callable
 
 import numpy as np
-from scipy import stats
+import scipy
 
 Metric = Callable[[np.ndarray, np.ndarray], np.ndarray]
 RESAMPLES = 2000
@@ -19,7 +20,7 @@ def accuracy(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
 def auc(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """The chance that an accepted paper outranks a rejected one, by the rank-sum identity."""
     good = labels.sum(axis=-1)
-    wins = (stats.rankdata(scores, axis=-1) * labels).sum(axis=-1) - good * (good + 1) / 2
+    wins = (scipy.stats.rankdata(scores, axis=-1) * labels).sum(axis=-1) - good * (good + 1) / 2
     return wins / (good * (labels.shape[-1] - good))
 
 
@@ -40,46 +41,30 @@ def mean(values: np.ndarray) -> np.ndarray:
 
 
 def spearman(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    x, y = (stats.rankdata(values, axis=-1) for values in (first, second))
+    x, y = (scipy.stats.rankdata(values, axis=-1) for values in (first, second))
     covariance = (x * y).mean(axis=-1) - x.mean(axis=-1) * y.mean(axis=-1)
     return covariance / (x.std(axis=-1) * y.std(axis=-1))
 
 
-METRICS: dict[str, dict[str, Metric]] = {
-    "accept": {"accuracy": accuracy, "auc": auc},
-    "citations": {"r2": r2, "mse": mse, "mae": mae},
-}
-HEADLINE = {"accept": "auc", "citations": "r2"}
 NAMES = {"accuracy": "accuracy", "auc": "AUC", "r2": "R²", "mse": "MSE", "mae": "MAE"}
-BASELINE_NAMES = {"accept": "majority", "citations": "mean"}
-
-
-def measure(task: str, labels: np.ndarray, scores: np.ndarray) -> dict[str, float]:
-    return {name: float(metric(labels, scores)) for name, metric in METRICS[task].items()}
-
-
-def merit(task: str, select: str, measured: dict[str, float]) -> float:
-    """The metric that chooses the model, signed so that more is better."""
-    name = HEADLINE[task] if select == "auto" else select
-    return -measured[name] if name in ("mse", "mae") else measured[name]
-
-
-def baseline(task: str, labels: np.ndarray, training_mean: float) -> dict[str, float]:
-    """Always answering with the training split's majority class, or its mean."""
-    return measure(task, labels, np.full(len(labels), training_mean))
+LOWER_IS_BETTER = ("mse", "mae")
 
 
 def interval(statistic: Callable[..., np.ndarray], *columns: np.ndarray) -> list[float]:
-    """The 95% percentile bootstrap over papers, less resamples where it is undefined."""
-    rng, size = np.random.default_rng(0), len(columns[0])
-    values = []
-    with np.errstate(divide="ignore", invalid="ignore"):
-        for _ in range(RESAMPLES // 100):
-            draws = rng.integers(size, size=(100, size))
-            values.append(statistic(*(column[draws] for column in columns)))
-    drawn = np.concatenate(values)
+    """The 95% percentile bootstrap interval of a statistic of these columns, one row per paper.
+
+    Resamples on which the statistic is undefined, such as those of one class, are left out.
+    """
+    if len(columns[0]) == 1:  # SciPy refuses to resample one paper
+        return [float(statistic(*columns))] * 2
+    with warnings.catch_warnings(action="ignore"):
+        drawn = scipy.stats.bootstrap(
+            columns,
+            lambda *resampled, axis: statistic(*resampled),
+            n_resamples=RESAMPLES,
+            batch=100,
+            paired=True,
+            method="percentile",
+            rng=np.random.default_rng(0),
+        ).bootstrap_distribution
     return np.quantile(drawn[np.isfinite(drawn)], [0.025, 0.975]).tolist()
-
-
-def intervals(task: str, labels: np.ndarray, scores: np.ndarray) -> dict[str, list[float]]:
-    return {name: interval(metric, labels, scores) for name, metric in METRICS[task].items()}

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gestalt_jax import presets
+from gestalt_jax.experiment import presets
 
 # Keyed by network and number of tags. PeerRead's pairs are accuracy and AUC.
 _MODELS = (("awe", 0), ("bilstm", 0), ("han", 0), ("han", 3))

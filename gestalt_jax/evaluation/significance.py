@@ -4,16 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
-
-from gestalt_jax.evaluation import metrics
-
-TEST_NAMES = {"accept": "McNemar", "citations": "Wilcoxon"}
+import scipy
 
 
 @dataclass(frozen=True)
 class Paired:
-    difference: float  # in AUC or R², first model less second
+    difference: float  # in the task's headline metric: the first model's minus the second's
     interval: list[float]
     p_value: float
 
@@ -27,27 +23,12 @@ def vote(scores: np.ndarray) -> np.ndarray:
 def mcnemar(first_right: np.ndarray, second_right: np.ndarray) -> float:
     """The exact test: among the papers on which two models differ, is either right more often?"""
     wins, differing = np.sum(first_right & ~second_right), np.sum(first_right != second_right)
-    return float(stats.binomtest(int(wins), int(differing)).pvalue) if differing else 1.0
+    return float(scipy.stats.binomtest(int(wins), int(differing)).pvalue) if differing else 1.0
 
 
 def wilcoxon(first_errors: np.ndarray, second_errors: np.ndarray) -> float:
     differences = first_errors - second_errors
-    return float(stats.wilcoxon(differences).pvalue) if differences.any() else 1.0
-
-
-def paired(task: str, labels: np.ndarray, first: np.ndarray, second: np.ndarray) -> Paired:
-    """Compares two models' [runs, papers] scores, after merging each model's runs per paper."""
-    merged = first.mean(axis=0), second.mean(axis=0)
-    if task == "accept":
-        p_value = mcnemar(vote(first) == labels, vote(second) == labels)
-    else:
-        p_value = wilcoxon(*(np.abs(scores - labels) for scores in merged))
-    metric = metrics.METRICS[task][metrics.HEADLINE[task]]
-
-    def gain(truth: np.ndarray, ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-        return metric(truth, ours) - metric(truth, theirs)
-
-    return Paired(float(gain(labels, *merged)), metrics.interval(gain, labels, *merged), p_value)
+    return float(scipy.stats.wilcoxon(differences).pvalue) if differences.any() else 1.0
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

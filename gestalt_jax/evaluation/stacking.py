@@ -1,28 +1,29 @@
-"""Several models' scores as one: a sum with non-negative weights, of log odds for acceptance."""
+"""Combines several models' scores as a sum with non-negative weights.
+
+For acceptance the sum is of log odds, and the weights minimise the cross entropy.
+"""
 
 import numpy as np
 from scipy import optimize
-from scipy.special import expit
 
-from gestalt_jax.evaluation.calibration import log_odds
+from gestalt_jax.tasks import TASKS
 
-_RIDGE = 1.0  # against a summed loss, so it matters only for few or separable papers
+_RIDGE = 1.0  # the loss is a sum over papers, so this matters only for few or separable ones
 
 
 def combine(task: str, weights: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """[models, papers] to [papers]. The last weight is the bias."""
-    linear = weights @ _features(task, scores)
-    return expit(linear) if task == "accept" else linear
+    """From scores of shape [models, papers] to [papers]. The last weight is the bias."""
+    return TASKS[task].from_linear(weights @ _features(task, scores))
 
 
 def fit(task: str, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """The weights with the least cross entropy, or the least squared error."""
+    """The weights with the least loss on these papers."""
     features = _features(task, scores)
     ridge = _RIDGE * np.append(np.ones(len(scores)), 0)
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        linear, errors = weights @ features, combine(task, weights, scores) - labels
-        losses = np.logaddexp(0, linear) - labels * linear if task == "accept" else errors**2 / 2
+        losses = TASKS[task].linear_loss(weights @ features, labels)
+        errors = combine(task, weights, scores) - labels
         return losses.sum() + ridge @ weights**2 / 2, features @ errors + ridge * weights
 
     bounds = [(0, None)] * len(scores) + [(None, None)]
@@ -30,4 +31,4 @@ def fit(task: str, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 def _features(task: str, scores: np.ndarray) -> np.ndarray:
-    return np.vstack([log_odds(scores) if task == "accept" else scores, np.ones(scores.shape[1])])
+    return np.vstack([TASKS[task].to_linear(scores), np.ones(scores.shape[1])])

@@ -14,7 +14,7 @@ _SPREAD = 0.15  # about that of MiniLM's own means, at which the learning rate w
 
 
 class ChunkNetwork(nn.Module):
-    """Takes the arrays that `data.chunks.Layout` describes.
+    """Takes the arrays that `data.batching.chunk_packing.Layout` describes.
 
     A chunk is its mean state after every layer, not only the last: the lower layers keep wording
     and style, which an encoder trained for similarity has learnt to discard at the top.
@@ -41,7 +41,7 @@ class ChunkNetwork(nn.Module):
         vectors = nn.Dropout(self.dropout, deterministic=not train)(vectors)
         roles = nn.Embed(_ROLES, self.hidden_size, name="roles")(batch["roles"])
         vectors = nn.gelu(dense(self.hidden_size, "projection")(vectors) + roles)
-        features, weights = Attention(name="attention")(vectors, batch["owner"], len(batch["real"]))
+        features, weights = Attention(name="attention")(vectors, batch["owner"], len(batch["mask"]))
         return head(features, self.outputs) | {"chunk_attention": weights, "encodings": encodings}
 
 

@@ -1,5 +1,7 @@
 """The networks of CycleGAN (Zhu et al., 2017). Images are [N, H, W, 3] in [-1, 1]."""
 
+from typing import cast
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -24,8 +26,11 @@ class Conv(nn.Module):
 
 
 def instance_norm(x: Array) -> Array:
-    centred = x - x.mean(axis=(1, 2), keepdims=True)
-    return centred * jax.lax.rsqrt(jnp.square(centred).mean(axis=(1, 2), keepdims=True) + 1e-5)
+    """Without a learnt scale or bias, as in the original."""
+    norm = nn.InstanceNorm(
+        1e-5, use_bias=False, use_scale=False, use_fast_variance=False, parent=None
+    )
+    return cast(Array, norm.apply({}, x))
 
 
 def _reflect(x: Array, width: int) -> Array:

@@ -41,11 +41,11 @@ def pixel_norm(x: Array) -> Array:
     return x * jax.lax.rsqrt(jnp.mean(jnp.square(x), axis=-1, keepdims=True) + 1e-8)
 
 
-def minibatch_deviation(x: Array, real: Array, axis: str | None) -> Array:
+def minibatch_deviation(x: Array, mask: Array, axis: str | None) -> Array:
     """Appends the features' mean standard deviation over the whole batch, on all devices."""
-    mask, count = real[:, None, None, None], across_devices(real.sum(), axis)
-    mean = across_devices(jnp.sum(x * mask, axis=0), axis) / count
-    variance = across_devices(jnp.sum(jnp.square(x - mean) * mask, axis=0), axis) / count
+    weights, count = mask[:, None, None, None], across_devices(mask.sum(), axis)
+    mean = across_devices(jnp.sum(x * weights, axis=0), axis) / count
+    variance = across_devices(jnp.sum(jnp.square(x - mean) * weights, axis=0), axis) / count
     deviation = jnp.sqrt(variance + 1e-8).mean()
     return jnp.concatenate([x, jnp.broadcast_to(deviation, (*x.shape[:3], 1))], axis=-1)
 
@@ -86,8 +86,8 @@ class Critic(nn.Module):
     axis: str | None = None
 
     @nn.compact
-    def __call__(self, images: Array, real: Array, stage: int, fade: Array | float) -> Array:
-        """One score for each image. `real` [N] is 0 for padding."""
+    def __call__(self, images: Array, mask: Array, stage: int, fade: Array | float) -> Array:
+        """One score for each image. `mask` [N] is 0 for padding."""
 
         def layer(x: Array, features: int, size: int, name: str) -> Array:
             return _leaky(Equalized(features, size, name=name)(x))
@@ -102,6 +102,6 @@ class Critic(nn.Module):
             x = downsample(layer(x, self.channels[level - 1], 3, f"second{level}"))
             if level == stage:
                 x = fade * x + (1 - fade) * entries[stage - 1]
-        x = layer(minibatch_deviation(x, real, self.axis), self.channels[0], 3, "first0")
+        x = layer(minibatch_deviation(x, mask, self.axis), self.channels[0], 3, "first0")
         x = layer(x.reshape(len(x), -1), self.channels[0], 0, "second0")
         return Equalized(1, gain=1, name="score")(x)[:, 0]

@@ -26,7 +26,7 @@ class ConvNorm(nn.Module):
     axis: str | None
 
     @nn.compact
-    def __call__(self, images: Array, real: Array, train: bool) -> Array:
+    def __call__(self, images: Array, mask: Array, train: bool) -> Array:
         he = nn.initializers.variance_scaling(2, "fan_out", "normal")
         kernel = self.param("kernel", he, (self.size, self.size, images.shape[-1], self.features))
         scale = self.param("scale", nn.initializers.ones, (self.features,))
@@ -37,10 +37,10 @@ class ConvNorm(nn.Module):
         out = convolve(images, kernel, self.stride)
         mean, variance = running_mean.value, running_variance.value
         if train:
-            mask = real[:, None, None, None]
-            count = across_devices(real.sum(), self.axis) * out.shape[1] * out.shape[2]
-            mean = across_devices(jnp.sum(out * mask, (0, 1, 2)), self.axis) / count
-            squares = jnp.sum(jnp.square(out - mean) * mask, (0, 1, 2))
+            weights = mask[:, None, None, None]
+            count = across_devices(mask.sum(), self.axis) * out.shape[1] * out.shape[2]
+            mean = across_devices(jnp.sum(out * weights, (0, 1, 2)), self.axis) / count
+            squares = jnp.sum(jnp.square(out - mean) * weights, (0, 1, 2))
             variance = across_devices(squares, self.axis) / count
             unbiased = variance * count / jnp.maximum(count - 1, 1)
             running_mean.value += _MOMENTUM * (mean - running_mean.value)
@@ -55,10 +55,10 @@ class ResNet18(nn.Module):
 
     @nn.compact
     def __call__(self, batch: Mapping[str, Array], train: bool = False) -> Outputs:
-        """Takes `sheet`, uint8 [N, H, W, 3], and `real` [N], which is 0 for padding."""
+        """Takes `sheet`, uint8 [N, H, W, 3], and `mask` [N], which is 0 for padding."""
 
         def layer(name: str, x: Array, features: int, size: int, stride: int = 1) -> Array:
-            return ConvNorm(features, size, stride, self.axis, name=name)(x, batch["real"], train)
+            return ConvNorm(features, size, stride, self.axis, name=name)(x, batch["mask"], train)
 
         x = (batch["sheet"] / 255 - IMAGENET_MEAN) / IMAGENET_DEVIATION
         x = layer("conv1", x, self.width, 7, 2)

@@ -1,6 +1,6 @@
 """The three networks of Structure-Tags. HAN_ST is HAN with tags in its input.
 
-Each takes the packed `tokens`, `sentence` and `paper` arrays that `data.packing` describes.
+Each takes the `tokens`, `sentence` and `paper` arrays that `data.batching.packing` describes.
 """
 
 from collections.abc import Mapping
@@ -44,8 +44,8 @@ class SentenceBiLSTM(WordNetwork):
         paper = batch["paper"]
         sentences = segment_mean(self.embed(batch["tokens"], train), batch["sentence"], paper.size)
         states = BiLSTM(self.hidden_size, name="lstm")(sentences.reshape(*paper.shape, -1), paper)
-        real = (paper < paper.shape[1])[..., None]
-        features = jnp.where(real, states, -1).max(axis=0)  # no LSTM state is below -1
+        is_sentence = (paper < paper.shape[1])[..., None]
+        features = jnp.where(is_sentence, states, -1).max(axis=0)  # no LSTM state is below -1
         for name in ("first", "second"):
             features = jax.nn.relu(dense(2 * self.hidden_size, name)(features))
         return head(features, self.outputs)

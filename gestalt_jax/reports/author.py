@@ -4,30 +4,75 @@ import base64
 import io
 import itertools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
 import jinja2
 import numpy as np
 from PIL import Image
 
-from gestalt_jax.evaluation import calibration, metrics
+from gestalt_jax import families, files
+from gestalt_jax.data import sources
+from gestalt_jax.data.paper import Paper
+from gestalt_jax.data.pdf import extraction
+from gestalt_jax.errors import Unreadable, UserError
+from gestalt_jax.evaluation import metrics
+from gestalt_jax.experiment.runs import Run, open_run
 from gestalt_jax.reports import pictures
-from gestalt_jax.runs import Run
+from gestalt_jax.scoring import Score, Scorer
 
-if TYPE_CHECKING:
-    from gestalt_jax.scoring import Score
-
-_TITLES = {
-    "tfidf": "Words and word pairs",
-    "awe": "Average of its words",
-    "bilstm": "Sequence of sentences",
-    "han": "How it reads",
-    "encoder": "How it reads, to a pretrained encoder",
-    "joint": "How it reads and looks",
-    "blend": "Several models together",
-    "resnet18": "How it looks",
-}
 _BINS = 24
+
+
+def report(
+    paper: str | Path, runs: Sequence[Run | str | Path], out: str | Path
+) -> list[tuple[str, str]]:
+    """Writes the page. Returns the name of each run that could not read the paper, and why."""
+    paper, out = Path(paper).expanduser(), Path(out).expanduser()
+    files.check_output(out, [paper])
+    subject = _only_paper(paper)
+    (extracted,) = extraction.with_text([subject])
+    subject = extracted if isinstance(extracted, Paper) else subject
+    verdicts: list[dict[str, Any]] = []
+    suggestions: list[dict[str, Any]] = []
+    failures = []
+    for run in map(open_run, runs):
+        is_translator = run.config.model.name == "cyclegan"
+        found = _suggest(run, subject) if is_translator else _judge(run, subject)
+        if isinstance(found, Unreadable):
+            failures.append((run.config.name, found.reason))
+        else:
+            (suggestions if is_translator else verdicts).append(found)
+    if not verdicts and not suggestions:
+        raise UserError(f"{paper} cannot be scored: {failures[0][1]}")
+    title = subject.title or subject.id
+    files.write_text(out, page(title, paper.name, verdicts, suggestions, failures))
+    return failures
+
+
+def _only_paper(path: Path) -> Paper:
+    found = [paper for _, paper in itertools.islice(sources.papers(path), 2)]
+    if len(found) > 1:
+        raise UserError(f"{path} holds several papers; a report takes one, and 'score' takes many")
+    if isinstance(found[0], Unreadable):
+        raise UserError(found[0].reason)
+    return found[0]
+
+
+def _judge(run: Run, paper: Paper) -> dict[str, Any] | Unreadable:
+    scorer = Scorer(run)
+    (example,) = scorer.predictor.read([paper])
+    if isinstance(example, Unreadable):
+        return example
+    score = scorer.interpret(paper.id, float(scorer.predictor.scores([example])[0]), example)
+    return verdict(run, score, scorer.predictor.evidence(paper, example))
+
+
+def _suggest(run: Run, paper: Paper) -> dict[str, Any] | Unreadable:
+    from gestalt_jax.generative import cyclegan  # it imports JAX
+
+    found = cyclegan.suggest(run, paper)
+    return found if isinstance(found, Unreadable) else suggestion(run, found.before, found.after)
 
 
 def page(
@@ -53,29 +98,26 @@ def page(
     )
 
 
-def verdict(run: Run, score: "Score", evidence: dict[str, Any]) -> dict[str, Any]:
+def verdict(run: Run, score: Score, evidence: dict[str, Any]) -> dict[str, Any]:
     """Everything that the page says about one run."""
     assert score.score is not None
-    task, validation = run.config.task, run.predictions("validation")
+    task, validation = run.task, run.predictions("validation")
     heights, edges = np.histogram(validation.scores, _BINS)
-    headline = metrics.HEADLINE[task]
+    headline = task.headline
     baseline, intervals = run.results["baseline"]["test"], run.results["intervals"]["test"]
     return {
         **_identity(run),
-        "title": _TITLES[run.config.model.name],
+        "title": families.create(run.config, run.path).title,
         "score": score,
-        "citations": calibration.citation_range(validation, score.score)
-        if task != "accept"
-        else None,
-        "base_rate": float(validation.labels.mean()),
+        "prediction": task.wording(validation, score.score),
         "validation_size": len(validation.ids),
         "histogram": np.sqrt(heights / heights.max()).tolist(),
         "marker": float(np.interp(score.score, edges[[0, -1]], [0, 1])),
         "test_size": run.results["test"]["n"],
-        "baseline_name": metrics.BASELINE_NAMES[task],
+        "baseline_name": task.baseline_name,
         "quality": [
             (metrics.NAMES[name], run.results["test"][name], *intervals[name], baseline[name])
-            for name in metrics.METRICS[task]
+            for name in task.metrics
         ],
         "no_better_than_chance": intervals[headline][0] <= max(baseline[headline], 0),
         "sheet": _sheet(evidence),

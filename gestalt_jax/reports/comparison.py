@@ -3,16 +3,40 @@
 import collections
 import itertools
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
-from gestalt_jax import runs
-from gestalt_jax.data import cache
+from gestalt_jax.data.store import cache
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import metrics, published, significance
-from gestalt_jax.runs import Run
+from gestalt_jax.experiment import runs
+from gestalt_jax.experiment.runs import Run
 
 Groups = dict[str, list[Run]]  # the seeds of each experiment, by its name
+
+
+def compare(
+    compared: Sequence[Run | str | Path], *, by_dataset: bool = False
+) -> list[tuple[str, list[list[str]]]]:
+    """Tables of results and of paired tests, each as a title and rows with a header."""
+    by_test_set = collections.defaultdict(list)
+    for run in runs.open_distinct(compared):
+        by_test_set[run.predictions("test").papers()].append(run)
+    if len(by_test_set) > 1 and not by_dataset:
+        first, second, *_ = (shared[0].path for shared in by_test_set.values())
+        raise UserError(
+            f"{first} and {second} have different test sets and cannot be paired; "
+            "--by-dataset prints a table for each"
+        )
+    titled = []
+    for shared in by_test_set.values():
+        groups = group_seeds(shared)
+        title = f"Test split of {shared[0].dataset_title}"
+        titled.append((title, results(groups)))
+        if len(groups) > 1:
+            titled.append((f"{title}, paired, with seeds merged per paper", paired_tests(groups)))
+    return titled
 
 
 def group_seeds(compared: Sequence[Run]) -> Groups:
@@ -32,18 +56,18 @@ def group_seeds(compared: Sequence[Run]) -> Groups:
 def results(groups: Groups) -> list[list[str]]:
     """Mean ± standard deviation over seeds, with the constant baseline."""
     first = next(iter(groups.values()))[0]
-    task = first.config.task
-    names, headline = list(metrics.METRICS[task]), metrics.HEADLINE[task]
+    task = first.task
+    names, headline = list(task.metrics), task.headline
     cutoffs = {_words(seeds[0]) for seeds in groups.values()} - {""}
     baseline = first.results["baseline"]["test"]
     header = ["model", "runs", "n", *map(metrics.NAMES.__getitem__, names)]
     rows = [[*header, f"{metrics.NAMES[headline]} 95% interval", "published", "words per paper"]]
     size = str(first.results["test"]["n"])
     constant = [f"{baseline[name]:z.3f}" for name in names]
-    rows.append([f"{metrics.BASELINE_NAMES[task]} baseline", "", size, *constant, "", "", ""])
+    rows.append([f"{task.baseline_name} baseline", "", size, *constant, "", "", ""])
     for name, seeds in groups.items():
         figures = [_spread([run.results["test"][key] for run in seeds]) for key in names]
-        low, high = _interval_of_mean(metrics.METRICS[task][headline], seeds)
+        low, high = _interval_of_mean(task.metrics[headline], seeds)
         paper = published.figures(seeds[0].config).items()
         cited = ", ".join(f"{metrics.NAMES[key]} {value:.3f}" for key, value in paper)
         words = _words(seeds[0]) if len(cutoffs) > 1 else ""
@@ -55,14 +79,13 @@ def results(groups: Groups) -> list[list[str]]:
 
 
 def paired_tests(groups: Groups) -> list[list[str]]:
-    task = next(iter(groups.values()))[0].config.task
+    task = next(iter(groups.values()))[0].task
     stacked = {name: _stack(seeds) for name, seeds in groups.items()}
     pairs = [(later, earlier) for earlier, later in itertools.combinations(groups, 2)]
-    tests = [significance.paired(task, *stacked[a], stacked[b][1]) for a, b in pairs]
+    tests = [task.paired(*stacked[a], stacked[b][1]) for a, b in pairs]
     adjusted = significance.holm([test.p_value for test in tests])
-    gain = f"Δ {metrics.NAMES[metrics.HEADLINE[task]]}"
-    test_name = significance.TEST_NAMES[task]
-    rows = [["model", "against", gain, "Δ 95% interval", f"{test_name} p", "Holm p"]]
+    gain = f"Δ {metrics.NAMES[task.headline]}"
+    rows = [["model", "against", gain, "Δ 95% interval", f"{task.test_name} p", "Holm p"]]
     for pair, test, holm in zip(pairs, tests, adjusted, strict=True):
         interval = "({:+.3f}, {:+.3f})".format(*test.interval)
         rows.append(

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.colors import LinearSegmentedColormap
 from PIL import Image, ImageDraw
 
-from gestalt_jax.data.pages import HEIGHT, WIDTH
+from gestalt_jax.data.pdf.pages import HEIGHT, WIDTH
 from gestalt_jax.reports.plots import BLUE, ORANGE
 
 _PULL = LinearSegmentedColormap.from_list("pull", [ORANGE, "white", BLUE])

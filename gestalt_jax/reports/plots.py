@@ -43,11 +43,11 @@ def trade_off(test: Predictions, path: Path) -> None:
     figure.savefig(path)
 
 
-def scatter(test: Predictions, path: Path) -> None:
+def scatter(test: Predictions, path: Path, label_name: str = "ln(citations + 1)") -> None:
     figure, (panel,) = _figure(1, width=4.8, height=4.4)
     panel.scatter(test.labels, test.scores, s=8, alpha=0.3, color=BLUE, linewidths=0)
     panel.axline((test.labels.mean(),) * 2, slope=1, linestyle=":", color=GREY)
-    panel.set(xlabel="ln(citations + 1)", ylabel="predicted")
+    panel.set(xlabel=label_name, ylabel="predicted")
     panel.set_title(f"{len(test.ids):,} test papers")
     figure.savefig(path)
 

@@ -4,6 +4,8 @@ import io
 import re
 from collections.abc import Sequence
 
+import tabulate
+
 from gestalt_jax import files
 
 Rows = Sequence[Sequence[str]]  # the first is the header
@@ -16,22 +18,23 @@ _LATEX = {
 
 
 def text(rows: Rows) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    ruled = [rows[0], ["-" * width for width in widths], *rows[1:]]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in ruled)
+    return _tabulate(rows, "simple", "left")
 
 
 def markdown(rows: Rows) -> str:
     escaped = [[re.sub(r"([|<>*`\\]|\](?=\())", r"\\\1", cell) for cell in row] for row in rows]
-    ruled = [escaped[0], ["---"] * len(rows[0]), *escaped[1:]]
-    return "\n".join(f"| {' | '.join(row)} |" for row in ruled)
+    return _tabulate(escaped, "github", "left")
 
 
 def latex(rows: Rows) -> str:
+    """Escaped here, because the library's own escaping leaves ±, ² and Δ as they are."""
     escape = str.maketrans(_LATEX)
-    header, *body = (" & ".join(cell.translate(escape) for cell in row) + r" \\" for row in rows)
-    begin = rf"\begin{{tabular}}{{{'l' * len(rows[0])}}}"
-    return "\n".join([begin, r"\hline", header, r"\hline", *body, r"\hline", r"\end{tabular}"])
+    return _tabulate([[cell.translate(escape) for cell in row] for row in rows], "latex_raw", None)
+
+
+def _tabulate(rows: Rows, form: str, align: str | None) -> str:
+    tabulate.MIN_PADDING = 0  # by default, each heading is widened by two spaces
+    return tabulate.tabulate(rows, "firstrow", form, disable_numparse=True, stralign=align)
 
 
 def csv(rows: Rows) -> str:

@@ -43,7 +43,7 @@ class Objective:
     def train_step(
         self, state: Tree, batch: dict[str, Array], key: Array, *, axis: str | None
     ) -> tuple[Tree, dict[str, Any]]:
-        reals, real = {name: signed(batch[name]) for name in OTHER}, batch["real"]
+        reals, mask = {name: signed(batch[name]) for name in OTHER}, batch["mask"]
         moments, pools = dict(state["optimizers"]), {}
         past: dict[str, Array] = {}
 
@@ -52,7 +52,7 @@ class Objective:
             return jnp.square(verdicts - target).mean(axis=(1, 2, 3))
 
         def generators_loss(params: Tree) -> tuple[Array, Tree]:
-            fakes, loss, cycle = {}, jnp.zeros(len(real)), jnp.zeros(len(real))
+            fakes, loss, cycle = {}, jnp.zeros(len(mask)), jnp.zeros(len(mask))
             for name, other in OTHER.items():
                 both: Any = self.generator.apply(
                     params[name], jnp.vstack([reals[other], reals[name]])
@@ -68,25 +68,25 @@ class Objective:
             return 0.5 * (losses[0] + losses[1]), None
 
         generators, moments["generators"], generators_value, (fakes, cycle) = descend(
-            generators_loss, state["generators"], moments["generators"], self.optimizer, real, axis
+            generators_loss, state["generators"], moments["generators"], self.optimizer, mask, axis
         )
         for name, pool_key in zip(OTHER, jax.random.split(key), strict=True):
             pools[name], past[name] = _shared_query(
-                state["pools"][name], fakes[name], real, pool_key, axis
+                state["pools"][name], fakes[name], mask, pool_key, axis
             )
         discriminators, moments["discriminators"], discriminators_value, _ = descend(
             discriminators_loss,
             state["discriminators"],
             moments["discriminators"],
             self.optimizer,
-            real,
+            mask,
             axis,
         )
         state = {"generators": generators, "discriminators": discriminators}
         return {**state, "optimizers": moments, "pools": pools}, {
             "generators": generators_value,
             "discriminators": discriminators_value,
-            "cycle": across_devices(((cycle * real).sum(), real.sum()), axis),
+            "cycle": across_devices(((cycle * mask).sum(), mask.sum()), axis),
         }
 
 
@@ -98,27 +98,27 @@ def empty_pool(size: int, shape: tuple[int, ...]) -> Tree:
     return {"images": jnp.zeros((size, *shape)), "count": jnp.zeros((), jnp.int32)}
 
 
-def query_pool(pool: Tree, images: Array, real: Array, key: Array) -> tuple[Tree, Array]:
+def query_pool(pool: Tree, images: Array, mask: Array, key: Array) -> tuple[Tree, Array]:
     """Fills the pool first. Then each image, with chance 1/2, trades places with a stored one."""
     size = len(pool["images"])
 
     def offer(pool: Tree, offered: tuple[Array, Array, Array]) -> tuple[Tree, Array]:
-        image, is_real, index = offered
+        image, is_paper, index = offered
         coin, lot = jax.random.split(jax.random.fold_in(key, index))
-        filling = is_real & (pool["count"] < size)
-        trading = is_real & ~filling & jax.random.bernoulli(coin)
+        filling = is_paper & (pool["count"] < size)
+        trading = is_paper & ~filling & jax.random.bernoulli(coin)
         slot = jnp.where(filling, pool["count"], jax.random.randint(lot, (), 0, size))
         stored = pool["images"][slot]
         kept = pool["images"].at[slot].set(jnp.where(filling | trading, image, stored))
         return {"images": kept, "count": pool["count"] + filling}, jnp.where(trading, stored, image)
 
-    return jax.lax.scan(offer, pool, (images, real > 0, jnp.arange(len(images))))
+    return jax.lax.scan(offer, pool, (images, mask > 0, jnp.arange(len(images))))
 
 
-def _shared_query(pool: Tree, images: Array, real: Array, key: Array, axis: str | None) -> Tree:
+def _shared_query(pool: Tree, images: Array, mask: Array, key: Array, axis: str | None) -> Tree:
     """Every device keeps the same pool, so that a checkpoint suits any number of them."""
     if axis is None:
-        return query_pool(pool, images, real, key)
-    everyones, all_real = jax.lax.all_gather((images, real), axis, tiled=True)
-    pool, drawn = query_pool(pool, everyones, all_real, key)
+        return query_pool(pool, images, mask, key)
+    all_images, all_masks = jax.lax.all_gather((images, mask), axis, tiled=True)
+    pool, drawn = query_pool(pool, all_images, all_masks, key)
     return pool, drawn.reshape(-1, *images.shape)[jax.lax.axis_index(axis)]

@@ -38,7 +38,7 @@ class Epoch:
 @dataclasses.dataclass(frozen=True)
 class Evaluation:
     metrics: dict[str, float]
-    merit: float = 0.0  # the highest is kept, and the last on a tie
+    selection_score: float = 0.0  # the epoch with the highest is kept, and the last on a tie
     pictures: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
 
 
@@ -56,7 +56,7 @@ class Progress:
     step_in_epoch: int = 0
     totals: dict[str, list[float]] = dataclasses.field(default_factory=dict)
     history: list[dict[str, float]] = dataclasses.field(default_factory=list)
-    best: dict[str, Any] | None = None  # its step, epoch and merit
+    best: dict[str, Any] | None = None  # "step", "epoch", and its selection score as "merit"
 
 
 def train(task: Task, state: Tree, run: Path, *, seed: int, checkpoint_steps: int) -> Progress:
@@ -84,9 +84,9 @@ def train(task: Task, state: Tree, run: Path, *, seed: int, checkpoint_steps: in
                 _log(board, progress.step, record, evaluation.pictures, run / "plots")
             progress.history.append({"epoch": index + 1, "step": progress.step, **record})
             progress.step_in_epoch, progress.totals = 0, {}
-            if progress.best is None or evaluation.merit >= progress.best["merit"]:
+            if progress.best is None or evaluation.selection_score >= progress.best["merit"]:
                 progress.best = {"step": progress.step, "epoch": index + 1}
-                progress.best["merit"] = evaluation.merit
+                progress.best["merit"] = evaluation.selection_score
                 checkpoints.add_best(run, progress.step, weights)
             checkpoints.save_latest(run, progress.step, state, dataclasses.asdict(progress))
             _publish(run, progress)

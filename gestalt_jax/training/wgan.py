@@ -41,13 +41,13 @@ class Objective:
         self, state: Tree, batch: dict[str, Array], key: Array, *, stage: int, axis: str | None
     ) -> tuple[Tree, dict[str, Any]]:
         """The batch brings its own noise, so that the number of devices cannot change it."""
-        fade, age, real = batch["fade"], batch["steps_in_stage"], batch["real"]
+        fade, age, mask = batch["fade"], batch["steps_in_stage"], batch["mask"]
 
         def generate(params: Tree, latents: Array) -> Any:
             return progan.Generator(self.channels).apply(params, latents, stage, fade)
 
         def criticise(params: Tree, images: Array) -> Any:
-            return progan.Critic(self.channels, axis).apply(params, images, real, stage, fade)
+            return progan.Critic(self.channels, axis).apply(params, images, mask, stage, fade)
 
         reals = fade_reals(signed(batch["sheet"]), stage, fade)
         fakes = generate(state["generator"], batch["latents"][:, 0])
@@ -55,7 +55,7 @@ class Objective:
 
         def critic_loss(params: Tree) -> tuple[Array, None]:
             on_reals = criticise(params, reals)
-            penalty = gradient_penalty(lambda images: criticise(params, images) * real, mixed)
+            penalty = gradient_penalty(lambda images: criticise(params, images) * mask, mixed)
             distance = on_reals - criticise(params, fakes)
             return -distance + PENALTY_WEIGHT * penalty + DRIFT_WEIGHT * on_reals**2, None
 
@@ -65,10 +65,10 @@ class Objective:
         # Adam starts afresh with each stage, as in the original: new layers have no moments yet.
         moments = jax.tree.map(lambda x: jnp.where(age > 0, x, 0), state["optimizers"])
         critic, moments["critic"], critic_value, _ = descend(
-            critic_loss, state["critic"], moments["critic"], self.optimizer, real, axis
+            critic_loss, state["critic"], moments["critic"], self.optimizer, mask, axis
         )
         generator, moments["generator"], generator_value, _ = descend(
-            generator_loss, state["generator"], moments["generator"], self.optimizer, real, axis
+            generator_loss, state["generator"], moments["generator"], self.optimizer, mask, axis
         )
         average = running_average(state["average"], generator, age, AVERAGE_DECAY)
         state = {

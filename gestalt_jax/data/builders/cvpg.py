@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from gestalt_jax.data import cvf
+from gestalt_jax.data.builders import cvf
 from gestalt_jax.data.builders.base import PaperBuilder
-from gestalt_jax.data.pages import IMAGE_SUFFIXES
 from gestalt_jax.data.paper import Paper, stable_fraction
+from gestalt_jax.data.pdf.pages import IMAGE_SUFFIXES
 from gestalt_jax.errors import UserError
 
 VALIDATION_SHARE = 0.1

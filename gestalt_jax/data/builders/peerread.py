@@ -8,9 +8,10 @@ from pathlib import Path
 import requests
 
 from gestalt_jax import files
-from gestalt_jax.data import cache, download, parsed
+from gestalt_jax.data import download, parsed
 from gestalt_jax.data.builders.base import PaperBuilder
 from gestalt_jax.data.paper import Paper
+from gestalt_jax.data.store import cache
 from gestalt_jax.errors import UserError
 
 URL = "https://github.com/allenai/PeerRead/archive/master.zip"

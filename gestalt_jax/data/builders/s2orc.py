@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from gestalt_jax.data import parsed, s2orc_joins
+from gestalt_jax.data import parsed
+from gestalt_jax.data.builders import s2orc_joins
 from gestalt_jax.data.builders.base import PaperBuilder
 from gestalt_jax.data.paper import Paper, stable_split
 

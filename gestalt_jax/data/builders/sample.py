@@ -6,9 +6,10 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from gestalt_jax.data import cache, synthetic, synthetic_pdf
+from gestalt_jax.data.builders import synthetic, synthetic_pdf
 from gestalt_jax.data.builders.base import PaperBuilder
 from gestalt_jax.data.paper import Paper
+from gestalt_jax.data.store import cache
 from gestalt_jax.data.workers import map_on_all_cores
 from gestalt_jax.errors import UserError
 

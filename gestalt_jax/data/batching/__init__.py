@@ -1,0 +1,1 @@
+"""Examples as padded arrays, divided among devices."""

@@ -1,0 +1,111 @@
+"""Which papers go into which batch, and onto which device."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from gestalt_jax.data.batching import chunk_packing
+from gestalt_jax.data.batching.packing import Layout
+from gestalt_jax.data.store.examples import Example
+from gestalt_jax.data.text.vocabulary import PADDING, Vocabulary
+
+Batch = dict[str, np.ndarray]  # every array starts with [this host's devices]
+Shards = Sequence[Sequence[Example]]  # the examples of each device, on all hosts
+Collate = Callable[[Shards, slice], Batch]  # builds the slice of the devices that is local
+
+
+@dataclasses.dataclass(frozen=True)
+class Sharding:
+    batch_size: int
+    devices: int
+    local: slice
+
+    @property
+    def per_device(self) -> int:
+        return math.ceil(self.batch_size / self.devices)
+
+    def split(self, indices: np.ndarray) -> list[np.ndarray]:
+        """Fills the devices in order. The last ones may get few papers, or none."""
+        size = self.per_device
+        return [indices[device * size : (device + 1) * size] for device in range(self.devices)]
+
+    def collate(self, collate: Collate, examples: Any, indices: np.ndarray) -> Batch:
+        """This host's share of the batch of these `examples`."""
+        shards = [[examples[index] for index in shard] for shard in self.split(indices)]
+        return collate(shards, self.local)
+
+    def batches(self, order: np.ndarray) -> list[np.ndarray]:
+        return [order[at : at + self.batch_size] for at in range(0, len(order), self.batch_size)]
+
+    def gather(self, values: np.ndarray, indices: np.ndarray) -> np.ndarray:
+        """`values[indices]` as float32 [local devices, per device], padded with zeros."""
+        shards = self.split(indices)[self.local]
+        return np.stack([padded(values[shard], self.per_device) for shard in shards], dtype="f4")
+
+
+def padded(rows: np.ndarray, size: int) -> np.ndarray:
+    return np.concatenate([rows, np.zeros((size - len(rows), *rows.shape[1:]), rows.dtype)])
+
+
+def epoch_order(labels: np.ndarray, seed: int, epoch: int, *, resample: bool) -> np.ndarray:
+    """Shuffled indices. Resampling keeps the smaller class and draws as many from the larger."""
+    rng = np.random.default_rng([seed, epoch])
+    if not resample:
+        return rng.permutation(len(labels))
+    smaller, larger = sorted((np.flatnonzero(labels == label) for label in (0, 1)), key=len)
+    return rng.permutation([*smaller, *rng.choice(larger, len(smaller), replace=False)])
+
+
+def stack(shards: Sequence[Batch]) -> Batch:
+    return {name: np.stack([shard[name] for shard in shards]) for name in shards[0]}
+
+
+def collate_words(vocabulary: Vocabulary, layout: Layout, shards: Shards, local: slice) -> Batch:
+    lengths = [[vocabulary.lengths(example) for example in shard] for shard in shards]
+    # Lengths alone decide the shape, so hosts agree on it without reading each other's words.
+    steps, slots = map(max, zip(*map(layout.shape, lengths), strict=True))
+    return stack(
+        [
+            layout.pack([vocabulary.encode(example) for example in shard], each, (steps, slots))
+            for shard, each in zip(shards[local], lengths[local], strict=True)
+        ]
+    )
+
+
+def collate_chunks(layout: chunk_packing.Layout, shards: Shards, local: slice) -> Batch:
+    shape = max(map(layout.shape, shards))
+    return stack([layout.pack(shard, shards[0][0], shape) for shard in shards[local]])
+
+
+def collate_sheets(size: int, shards: Shards, local: slice) -> Batch:
+    shape = shards[0][0]["sheet"].shape
+    sheets = np.zeros((len(shards[local]), size, *shape), np.uint8)
+    mask = np.zeros(sheets.shape[:2], np.float32)
+    for device, shard in enumerate(shards[local]):
+        for index, example in enumerate(shard):
+            sheets[device, index], mask[device, index] = example["sheet"], 1
+    return {"sheet": sheets, "mask": mask}
+
+
+def collate_padded(vocabulary: Vocabulary, size: int, shards: Shards, local: slice) -> Batch:
+    """One row of tokens per paper. The length is a power of two, since each shape is compiled."""
+    longest = max(vocabulary.lengths(example).sum() for shard in shards for example in shard)
+    shape = (len(shards[local]), size, 2 ** math.ceil(math.log2(max(longest, 64))))
+    tokens, roles = np.zeros((2, *shape), np.int32)
+    for device, shard in enumerate(shards[local]):
+        for index, example in enumerate(shard):
+            ids, lengths = vocabulary.encode(example), vocabulary.lengths(example)
+            tokens[device, index, : len(ids)] = ids
+            roles[device, index, : len(ids)] = np.repeat(example["roles"], lengths)
+    token_mask = (tokens != PADDING).astype(np.float32)
+    return {"tokens": tokens, "roles": roles, "token_mask": token_mask, "mask": token_mask[..., 0]}
+
+
+def together(*collates: Collate) -> Collate:
+    """One batch with the arrays of all of these."""
+    return lambda shards, local: {
+        name: array for collate in collates for name, array in collate(shards, local).items()
+    }

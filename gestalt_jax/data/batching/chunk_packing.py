@@ -1,0 +1,88 @@
+"""An encoder's chunks, packed end to end into rows of one width."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gestalt_jax.data.batching.packing import within
+from gestalt_jax.data.store.examples import Example
+
+
+def place(sizes: Sequence[int] | np.ndarray, width: int) -> tuple[np.ndarray, int]:
+    """Each chunk's first place in a flat [rows, width], and the rows. Longest into the tightest."""
+    starts, free = np.zeros(len(sizes), np.int64), np.full(len(sizes), width)
+    for chunk in np.argsort(-np.asarray(sizes), kind="stable").tolist():
+        row = np.where(free >= sizes[chunk], free, width + 1).argmin()
+        starts[chunk] = (row + 1) * width - free[row]
+        free[row] -= sizes[chunk]
+    return starts, int(np.sum(free < width))
+
+
+def scatter(values: np.ndarray, places: np.ndarray, shape: tuple[int, ...], fill: int) -> Any:
+    """[n, ...] to [*shape, ...], with each value at its flat place."""
+    flat = np.full((math.prod(shape), *values.shape[1:]), fill, values.dtype)
+    flat[places] = values
+    return flat.reshape(*shape, *values.shape[1:])
+
+
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    """A batch's encoded chunks as arrays. Padding holds the index one past the last.
+
+        means, roles  [chunks, ...]   in reading order
+        owner         [chunks]        the paper that each chunk belongs to
+        mask          [papers]        0 for padding
+        states        [rows, width, H]  only if some layers are unfrozen
+        chunk         [rows, width]   the chunk that each state belongs to
+
+    The numbers of chunks and rows climb one short ladder together, since each shape is compiled.
+    """
+
+    papers: int
+    width: int
+    usual_chunks: int
+    usual_rows: int
+
+    @classmethod
+    def fit(cls, corpus: Sequence[np.ndarray], papers: int, width: int) -> "Layout":
+        """The layout that holds most random batches of papers with chunks of these sizes."""
+        draws = np.random.default_rng(0).integers(len(corpus), size=(50, papers))
+        batches = [np.concatenate([corpus[index] for index in draw]) for draw in draws]
+        rows = np.quantile([place(sizes, width)[1] for sizes in batches], 0.8)
+        return cls(papers, width, max(map(len, batches)), math.ceil(rows))
+
+    def shape(self, batch: Sequence[Example]) -> tuple[int, int]:
+        sizes = _sizes(batch)
+        needed = place(sizes, self.width)[1] if batch and "states" in batch[0] else 0
+        chunks, rows, growth = self.usual_chunks, self.usual_rows, 1.15
+        while chunks < len(sizes) or rows < needed:
+            chunks, rows, growth = math.ceil(chunks * growth), math.ceil(rows * growth), 2
+        return chunks, rows
+
+    def pack(self, batch: Sequence[Example], like: Example, shape: tuple[int, int]) -> Example:
+        """`like` gives the arrays their widths, even for an empty batch."""
+        (count, rows), sizes = shape, _sizes(batch)
+        chunk = np.arange(len(sizes), dtype=np.int32)
+
+        def joined(name: str) -> np.ndarray:
+            return np.concatenate([like[name][:0], *(example[name] for example in batch)])
+
+        owner = np.repeat(np.arange(len(batch)), [len(example["sizes"]) for example in batch])
+        packed = {
+            "means": scatter(joined("means"), chunk, (count,), 0),
+            "roles": scatter(joined("roles"), chunk, (count,), 0),
+            "owner": scatter(owner.astype(np.int32), chunk, (count,), self.papers),
+            "mask": np.float32(np.arange(self.papers) < len(batch)),
+        }
+        if "states" in like:
+            places = np.repeat(place(sizes, self.width)[0], sizes) + within(sizes)
+            packed["states"] = scatter(joined("states"), places, (rows, self.width), 0)
+            packed["chunk"] = scatter(np.repeat(chunk, sizes), places, (rows, self.width), count)
+        return packed
+
+
+def _sizes(batch: Sequence[Example]) -> np.ndarray:
+    return np.array([size for example in batch for size in example["sizes"]], np.int64)

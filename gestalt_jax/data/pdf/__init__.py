@@ -1,0 +1,1 @@
+"""A PDF's text, and its pages as a picture."""

@@ -1,0 +1,1 @@
+"""The cache on disk: prepared papers, and the examples made from them."""

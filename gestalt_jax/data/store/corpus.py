@@ -1,0 +1,101 @@
+"""Prepares a builder's dataset once, and reads it back as `Paper`s."""
+
+import contextlib
+import dataclasses
+import hashlib
+import inspect
+import io
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import tensorflow_datasets as tfds
+from absl import logging
+
+from gestalt_jax import files
+from gestalt_jax.data.builders import base
+from gestalt_jax.data.builders.cvpg import Cvpg
+from gestalt_jax.data.builders.peerread import PeerRead
+from gestalt_jax.data.builders.s2orc import S2orc
+from gestalt_jax.data.builders.sample import Sample
+from gestalt_jax.data.builders.table import Table
+from gestalt_jax.data.paper import SPLITS, Paper
+from gestalt_jax.data.store import cache
+from gestalt_jax.errors import UserError
+
+BUILDERS: dict[str, type[base.PaperBuilder]] = {
+    "sample": Sample,
+    "table": Table,
+    "peerread": PeerRead,
+    "s2orc": S2orc,
+    "cvpg": Cvpg,
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Corpus:
+    folder: Path
+    builder: type[base.PaperBuilder]
+    digest: str  # of the papers themselves, wherever their files lie
+    pdfs: list[str]
+    notes: list[str]
+
+    def papers(self, split: str) -> Iterator[Paper]:
+        source = self._source(split)
+        for index in range(len(source)):
+            yield base.decode(source[index])
+
+    def size(self, split: str) -> int:
+        return len(self._source(split))
+
+    def _source(self, split: str) -> Any:
+        return tfds.builder_from_directory(self.folder).as_data_source(split)
+
+
+def prepare(builder: str | type[base.PaperBuilder], path: str, options: dict[str, Any]) -> Corpus:
+    logging.set_verbosity(logging.ERROR)
+    code = []
+    if not isinstance(builder, str):
+        code = [Path(inspect.getfile(builder))]
+    elif builder not in BUILDERS:
+        raise UserError(f"unknown data.builder '{builder}'; choose {', '.join(BUILDERS)}")
+    kind = BUILDERS[builder] if isinstance(builder, str) else builder
+    local = files.existing(path, "data.path") if path else None
+    sources = kind(local, options, data_dir=cache.root()).sources()
+    key = (str(kind.VERSION), options, cache.fingerprint([*sources, *code]))
+    folder = cache.entry(
+        f"papers/{kind.name}", key, lambda draft: _build(kind(local, options, data_dir=draft))
+    )
+    summary = files.read_json(folder / "corpus.json")
+    return Corpus(folder / kind.name / str(kind.VERSION), kind, **summary)
+
+
+def _build(builder: base.PaperBuilder) -> None:
+    with contextlib.redirect_stdout(io.StringIO()), _without_tfds_bars():
+        try:
+            builder.download_and_prepare(
+                download_config=tfds.download.DownloadConfig(try_download_gcs=False)
+            )
+        except Exception:
+            if builder.mistake:  # TFDS rewords what passes through it
+                raise builder.mistake from None
+            raise
+    corpus = Corpus(Path(builder.data_dir), type(builder), "", [], [])
+    content, pdfs = hashlib.sha256(), []
+    for split in SPLITS:
+        for paper in corpus.papers(split):
+            record = {**dataclasses.asdict(paper), "split": split, "pdf": bool(paper.pdf)}
+            content.update(json.dumps(record).encode())
+            pdfs += [paper.pdf] if paper.pdf else []
+    summary = {"digest": content.hexdigest()[:20], "pdfs": pdfs, "notes": builder.notes}
+    files.write_json(Path(builder.data_dir_root) / "corpus.json", summary)
+
+
+@contextlib.contextmanager
+def _without_tfds_bars() -> Iterator[None]:
+    tfds.disable_progress_bar()
+    try:
+        yield
+    finally:
+        tfds.enable_progress_bar()

@@ -1,0 +1,105 @@
+"""Papers as arrays, stored on disk and mapped back one paper at a time."""
+
+import contextlib
+import copy
+import itertools
+import os
+from collections.abc import Container, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+from tqdm import tqdm
+
+from gestalt_jax import files
+from gestalt_jax.data.paper import Paper
+from gestalt_jax.errors import Unreadable
+
+Example = dict[str, np.ndarray]
+
+
+class Reader(Protocol):
+    """Turns papers into a model's input, in training and in scoring alike.
+
+    Readers are frozen dataclasses, and their `repr` is the key of what they have cached.
+    """
+
+    def __call__(self, papers: Sequence[Paper]) -> Sequence[Example | Unreadable]: ...
+
+
+def blocks(items: Iterable[Any]) -> Iterator[list[Any]]:
+    """Enough at a time to keep every core busy, and few enough to keep memory flat."""
+    iterator = iter(items)
+    while block := list(itertools.islice(iterator, 32 * (os.cpu_count() or 1))):
+        yield block
+
+
+def text_array(text: str) -> np.ndarray:
+    return np.frombuffer(text.encode(), np.uint8)
+
+
+def array_text(array: np.ndarray) -> str:
+    return array.tobytes().decode()
+
+
+def write(folder: Path, papers: Iterable[Paper], reader: Reader, task: str, bar: tqdm) -> None:
+    """Stores each column as one file of rows, with the offsets at which each paper's rows end."""
+    folder.mkdir()
+    index: dict[str, Any] = {"ids": [], "labels": [], "skipped": [], "columns": {}}
+    with contextlib.ExitStack() as stack:
+        streams = {}
+        for block in blocks(papers):
+            labelled = [paper for paper in block if paper.label(task) is not None]
+            index["skipped"] += [(p.id, "no label") for p in block if p.label(task) is None]
+            for paper, example in zip(labelled, reader(labelled), strict=True):
+                if isinstance(example, Unreadable):
+                    index["skipped"].append((paper.id, example.reason))
+                    continue
+                index["ids"].append(paper.id)
+                index["labels"].append(paper.label(task))
+                for name, array in example.items():
+                    if name not in streams:
+                        streams[name] = stack.enter_context((folder / name).open("wb"))
+                        column = {"dtype": array.dtype.str, "shape": array.shape[1:], "ends": [0]}
+                        index["columns"][name] = column
+                    streams[name].write(array.tobytes())
+                    ends = index["columns"][name]["ends"]
+                    ends.append(ends[-1] + len(array))
+            bar.update(len(block))
+    files.write_json(folder / "index.json", index)
+
+
+class Examples:
+    """One split as `write` stored it. An array is read from disk only when it is touched."""
+
+    def __init__(self, folder: Path) -> None:
+        index = files.read_json(folder / "index.json")
+        self.folder = folder
+        self.ids: list[str] = index["ids"]
+        self.labels = np.array(index["labels"], np.float64)
+        self.skipped = [Unreadable(*pair) for pair in index["skipped"]]
+        self._places = np.arange(len(self.ids))
+        self._columns = {}
+        for name, spec in index["columns"].items():
+            flat = np.asarray(np.memmap(folder / name, spec["dtype"], "r"))
+            self._columns[name] = (flat.reshape(-1, *spec["shape"]), np.array(spec["ends"]))
+
+    def without(self, ids: Container[str], reason: str) -> "Examples":
+        kept, rest = np.array([each not in ids for each in self.ids], bool), copy.copy(self)
+        rest.ids = list(itertools.compress(self.ids, kept))
+        rest.labels, rest._places = self.labels[kept], self._places[kept]
+        rest.skipped = self.skipped + [Unreadable(each, reason) for each in self.ids if each in ids]
+        return rest
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __getitem__(self, index: int) -> Example:
+        place = self._places[index]
+        return {
+            name: rows[ends[place] : ends[place + 1]]
+            for name, (rows, ends) in self._columns.items()
+        }
+
+    def __iter__(self) -> Iterator[Example]:
+        return (self[index] for index in range(len(self)))

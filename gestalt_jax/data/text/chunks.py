@@ -1,0 +1,39 @@
+"""A paper as chunks of an encoder's tokens."""
+
+import dataclasses
+import itertools
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from gestalt_jax.data.paper import Paper
+from gestalt_jax.data.text.splitting import Role, paragraphs
+
+_SENTENCE_START = re.compile(r"(?<=[.?!] )[A-Z]|(?<=\n).")
+
+
+@dataclasses.dataclass(frozen=True)
+class Chunk:
+    role: Role
+    text: str
+    tokens: list[int]  # with [CLS] and [SEP]
+
+
+def chunks(paper: Paper, tokenizer: Any, size: int, max_characters: int) -> Iterator[Chunk]:
+    """At most `size` tokens each, of one role, and ending with a sentence where one is near."""
+    first, last = tokenizer.encode("").ids
+    for role, found in itertools.groupby(paragraphs(paper, max_characters), lambda pair: pair[0]):
+        text = "\n".join(paragraph for _, paragraph in found)
+        encoded = tokenizer.encode(text, add_special_tokens=False)
+        ids, offsets = encoded.ids, [start for start, _ in encoded.offsets] + [len(text)]
+        sentences = {match.start() for match in _SENTENCE_START.finditer(text)}
+        # A cut before a token is best at the start of a sentence, and next best after a space.
+        preference = [(offset in sentences) + text[offset - 1].isspace() for offset in offsets]
+        start, room = 0, size - 2
+        while start < len(ids):
+            end = min(start + room, len(ids))
+            if end < len(ids):
+                end = max(range(end, start + room // 2, -1), key=preference.__getitem__)
+            shown = " ".join(text[offsets[start] : offsets[end]].split())
+            yield Chunk(role, shown, [first, *ids[start:end], last])
+            start = end

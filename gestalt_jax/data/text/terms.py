@@ -1,0 +1,41 @@
+"""Ways of cutting a paper's plain text into terms for TF-IDF."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+from gestalt_jax.data.store.examples import Example, array_text
+from gestalt_jax.data.text.splitting import Role
+
+
+@dataclasses.dataclass(frozen=True)
+class View:
+    part: Callable[[Example], str]
+    options: dict[str, Any]  # of scikit-learn's vectorizer
+    weight: float  # the length of its vector, beside the other views'
+
+
+def text(example: Example) -> str:
+    return array_text(example["text"])
+
+
+def _title(example: Example) -> str:
+    return " ".join(text(example).split("\n")[: sum(example["roles"] == Role.TITLE)])
+
+
+def _lengths(example: Example) -> str:
+    """A term for each step of 20% that a length passes, so that an outlier cannot run away."""
+    parts = {"title": _title(example), "text": text(example)}
+    steps = [round(1.2**power) for power in range(15, 56)]
+    return " ".join(f"{name}_{n}" for name, part in parts.items() for n in steps if len(part) > n)
+
+
+_PAIRS = {"ngram_range": (1, 2)}
+PLAIN = {"words": View(text, _PAIRS, 1.0)}
+STYLE = {
+    "words": View(text, _PAIRS, 0.6),
+    "as_written": View(text, {**_PAIRS, "lowercase": False, "token_pattern": r"\w+|[^\w\s]"}, 0.6),
+    "letters": View(text, {"analyzer": "char", "ngram_range": (4, 4), "lowercase": False}, 0.5),
+    "title": View(_title, _PAIRS, 0.3),
+    "lengths": View(_lengths, {}, 0.3),
+}

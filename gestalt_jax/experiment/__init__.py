@@ -1,0 +1,1 @@
+"""From a config to a dataset to a finished run."""

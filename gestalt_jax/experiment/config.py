@@ -1,0 +1,161 @@
+"""Finds a config file, applies overrides to it and checks the result."""
+
+import difflib
+import importlib.util
+import inspect
+import math
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from absl import flags
+from ml_collections import ConfigDict
+
+from gestalt_jax import files
+from gestalt_jax.errors import UserError
+from gestalt_jax.families import FAMILIES, GANS
+
+_CHOICES: dict[str, tuple[Any, ...]] = {
+    "balance": ("none", "resample", "weight"),
+    "regression_loss": ("mae", "mse"),
+    "optimizer": ("adam", "sgd"),
+    "model.text": ("awe", "bilstm", "han", "encoder"),
+    "data.tags": (0, 2, 3),
+    "data.cutoff": ("characters", "sentences"),
+    "data.renderer": ("pdfium", "poppler"),
+    "data.mask": ("margins", "banner", "none"),
+    "data.options.text": ("full", "first_paragraph"),
+    "data.options.pdfs": ("none", "layout", "banner"),
+}
+_MAY_BE_ZERO = {
+    *("seed", "tags", "dropout", "decay_epochs", "min_pages", "window"),
+    *("identity_weight", "average_decay", "unfrozen_layers", "frozen_epochs"),
+}
+_PARSERS: dict[type, Any] = {
+    bool: flags.BooleanParser(),
+    int: flags.IntegerParser(),
+    float: flags.FloatParser(),
+}
+
+
+def load_config(spec: str, overrides: Mapping[str, Any] | None = None) -> ConfigDict:
+    """The locked config that `spec` names, such as `han_st:accept` or `my/config.py`."""
+    name, _, variant = spec.partition(":")
+    path = _find(name)
+    if not (get_config := getattr(import_file(path), "get_config", None)):
+        raise UserError(f"{path} has no get_config function")
+    if variant and not inspect.signature(get_config).parameters:
+        raise UserError(f"{path} has no variants; leave out ':{variant}'")
+    config = get_config(variant) if variant else get_config()
+    with config.unlocked():
+        config.name, config.variant = path.stem, variant
+    config.lock()
+    for key, value in (overrides or {}).items():
+        _override(config, key, value)
+    _check(flatten(config))
+    return config
+
+
+def resolve(config: ConfigDict | str) -> ConfigDict:
+    """Loads a config that is given by name, and checks one that a program may have changed."""
+    if not isinstance(config, ConfigDict):
+        return load_config(str(config))
+    with config.unlocked():
+        config.name, config.variant = config.get("name", "config"), config.get("variant", "")
+    _check(flatten(config))
+    return config
+
+
+def as_dict(config: ConfigDict) -> dict[str, Any]:
+    """The config as JSON values. Classes become names, with a hash of a module's code."""
+    values = config.to_dict()
+    builder, module = values["data"]["builder"], values["model"].get("module")
+    values["data"]["builder"] = getattr(builder, "__name__", builder)
+    if inspect.isclass(module):
+        try:
+            code = files.content_hash(Path(inspect.getfile(module)))
+        except (OSError, TypeError):
+            raise UserError(f"define {module.__name__} in a file, not in a notebook") from None
+        values["model"]["module"] = f"{module.__name__}:{code[:8]}"
+    return values
+
+
+def flatten(config: Any) -> dict[str, Any]:
+    def walk(node: Any, prefix: str) -> Iterator[tuple[str, Any]]:
+        for key, value in node.items():
+            if isinstance(value, ConfigDict | dict):
+                yield from walk(value, f"{prefix}{key}.")
+            else:
+                yield prefix + key, value
+
+    return dict(walk(config, ""))
+
+
+def _find(name: str) -> Path:
+    package = Path(__file__).parent.parent
+    # A wheel has the configs inside the package, and a checkout has them beside it.
+    folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
+    shipped = {path.stem: path for path in sorted(folder.glob("*.py"))}
+    path = Path(name).expanduser()
+    if path.suffix == ".py" and path.is_file():
+        return path.resolve()
+    if path.stem in shipped and path.parent in (Path(), Path("configs")):
+        return shipped[path.stem]
+    raise UserError(f"no config '{name}'; give a .py file or one of {', '.join(shipped)}")
+
+
+def import_file(path: Path) -> Any:
+    """Runs a user's Python file as a module. It may import the files that lie beside it."""
+    name = f"gestalt_user_{path.stem}_{files.content_hash(path)[:8]}"
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec and spec.loader
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    sys.path.append(str(path.parent))
+    wrote_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True  # it may be in a run
+    try:
+        spec.loader.exec_module(module)
+    except (SyntaxError, ImportError) as error:
+        raise UserError(f"{path} cannot be loaded: {error}") from None
+    finally:
+        sys.path.remove(str(path.parent))
+        sys.dont_write_bytecode = wrote_bytecode
+    return module
+
+
+def _override(config: ConfigDict, key: str, value: Any) -> None:
+    known = flatten(config)
+    if key not in known:
+        close = [name for name in known if name.endswith(f".{key}")]
+        close += difflib.get_close_matches(key, known, n=1)
+        hint = f"did you mean '{close[0]}'?" if close else f"the keys are {', '.join(known)}"
+        raise UserError(f"unknown config key '{key}'; {hint}")
+    kind = type(known[key])
+    try:
+        value = _PARSERS[kind].parse(value) if kind in _PARSERS else str(value)
+    except (TypeError, ValueError):
+        raise UserError(f"config key '{key}' takes {kind.__name__} values, not '{value}'") from None
+    config.update_from_flattened_dict({key: value})
+
+
+def _check(values: dict[str, Any]) -> None:
+    from gestalt_jax.tasks import TASKS  # it imports NumPy
+
+    choices = {"task": tuple(TASKS), "model.name": (*FAMILIES, *GANS), **_CHOICES}
+    if values["task"] in TASKS:
+        choices["select"] = ("auto", *TASKS[values["task"]].metrics)
+    own_builder = not isinstance(values["data.builder"], str)
+    for key, value in values.items():
+        if own_builder and key.startswith("data.options."):
+            continue
+        if key in choices and value not in choices[key]:
+            allowed = ", ".join(map(str, choices[key]))
+            raise UserError(f"config key '{key}' must be one of {allowed}, not '{value}'")
+        if type(value) in (int, float):
+            may_be_zero = key.rpartition(".")[2] in _MAY_BE_ZERO
+            if not math.isfinite(value) or value < 0 or (value == 0 and not may_be_zero):
+                bound = "zero or more" if may_be_zero else "above zero"
+                raise UserError(f"config key '{key}' must be {bound}, not {value}")
+    for key, limit in (("model.dropout", 1), ("average_decay", 1), ("seed", 2**32)):
+        if values.get(key, 0) >= limit:
+            raise UserError(f"config key '{key}' must be below {limit}")

@@ -1,0 +1,139 @@
+"""From a config to the examples that its model trains on."""
+
+import collections
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from ml_collections import ConfigDict
+from tqdm import tqdm
+
+from gestalt_jax import files
+from gestalt_jax.data.paper import SPLITS, Paper
+from gestalt_jax.data.pdf import extraction
+from gestalt_jax.data.store import cache, examples
+from gestalt_jax.data.store.examples import Examples, Reader
+from gestalt_jax.data.text.splitting import Role, opening
+from gestalt_jax.errors import UserError
+from gestalt_jax.evaluation import leakage
+from gestalt_jax.tasks import TASKS, Task
+
+if TYPE_CHECKING:
+    from gestalt_jax.data.store.corpus import Corpus
+
+EXAMPLES_VERSION = 1  # raise it when a reader's output changes
+_LEARNT_FROM = ("train", "validation")
+SYNTHETIC_NOTE = (
+    "This is the SYNTHETIC sample: its figures say nothing about real papers. For real data name "
+    "a variant, as in --config={name}:accept --config.data.path=papers.csv"
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class Dataset:
+    corpus: "Corpus | None"  # None if the examples were prepared elsewhere
+    splits: dict[str, Examples]
+    summary: dict[str, Any]  # goes into the run
+
+
+def open_corpus(config: ConfigDict) -> "Corpus":
+    from gestalt_jax.data.store import corpus  # training on prepared data must not import TFDS
+
+    return corpus.prepare(config.data.builder, config.data.path, config.data.options.to_dict())
+
+
+def prepare(config: ConfigDict, reader: Reader) -> Dataset:
+    from gestalt_jax.data.store import corpus
+
+    papers = open_corpus(config)
+    exclude = config.data.get("exclude")
+    exclude = exclude and str(files.existing(exclude, "data.exclude"))
+    other = corpus.prepare("table", exclude, {}) if exclude else None
+    pdfs = [Path(pdf) for pdf in papers.pdfs]
+
+    def build(folder: Path) -> None:
+        with tqdm(desc="Preparing", total=sum(map(papers.size, SPLITS)), unit=" papers") as bar:
+            for split in SPLITS:
+                examples.write(folder / split, papers.papers(split), reader, config.task, bar)
+        files.write_json(folder / "pdfs.json", cache.digest(list(map(files.content_hash, pdfs))))
+
+    key = (EXAMPLES_VERSION, papers.digest, cache.fingerprint(pdfs), reader, config.task)
+    folder = cache.entry("examples", key, build)
+    splits = {split: Examples(folder / split) for split in SPLITS}
+    if other:
+        shared = _held_out_by(other, papers)
+        for split in _LEARNT_FROM:
+            splits[split] = splits[split].without(shared, f"held out by {Path(exclude).name}")
+    for split, part in splits.items():
+        _check(split, part, TASKS[config.task])
+    kept = [paper_id for part in splits.values() for paper_id in part.ids]
+    summary = {
+        "name": papers.builder.name,
+        "digest": cache.digest([papers.digest, files.read_json(folder / "pdfs.json"), kept]),
+        "papers": papers.digest,
+        "excluded": other.digest if other else None,
+        "synthetic": papers.builder.name == "sample",
+        "sizes": {split: len(part) for split, part in splits.items()},
+        "training_mean": float(splits["train"].labels.mean()),
+        "left_out": _reasons(*splits.values()),
+        "notes": papers.notes + papers.builder.census(kept),
+    }
+    if "roles" in splits["train"][0]:
+        last_roles = (example["roles"][-1] for part in splits.values() for example in part)
+        summary["has_bodies"] = Role.BODY_TEXT in last_roles
+    if "lengths" in splits["train"][0]:
+        summary["words"] = _word_statistics(splits["train"])
+    return Dataset(papers, splits, summary)
+
+
+def describe(dataset: Dataset) -> str:
+    sizes = ", ".join(f"{size:,} {split}" for split, size in dataset.summary["sizes"].items())
+    lines = [f"Papers: {sizes}", *dataset.summary["notes"]]
+    for reason, ids in dataset.summary["left_out"].items():
+        named = ", ".join(ids[:5]) + (", … (all are in run.json)" if len(ids) > 5 else "")
+        lines.append(f"Left out {len(ids):,} ({reason}): {named}")
+    return "\n".join(lines)
+
+
+def _held_out_by(other: "Corpus", papers: "Corpus") -> set[str]:
+    """The ids of `papers` that the other corpus validates or tests on, even if reworded."""
+
+    def described(source: "Corpus", splits: Sequence[str]) -> list[tuple[str, str, str]]:
+        blocks = examples.blocks(paper for split in splits for paper in source.papers(split))
+        found = (paper for block in blocks for paper in extraction.with_text(block))
+        return [(p.id, p.title, opening(p)) for p in found if isinstance(p, Paper)]
+
+    ours, theirs = described(papers, _LEARNT_FROM), described(other, ("validation", "test"))
+    ids, titles, openings = zip(*ours, *theirs, strict=True)
+    sides = ["train"] * len(ours) + ["test"] * len(theirs)
+    return {ids[first] for first, _, _ in leakage.near_duplicates(titles, openings, sides)}
+
+
+def _word_statistics(training: Examples) -> dict[str, float]:
+    """Words per paper within the cut-off, as in Table 4 of Structure-Tags."""
+    words = np.array([example["lengths"].sum() for example in training])
+    figures = (words.mean(), words.std(), np.median(words), words.min(), words.max())
+    names = ("mean", "deviation", "median", "least", "most")
+    return dict(zip(names, map(float, figures), strict=True))
+
+
+def _reasons(*splits: Examples) -> dict[str, list[str]]:
+    reasons = collections.defaultdict(list)
+    for split in splits:
+        for skipped in split.skipped:
+            reasons[skipped.reason].append(skipped.id)
+    return dict(reasons)
+
+
+def _check(split: str, part: Examples, task: Task) -> None:
+    if not len(part):
+        causes = "; ".join(f"{len(ids)} with {why}" for why, ids in _reasons(part).items())
+        raise UserError(
+            f"the {split} split has no usable paper ({causes}); "
+            f"each needs '{task.column}' and the text or PDF that the model reads"
+        )
+    if len(np.unique(part.labels)) == 1:
+        kind = "one class" if task.has_classes else f"one value of '{task.column}'"
+        raise UserError(f"the {split} split has only {kind} among its {len(part)} papers")

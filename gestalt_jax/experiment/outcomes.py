@@ -1,0 +1,87 @@
+"""The end of a run: predictions, metrics, plots and the closing table."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gestalt_jax import files
+from gestalt_jax.data.store.examples import Examples
+from gestalt_jax.evaluation import metrics, triage
+from gestalt_jax.evaluation.predictions import Predictions
+from gestalt_jax.experiment.runs import Run
+from gestalt_jax.reports import plots, tables
+
+if TYPE_CHECKING:
+    from gestalt_jax.experiment.datasets import Dataset
+    from gestalt_jax.training.loop import Progress
+
+HELD_OUT = ("validation", "test")
+
+
+def predict(dataset: "Dataset", score: Callable[[Examples], np.ndarray]) -> dict[str, Predictions]:
+    parts = {split: dataset.splits[split] for split in HELD_OUT}
+    return {split: Predictions(part.ids, part.labels, score(part)) for split, part in parts.items()}
+
+
+def plot_path(run: Run, name: str) -> Path:
+    (run.path / "plots").mkdir(exist_ok=True)
+    return run.path / "plots" / name
+
+
+def record_training(run: Run, progress: "Progress") -> dict[str, Any]:
+    assert progress.best
+    kept = progress.best["epoch"]
+    plots.learning_curve(progress.history, kept, plot_path(run, "learning_curve.png"))
+    return {"epoch": kept}
+
+
+def finish(run: Run, predictions: dict[str, Predictions], chosen: dict[str, Any]) -> None:
+    """Writes results.json last, since it marks the run as finished."""
+    task, test = run.task, predictions["test"]
+    results: dict[str, Any] = {"intervals": {}, "baseline": {}, "chosen": chosen}
+    for split, part in predictions.items():
+        run.write_predictions(split, part)
+        results[split] = {"n": len(part.ids), **task.measure(part.labels, part.scores)}
+        results["intervals"][split] = task.intervals(part.labels, part.scores)
+        mean = run.dataset["training_mean"]
+        results["baseline"][split] = task.baseline(part.labels, mean)
+    if task.has_classes:
+        plots.trade_off(test, plot_path(run, "trade_off.png"))
+        results["bad_removed_at_good_lost"] = {
+            str(loss): triage.removed_at(test.labels, test.scores, loss)
+            for loss in triage.OPERATING_POINTS
+        }
+    else:
+        plots.scatter(test, plot_path(run, "predictions.png"), task.label_name)
+    files.write_json(run.path / "results.json", results)
+
+
+def closing_table(run: Run) -> str:
+    return _predictor_table(run) if "baseline" in run.results else _gan_table(run.results)
+
+
+def _gan_table(results: dict[str, Any]) -> str:
+    rows = [
+        [name, *(f"{results[split][name]:.4g}" for split in HELD_OUT)] for name in results["test"]
+    ]
+    return tables.text([["", *HELD_OUT], *rows])
+
+
+def _predictor_table(run: Run) -> str:
+    results, task = run.results, run.task
+    rows = [["split", "n", "metric", "model", "95% interval", task.baseline_name]]
+    for split in HELD_OUT:
+        for name in task.metrics:
+            low, high = results["intervals"][split][name]
+            value, baseline = results[split][name], results["baseline"][split][name]
+            figures = [f"{value:.3f}", f"{low:.3f} to {high:.3f}", f"{baseline:z.3f}"]
+            rows.append([split, f"{results[split]['n']:,}", metrics.NAMES[name], *figures])
+    chosen = ", ".join(f"{name} {value:.3g}" for name, value in results["chosen"].items())
+    lines = [tables.text(rows), "", f"Chosen on validation: {chosen}."]
+    lines += [
+        f"Test curve: losing up to {float(loss):.1%} of good papers removes {share:.0%} of bad."
+        for loss, share in results.get("bad_removed_at_good_lost", {}).items()
+    ]
+    return "\n".join(lines)

@@ -1,0 +1,82 @@
+"""A dataset in a folder of its own, so that one machine can prepare it and another can train.
+
+The folder holds prepared.json, and each split as `data.store.examples` writes it. Reading it
+needs neither TFDS, spaCy nor the source files.
+"""
+
+import copy
+import shutil
+from pathlib import Path
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from gestalt_jax import families, files
+from gestalt_jax.data.paper import SPLITS
+from gestalt_jax.data.store.examples import Examples, Reader
+from gestalt_jax.errors import UserError
+from gestalt_jax.experiment import datasets
+from gestalt_jax.experiment.config import as_dict, resolve
+
+FORMAT = 1
+_MANIFEST = "prepared.json"
+_SOURCE_KEYS = ("builder", "path", "options", "exclude")
+
+
+def prepare(config: ConfigDict | str, out: str | Path) -> datasets.Dataset:
+    """Writes the examples that the config's model trains on into the new folder `out`."""
+    config, out = resolve(config), Path(out).expanduser()
+    if out.is_file() or any(out.glob("*")):
+        raise UserError(f"{out} is not an empty folder; choose another --out")
+    reader = families.create(config).reader()
+    dataset, data = datasets.prepare(config, reader), as_dict(config)["data"]
+    for split, part in dataset.splits.items():
+        shutil.copytree(part.folder, out / split)
+    manifest = {
+        "format": FORMAT,
+        "source": {key: data[key] for key in _SOURCE_KEYS if key in data},
+        "made_for": _needs(config, reader),
+        "ids": {split: part.ids for split, part in dataset.splits.items()},
+        "summary": dataset.summary,
+    }
+    files.write_json(out / _MANIFEST, manifest)  # last, since it marks the folder as complete
+    return dataset
+
+
+def with_its_source(config: ConfigDict, folder: Path) -> ConfigDict:
+    """The config with the folder's builder, path and options, so that the run records them."""
+    config = copy.deepcopy(config)
+    with config.unlocked():
+        for key, value in _manifest(folder)["source"].items():
+            if key in config.data:
+                del config.data[key]
+            config.data[key] = value
+    return config.lock()
+
+
+def load(folder: Path, config: ConfigDict, reader: Reader) -> datasets.Dataset:
+    folder, manifest = folder.expanduser(), _manifest(folder)
+    for key, needed in _needs(config, reader).items():
+        if manifest["made_for"][key] != needed:
+            raise UserError(
+                f"{folder} was prepared for the {key} {manifest['made_for'][key]}, and this "
+                f"config needs {needed}; prepare it again with this config"
+            )
+    splits = {split: Examples(folder / split) for split in SPLITS}
+    for split, part in splits.items():
+        splits[split] = part.without(set(part.ids) - set(manifest["ids"][split]), "excluded")
+    return datasets.Dataset(None, splits, manifest["summary"])
+
+
+def _needs(config: ConfigDict, reader: Reader) -> dict[str, str]:
+    return {"task": config.task, "reader": repr(reader)}
+
+
+def _manifest(folder: Path) -> dict[str, Any]:
+    path = files.existing(folder, "the prepared folder") / _MANIFEST
+    if not path.is_file():
+        raise UserError(f"{folder} has no {_MANIFEST}; make the folder with 'gestalt prepare'")
+    manifest = files.read_json(path)
+    if manifest["format"] > FORMAT:
+        raise UserError(f"{folder} has format {manifest['format']}; upgrade gestalt_jax")
+    return manifest

@@ -1,0 +1,78 @@
+"""What the files in configs/ share: the dataset that each variant names."""
+
+import functools
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from ml_collections import ConfigDict, FieldReference
+
+from gestalt_jax.errors import UserError
+from gestalt_jax.tasks import TASKS
+
+PEERREAD_SECTIONS = {
+    "peerread_ai": "arxiv.cs.ai_2007-2017",
+    "peerread_cl": "arxiv.cs.cl_2007-2017",
+    "peerread_lg": "arxiv.cs.lg_2007-2017",
+    "peerread_iclr": "iclr_2017",
+}
+VARIANTS = ("", *PEERREAD_SECTIONS, "s2orc", "cvpg", *TASKS)  # a task's name is a user's table
+CVPG_EDITIONS = "CVPR2013,ICCV2013,CVPR2014,CVPR2015,ICCV2015,CVPR2016,CVPR2017,ICCV2017,CVPR2018"
+
+
+def base(variant: str, variants: Collection[str]) -> ConfigDict:
+    """The dataset that `variant` names, and the task that goes with it."""
+    if variant not in variants:
+        known = ", ".join(name for name in variants if name)
+        raise UserError(f"unknown variant '{variant}'; choose {known}, or none for the sample")
+    builder, options = _source(variant)
+    config = ConfigDict()
+    config.seed = 0
+    config.task = variant if variant in TASKS else "citations" if variant == "s2orc" else "accept"
+    config.data = ConfigDict()
+    config.data.builder = FieldReference(builder, field_type=object)  # a name, or a class
+    config.data.path = ""
+    config.data.options = options
+    config.model = ConfigDict()
+    return config
+
+
+def _source(variant: str) -> tuple[str, dict[str, Any]]:
+    if variant in PEERREAD_SECTIONS:
+        return "peerread", {"section": PEERREAD_SECTIONS[variant]}
+    if variant == "s2orc":
+        return "s2orc", {
+            "field": "Computer Science",
+            "first_year": 2000,
+            "last_year": 2010,
+            "window": 8,
+            "text": "full",
+        }
+    if variant == "cvpg":
+        return "cvpg", {"editions": CVPG_EDITIONS, "test": "CVPR2018"}
+    if variant:
+        return "table", {}
+    return "sample", {"papers": 1200, "seed": 0, "pdfs": "none"}
+
+
+def from_table(variant: str, settings: Mapping[str, Any]) -> ConfigDict:
+    """The config for one column of a table of settings, as the files in configs/ have it.
+
+    The row "variant" names the columns. Any other row is a tuple with a value for each column, or
+    one value for all of them. None leaves the key out.
+    """
+    columns = settings["variant"]
+    config = base(variant, [name for name in VARIANTS if _column(name) in columns])
+    column = columns.index(_column(variant))
+    for key, row in settings.items():
+        value = row[column] if isinstance(row, tuple) else row
+        if key != "variant" and value is not None:
+            *parents, name = key.split(".")
+            functools.reduce(getattr, parents, config)[name] = value
+    return config
+
+
+def _column(variant: str) -> str:
+    """PeerRead's sections share a column, and so do a user's tables with a number as the label."""
+    if variant in TASKS:
+        return "accept" if TASKS[variant].has_classes else "citations"
+    return "peerread" if variant in PEERREAD_SECTIONS else variant or "sample"

@@ -1,0 +1,124 @@
+"""A pretrained BERT over chunks of a paper, with new layers that pool the chunks."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import flax.linen as nn
+import jax
+import numpy as np
+from ml_collections import ConfigDict
+
+from gestalt_jax.data.batching import batches, chunk_packing
+from gestalt_jax.data.store.examples import Example, Examples, Reader, array_text
+from gestalt_jax.data.text.splitting import Role
+from gestalt_jax.errors import UserError
+from gestalt_jax.experiment.runs import Run, open_run
+from gestalt_jax.families import readers
+from gestalt_jax.families.network import Network
+from gestalt_jax.models.chunks import ChunkNetwork
+from gestalt_jax.pretrained import bert_checkpoint
+from gestalt_jax.pretrained.frozen_layers import EncodingReader
+from gestalt_jax.training import checkpoints
+from gestalt_jax.training.parallel import Tree
+
+_LEAK_WARNING = (
+    "Warning: {run} may have trained on this dataset's validation or test papers. "
+    "Training it with --config.data.exclude=TABLE rules that out."
+)
+_MEASURED_PAPERS = 128
+_SHARED_WITH_START = ("model.unfrozen_layers", "model.hidden_size")
+
+
+def starting_run(config: ConfigDict, encoder: bert_checkpoint.Pretrained) -> Run | None:
+    """The run that `start_from` names, if its network fits this config's."""
+    if not config.get("start_from"):  # the joint model has no such key
+        return None
+    earlier = open_run(config.start_from, "encoder")
+    different = [key for key in _SHARED_WITH_START if earlier.config[key] != config[key]]
+    if bert_checkpoint.for_config(earlier.config, earlier.path).digest != encoder.digest:
+        different.append("model.encoder")
+    if different:
+        raise UserError(f"start_from needs the same {' and '.join(different)} as {earlier.path}")
+    return earlier
+
+
+class Encoder(Network):
+    title = "How it reads, to a pretrained encoder"
+    starts_at_mean = True
+
+    @functools.cached_property
+    def bert(self) -> bert_checkpoint.Pretrained:
+        return bert_checkpoint.for_config(self.config, self.folder)
+
+    def check(self) -> None:
+        starting_run(self.config, self.bert)
+
+    def reader(self, *, keep_short: bool = False, bodies: bool = True) -> Reader:
+        data = self.config.data
+        limits = (self.config.model.unfrozen_layers, data.chunk_tokens, data.max_characters)
+        return readers.text_reader(self.config, EncodingReader(self.bert, *limits), bodies=bodies)
+
+    def store(self, run: Run, training: Examples) -> None:
+        self.bert.save(run.path)
+
+    def module(self, outputs: int, axis: str | None) -> nn.Module:
+        model, layers = self.config.model, self.bert.shape.num_hidden_layers
+        unfrozen = range(layers - model.unfrozen_layers, layers)
+        return ChunkNetwork(self.bert.shape, unfrozen, model.hidden_size, model.dropout, outputs)
+
+    def collator(self, typical: Sequence[Example], size: int) -> batches.Collate:
+        sizes = [example["sizes"] for example in typical]
+        layout = chunk_packing.Layout.fit(sizes, size, self.config.data.chunk_tokens)
+        return functools.partial(batches.collate_chunks, layout)
+
+    def pretrained(self, variables: Tree, typical: Sequence[Example]) -> Tree:
+        params = dict(variables["params"])
+        if earlier := starting_run(self.config, self.bert):
+            assert self.folder
+            if earlier.dataset["excluded"] != Run(self.folder).dataset["papers"]:
+                print(_LEAK_WARNING.format(run=earlier.path))
+            learnt = checkpoints.restore_best(earlier.path)
+            head = _transferred_head(learnt["params"]["head"], params["head"])
+            return {**learnt, "params": {**learnt["params"], "head": head}}
+        if top := params.get("pretrained_layers"):
+            layers = self.bert.params["layers"]
+            params["pretrained_layers"] = {name: layers[name] for name in top}
+        variables = {**variables, "params": params}
+        return {**variables, "moments": self._moments(variables, typical)}
+
+    def _moments(self, variables: Tree, typical: Sequence[Example]) -> Tree:
+        """The mean and deviation of a few papers' chunk vectors, which the network standardises."""
+        few = typical[:: max(1, len(typical) // _MEASURED_PAPERS)]
+        shards = [few[start : start + 8] for start in range(0, len(few), 8)]
+        stacked = self.collator(few, 8)(shards, slice(None))
+        apply: Any = functools.partial(self.module(0, None).apply, variables)
+        encodings = jax.lax.map(lambda batch: apply(batch)["encodings"], stacked)
+        of_papers = np.asarray(encodings)[stacked["owner"] < 8]
+        return {"centre": of_papers.mean(axis=0), "spread": of_papers.std(axis=0) + 1e-3}
+
+    def evidence(
+        self, example: Example, batch: dict[str, np.ndarray], outputs: Tree, variables: Tree
+    ) -> dict[str, Any]:
+        """The report shades whole chunks, so each is given as a sentence with a single word."""
+        shown = array_text(example["text"]).split("\n")
+        found = zip(shown, example["roles"], outputs["chunk_attention"].tolist(), strict=False)
+        sentences = [
+            {"role": Role(role).name, "weight": weight, "words": [chunk], "word_weights": [1.0]}
+            for chunk, role, weight in found
+        ]
+        return {"sentences": sentences}
+
+    def unknown_share(self, example: Example) -> float:
+        """Word pieces spell anything, so this counts the words that need three or more."""
+        words = self.bert.tokenizer.encode(array_text(example["text"])).word_ids[1:-1]
+        return float(np.mean(np.bincount(words) >= 3))
+
+
+def _transferred_head(learnt: Tree, fresh: Tree) -> Tree:
+    """Adapts the head to another task: what raised the old score starts out raising the new."""
+    kernel = np.asarray(learnt["kernel"])
+    if kernel.shape == fresh["kernel"].shape:
+        return learnt
+    across = kernel * [-0.5, 0.5] if kernel.shape[1] == 1 else np.diff(kernel)
+    return {**fresh, "kernel": across.astype(np.float32)}

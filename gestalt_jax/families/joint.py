@@ -1,0 +1,75 @@
+"""Shen et al.'s Joint model: a text network and the page network, trained as one."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import flax.linen as nn
+import numpy as np
+from ml_collections import ConfigDict
+
+from gestalt_jax import families
+from gestalt_jax.data.batching import batches
+from gestalt_jax.data.store.examples import Example, Examples, Reader
+from gestalt_jax.evaluation.predictions import Predictions
+from gestalt_jax.experiment.runs import Run
+from gestalt_jax.families import pages, readers
+from gestalt_jax.families.network import Network
+from gestalt_jax.models import joint
+from gestalt_jax.training.parallel import Tree
+
+if TYPE_CHECKING:
+    from gestalt_jax.experiment.datasets import Dataset
+
+
+class Joint(Network):
+    title = "How it reads and looks"
+    starts_at_mean = True
+
+    def __init__(self, config: ConfigDict, folder: Path | None = None, name: str = "") -> None:
+        super().__init__(config, folder, name)
+        self.text: Network = families.create(config, folder, config.model.text)
+        self.image: Network = pages.Pages(config, folder)
+
+    def check(self) -> None:
+        self.text.check()
+        self.image.check()
+
+    def reader(self, *, keep_short: bool = False, bodies: bool = True) -> Reader:
+        return readers.Both(
+            self.text.reader(bodies=bodies), self.image.reader(keep_short=keep_short)
+        )
+
+    def store(self, run: Run, training: Examples) -> None:
+        self.text.store(run, training)
+
+    def module(self, outputs: int, axis: str | None) -> nn.Module:
+        return joint.Joint(self.text.module(0, axis), self.image.module(0, axis), outputs)
+
+    def collator(self, typical: Sequence[Example], size: int) -> batches.Collate:
+        return batches.together(*(half.collator(typical, size) for half in (self.text, self.image)))
+
+    def pretrained(self, variables: Tree, typical: Sequence[Example]) -> Tree:
+        variables = {kind: dict(halves) for kind, halves in variables.items()}
+        for name, half in (("text", self.text), ("pretrained_image", self.image)):
+            own = {kind: halves[name] for kind, halves in variables.items() if name in halves}
+            for kind, loaded in half.pretrained(own, typical).items():
+                variables[kind][name] = loaded
+        return variables
+
+    def is_frozen(self, epoch: int) -> bool:
+        return epoch < self.config.frozen_epochs
+
+    def illustrate(self, run: Run, dataset: "Dataset", test: Predictions, weights: Tree) -> None:
+        pages.draw_galleries(self, run, dataset, test, weights)
+
+    def evidence(
+        self, example: Example, batch: dict[str, np.ndarray], outputs: Tree, variables: Tree
+    ) -> dict[str, Any]:
+        (feature_map,), (features,) = outputs["feature_map"], outputs["features"]
+        maps = feature_map @ joint.image_head(features, variables, feature_map.shape[-1])
+        found = self.text.evidence(example, batch, outputs, variables)
+        return found | {"activation_map": pages.pull(maps)}
+
+    def unknown_share(self, example: Example) -> float:
+        return self.text.unknown_share(example)

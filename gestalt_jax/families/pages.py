@@ -1,0 +1,69 @@
+"""The classifier of Deep Paper Gestalt: ResNet-18 on a sheet of a paper's pages."""
+
+import functools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import flax.linen as nn
+import numpy as np
+
+from gestalt_jax.data.batching import batches
+from gestalt_jax.data.store.examples import Example, Reader
+from gestalt_jax.errors import UserError
+from gestalt_jax.evaluation.predictions import Predictions
+from gestalt_jax.experiment.runs import Run
+from gestalt_jax.families import readers
+from gestalt_jax.families.network import Model, Network
+from gestalt_jax.models import resnet
+from gestalt_jax.pretrained.imagenet import imagenet_weights
+from gestalt_jax.training.parallel import Tree
+
+if TYPE_CHECKING:
+    from gestalt_jax.experiment.datasets import Dataset
+
+
+def pull(maps: np.ndarray) -> np.ndarray:
+    """How much each region raises the score. With two classes, accepted's map minus rejected's."""
+    return maps[..., 1] - maps[..., 0] if maps.shape[-1] == 2 else maps[..., 0] - maps.mean()
+
+
+class Pages(Network):
+    title = "How it looks"
+
+    def check(self) -> None:
+        imagenet_weights(self.config)
+
+    def reader(self, *, keep_short: bool = False, bodies: bool = True) -> Reader:
+        return readers.sheet_reader(self.config, keep_short=keep_short)
+
+    def module(self, outputs: int, axis: str | None) -> nn.Module:
+        return resnet.ResNet18(outputs, self.config.model.width, axis)
+
+    def collator(self, typical: Sequence[Example], size: int) -> batches.Collate:
+        return functools.partial(batches.collate_sheets, size)
+
+    def pretrained(self, variables: Tree, typical: Sequence[Example]) -> Tree:
+        tensors = imagenet_weights(self.config)
+        try:
+            return variables if tensors is None else resnet.from_torch(tensors, variables)
+        except (KeyError, ValueError) as error:
+            raise UserError(f"{self.config.model.weights} is not a ResNet-18: {error}") from None
+
+    def evidence(
+        self, example: Example, batch: dict[str, np.ndarray], outputs: Tree, variables: Tree
+    ) -> dict[str, Any]:
+        (maps,) = resnet.activation_maps(outputs["feature_map"], variables)
+        return {"activation_map": pull(maps)}
+
+    def illustrate(self, run: Run, dataset: "Dataset", test: Predictions, weights: Tree) -> None:
+        draw_galleries(self, run, dataset, test, weights)
+
+
+def draw_galleries(
+    network: Network, run: Run, dataset: "Dataset", test: Predictions, weights: Tree
+) -> None:
+    from gestalt_jax.reports import galleries  # scoring does not need Matplotlib
+
+    galleries.contact_sheets(run, dataset)
+    galleries.example_pdf(run, dataset)
+    galleries.activation_maps(run, dataset, test, Model(run, weights, network).evidence)

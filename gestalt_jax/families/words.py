@@ -1,0 +1,105 @@
+"""The networks of Structure-Tags (AWE, BiLSTM and HAN), with their vocabulary and GloVe."""
+
+import dataclasses
+import functools
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import flax.linen as nn
+import numpy as np
+from ml_collections import ConfigDict
+
+from gestalt_jax import files
+from gestalt_jax.data.batching import batches
+from gestalt_jax.data.batching.packing import Layout
+from gestalt_jax.data.store.examples import Example, Examples, Reader
+from gestalt_jax.data.text import splitting
+from gestalt_jax.data.text.vocabulary import Vocabulary
+from gestalt_jax.experiment.runs import Run
+from gestalt_jax.families import readers
+from gestalt_jax.families.network import Network
+from gestalt_jax.models.words import NETWORKS
+from gestalt_jax.pretrained import glove
+from gestalt_jax.training.parallel import Tree
+
+_TITLES = {"awe": "Average of its words", "bilstm": "Sequence of sentences", "han": "How it reads"}
+
+
+class Words(Network):
+    @property
+    def title(self) -> str:  # type: ignore[override]
+        return _TITLES[self.name]
+
+    @functools.cached_property
+    def vocabulary(self) -> Vocabulary:
+        assert self.folder
+        return Vocabulary(**files.read_json(self.folder / "vocabulary.json"))
+
+    def check(self) -> None:
+        glove_file(self.config)
+
+    def reader(self, *, keep_short: bool = False, bodies: bool = True) -> Reader:
+        data = self.config.data
+        cutoff = splitting.Cutoff(data.cutoff, data[f"max_{data.cutoff}"])
+        return readers.text_reader(self.config, splitting.SentenceReader(cutoff), bodies=bodies)
+
+    def store(self, run: Run, training: Examples) -> None:
+        write_vocabulary(self.config, training, run.path)
+
+    def module(self, outputs: int, axis: str | None) -> nn.Module:
+        model = self.config.model
+        sizes = (len(self.vocabulary), model.embedding_size, model.hidden_size)
+        return NETWORKS[self.name](*sizes, model.dropout, outputs)
+
+    def collator(self, typical: Sequence[Example], size: int) -> batches.Collate:
+        layout = Layout.fit([self.vocabulary.lengths(example) for example in typical], size)
+        return functools.partial(batches.collate_words, self.vocabulary, layout)
+
+    def pretrained(self, variables: Tree, typical: Sequence[Example]) -> Tree:
+        if (path := glove_file(self.config)) is None:
+            return variables
+        table = np.array(variables["params"]["embedding"])
+        vectors = glove.vectors(path, self.vocabulary.rows, table.shape[1])
+        for row, vector in vectors.items():
+            table[row] = vector
+        print(f"GloVe has {len(vectors):,} of the {len(self.vocabulary.words):,} words.")
+        return {**variables, "params": {**variables["params"], "embedding": table}}
+
+    def evidence(
+        self, example: Example, batch: dict[str, np.ndarray], outputs: Tree, variables: Tree
+    ) -> dict[str, Any]:
+        if "word_attention" not in outputs:
+            return {}
+        is_word = self.vocabulary.is_word(example)
+        # Each sentence is packed into one lane, so a stable sort by sentence gives reading order.
+        order = np.argsort(batch["sentence"].ravel(), kind="stable")[: len(is_word)]
+        word_weights = outputs["word_attention"].ravel()[order][is_word]
+        words, ends = splitting.words(example), np.cumsum(example["lengths"])
+        attended = [
+            {
+                "role": splitting.Role(example["roles"][index]).name,
+                "weight": float(outputs["sentence_attention"][index, 0]),
+                "words": words[start:end],
+                "word_weights": word_weights[start:end].tolist(),
+            }
+            for index, (start, end) in enumerate(zip([0, *ends], ends, strict=False))
+        ]
+        return {"sentences": attended}
+
+    def unknown_share(self, example: Example) -> float:
+        return float(
+            np.mean([token not in self.vocabulary.rows for token in splitting.tokens(example)])
+        )
+
+
+def write_vocabulary(config: ConfigDict, training: Iterable[Example], run: Path) -> None:
+    if not (run / "vocabulary.json").exists():
+        vocabulary = Vocabulary.build(training, config.data.vocabulary_size, config.data.tags)
+        files.write_json(run / "vocabulary.json", dataclasses.asdict(vocabulary))
+
+
+def glove_file(config: ConfigDict) -> Path | None:
+    if config.data.glove.lower() == "none":
+        return None
+    return glove.locate(config.data.glove, config.model.embedding_size)

@@ -1,0 +1,1 @@
+"""The experiments with the two GANs, and the pictures made with them."""

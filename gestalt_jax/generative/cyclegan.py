@@ -1,0 +1,173 @@
+"""Trains the translator from rejected to accepted sheets, and applies it."""
+
+import dataclasses
+import functools
+from typing import TYPE_CHECKING, Any
+
+import jax
+import numpy as np
+import optax
+from ml_collections import ConfigDict
+
+from gestalt_jax import files
+from gestalt_jax.data.batching import batches
+from gestalt_jax.data.paper import Paper
+from gestalt_jax.data.pdf import pages
+from gestalt_jax.data.pdf.pages import SheetReader
+from gestalt_jax.data.store.examples import Examples
+from gestalt_jax.errors import Unreadable, UserError
+from gestalt_jax.evaluation import metrics
+from gestalt_jax.experiment import outcomes
+from gestalt_jax.experiment.runs import Run
+from gestalt_jax.families import base, readers
+from gestalt_jax.families.network import sharding as device_sharding
+from gestalt_jax.models.cyclegan import Generator, PatchDiscriminator
+from gestalt_jax.reports import pictures
+from gestalt_jax.tasks import TASKS
+from gestalt_jax.training import checkpoints, cycle, loop, parallel
+from gestalt_jax.training.parallel import Tree
+from gestalt_jax.training.updates import signed
+
+if TYPE_CHECKING:
+    from gestalt_jax.experiment.datasets import Dataset
+
+
+class CycleGan(base.Trainable):
+    def check(self) -> None:
+        size = self.config.data.size
+        if not TASKS[self.config.task].has_classes:
+            raise UserError("cyclegan needs accepted and rejected papers, so task=accept")
+        if size < 48 or size % 4:
+            raise UserError(
+                f"cyclegan needs a data.size that is a multiple of 4 from 48 up, not {size}"
+            )
+
+    def reader(self, *, keep_short: bool = False, bodies: bool = True) -> SheetReader:
+        """Sheets in their true proportions, with a height that is a multiple of 4."""
+        height = 4 * round(self.config.data.size * pages.HEIGHT / pages.WIDTH / 4)
+        return readers.sheet_reader(self.config, keep_short=keep_short, height=height)
+
+    def train(self, run: Run, dataset: "Dataset") -> None:
+        train(run, dataset)
+
+
+@dataclasses.dataclass(frozen=True)
+class Suggestion:
+    before: np.ndarray  # 680×440, whatever size the translator works at
+    change: np.ndarray  # in grey levels, at the translator's size
+
+    @property
+    def after(self) -> np.ndarray:
+        return self.applied_to(self.before)
+
+    def applied_to(self, sheet: np.ndarray) -> np.ndarray:
+        """Scaling the change, and not the result, keeps the text as sharp as it was."""
+        change = np.asarray(jax.image.resize(self.change, sheet.shape, "linear"))
+        return (sheet + change).round().clip(0, 255).astype(np.uint8)
+
+
+def generator(config: ConfigDict) -> Generator:
+    return Generator(config.model.width, config.model.blocks, config.model.retouch)
+
+
+def objective(config: ConfigDict, steps: int) -> cycle.Objective:
+    return cycle.Objective(
+        generator(config),
+        PatchDiscriminator(config.model.width),
+        optax.adam(cycle.schedule(config.learning_rate, steps), b1=0.5),
+        config.cycle_weight,
+        config.identity_weight,
+        config.pool_size,
+    )
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _there_and_back(network: Generator, weights: Tree, sheet: Any) -> tuple[Any, Any]:
+    better: Any = network.apply(weights["good"], signed(sheet)[None])
+    restored: Any = network.apply(weights["bad"], better)
+    return better[0], restored[0]
+
+
+def suggest(run: Run, paper: Paper) -> Suggestion | Unreadable:
+    reader = CycleGan(run.config).reader(keep_short=True)
+    (small,) = reader([paper])
+    (sharp,) = dataclasses.replace(reader, width=pages.WIDTH, height=pages.HEIGHT)([paper])
+    if isinstance(small, Unreadable):
+        return small
+    if isinstance(sharp, Unreadable):
+        return sharp
+    weights = checkpoints.restore_best(run.path)
+    better, _ = _there_and_back(generator(run.config), weights, small["sheet"])
+    return Suggestion(sharp["sheet"], pictures.pixels(better).astype(np.float32) - small["sheet"])
+
+
+def train(run: Run, dataset: "Dataset") -> None:
+    config, training = run.config, dataset.splits["train"]
+    sharding, network = device_sharding(config.batch_size), generator(config)
+    collate = functools.partial(batches.collate_sheets, sharding.per_device)
+    domains = {"bad": np.flatnonzero(training.labels == 0), "good": np.flatnonzero(training.labels)}
+    length = max(map(len, domains.values()))
+    steps = -(-length // config.batch_size)
+    gan = objective(config, config.epochs * steps)
+    update = parallel.compile_step(gan.train_step)
+
+    def epoch(index: int) -> loop.Epoch:
+        rng = np.random.default_rng([config.seed, index])
+        orders = {  # the smaller domain repeats
+            name: sharding.batches(np.resize(rng.permutation(members), length))
+            for name, members in domains.items()
+        }
+
+        def batch(step: int) -> batches.Batch:
+            made: batches.Batch = {}
+            for name, groups in orders.items():
+                sheets = sharding.collate(collate, training, groups[step])
+                made |= {name: sheets["sheet"], "mask": sheets["mask"]}
+            return made
+
+        return loop.Epoch(steps, batch, update)
+
+    def evaluate(weights: Tree, index: int) -> loop.Evaluation:
+        measured, grid = _measure(network, jax.device_get(weights), dataset.splits["validation"])
+        means = {f"validation_{name}": float(values.mean()) for name, values in measured.items()}
+        return loop.Evaluation(means, pictures={"translations": grid})
+
+    create = functools.partial(gan.create_state, shape=training[0]["sheet"].shape)
+    state = parallel.run_once(create, jax.random.key(config.seed))
+    untrained = jax.tree.map(np.array, state["generators"])
+    task = loop.Task(config.epochs, epoch, lambda state: state["generators"], evaluate)
+    progress = loop.train(
+        task, state, run.path, seed=config.seed, checkpoint_steps=config.checkpoint_steps
+    )
+    weights = checkpoints.restore_best(run.path)
+    if parallel.is_writer():
+        results: dict[str, Any] = {
+            "intervals": {},
+            "chosen": outcomes.record_training(run, progress),
+        }
+        for split in outcomes.HELD_OUT:
+            part = dataset.splits[split]
+            measured = _measure(network, weights, part)[0]
+            measured["cycle_error_untrained"] = _measure(network, untrained, part)[0]["cycle_error"]
+            results[split] = {"n": int(np.sum(part.labels == 0))}
+            results[split] |= {name: float(values.mean()) for name, values in measured.items()}
+            results["intervals"][split] = {
+                name: metrics.interval(metrics.mean, values) for name, values in measured.items()
+            }
+        files.write_json(run.path / "results.json", results)
+
+
+def _measure(
+    network: Generator, weights: Tree, split: Examples
+) -> tuple[dict[str, Any], np.ndarray]:
+    """For each rejected paper, on a scale from black 0 to white 1; and a picture of the first 4."""
+    rows, shown = [], []
+    for index in np.flatnonzero(split.labels == 0).tolist():
+        sheet = split[index]["sheet"]
+        better, restored = map(pictures.pixels, _there_and_back(network, weights, sheet))
+        errors = [np.abs(other.astype(float) - sheet).mean() for other in (restored, better)]
+        rows.append([*errors, better[sheet == sheet.max()].mean()])
+        shown += [sheet, better, restored] if len(rows) <= 4 else []
+    columns = zip(("cycle_error", "change", "whiteness"), np.array(rows).T / 255, strict=True)
+    captions = ["input", "translated", "and back"] * 4
+    return dict(columns), np.asarray(pictures.grid(shown, 3, 440, captions))

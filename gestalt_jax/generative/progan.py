@@ -1,0 +1,166 @@
+"""Trains the progressive GAN on good papers, and samples from it."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import jax
+import numpy as np
+from ml_collections import ConfigDict
+
+from gestalt_jax import files
+from gestalt_jax.data.batching import batches
+from gestalt_jax.data.pdf.pages import SheetReader
+from gestalt_jax.data.store.examples import Examples
+from gestalt_jax.errors import UserError
+from gestalt_jax.evaluation import sliced_wasserstein
+from gestalt_jax.experiment import outcomes
+from gestalt_jax.experiment.runs import Run
+from gestalt_jax.families import base, readers
+from gestalt_jax.families.network import sharding as device_sharding
+from gestalt_jax.models import progan
+from gestalt_jax.reports import pictures
+from gestalt_jax.tasks import TASKS
+from gestalt_jax.training import checkpoints, loop, parallel, wgan
+from gestalt_jax.training.parallel import Tree
+
+if TYPE_CHECKING:
+    from gestalt_jax.experiment.datasets import Dataset
+
+MEASURED_SHEETS = 128
+
+
+class ProgressiveGan(base.Trainable):
+    def check(self) -> None:
+        size = self.config.data.size
+        if not TASKS[self.config.task].has_classes:
+            raise UserError("progan needs accepted and rejected papers, so task=accept")
+        if size < 8 or size & size - 1:
+            raise UserError(f"progan needs a data.size that is a power of 2 from 8 up, not {size}")
+
+    def reader(self, *, keep_short: bool = False, bodies: bool = True) -> SheetReader:
+        return readers.sheet_reader(self.config, keep_short=keep_short)
+
+    def train(self, run: Run, dataset: "Dataset") -> None:
+        train(run, dataset)
+
+
+@dataclasses.dataclass(frozen=True)
+class Growth:
+    """Phases of equal length: 4×4, then for each larger size one to fade in and one to settle."""
+
+    stages: int
+    epochs_per_phase: int
+    steps_per_epoch: int
+
+    @classmethod
+    def plan(cls, config: ConfigDict) -> "Growth":
+        stages = len(objective(config).channels)
+        epochs = (2 * stages - 1) * config.epochs_per_phase
+        return cls(
+            stages, config.epochs_per_phase, -(-config.images // (epochs * config.batch_size))
+        )
+
+    @property
+    def epochs(self) -> int:
+        return (2 * self.stages - 1) * self.epochs_per_phase
+
+    def at(self, epoch: int, step: int) -> tuple[int, float, int]:
+        """The stage, its fade, and the steps that it has had before this one."""
+        stage = (epoch // self.epochs_per_phase + 1) // 2
+        first_epoch = max(0, 2 * stage - 1) * self.epochs_per_phase
+        age = (epoch - first_epoch) * self.steps_per_epoch + step
+        fade = min(1.0, age / (self.epochs_per_phase * self.steps_per_epoch)) if stage else 1.0
+        return stage, fade, age
+
+
+def objective(config: ConfigDict) -> wgan.Objective:
+    model = config.model
+    channels = progan.stage_channels(config.data.size, model.channel_base, model.max_channels)
+    return wgan.Objective(channels, model.latent_size, config.learning_rate)
+
+
+def draw(
+    config: ConfigDict, weights: Tree, latents: np.ndarray, stage: int = -1, fade: float = 1
+) -> np.ndarray:
+    """uint8 sheets at the run's full size, by default from the last stage."""
+    channels = objective(config).channels
+    groups = [batches.padded(latents[at : at + 16], 16) for at in range(0, len(latents), 16)]
+    drawn = [_generate(channels, stage % len(channels), weights, z, float(fade)) for z in groups]
+    sheets = pictures.pixels(np.concatenate(drawn)[: len(latents)])
+    factor = config.data.size // sheets.shape[1]
+    return sheets.repeat(factor, axis=1).repeat(factor, axis=2)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _generate(
+    channels: tuple[int, ...], stage: int, weights: Tree, latents: Any, fade: float
+) -> Any:
+    return progan.Generator(channels).apply(weights, latents, stage, fade)
+
+
+def train(run: Run, dataset: "Dataset") -> None:
+    config, training = run.config, dataset.splits["train"]
+    gan, growth = objective(config), Growth.plan(config)
+    sharding = device_sharding(config.batch_size)
+    collate = functools.partial(batches.collate_sheets, sharding.per_device)
+    good = np.flatnonzero(training.labels == 1)
+    latents = np.random.default_rng(config.seed).normal(size=(MEASURED_SHEETS, gan.latent_size))
+    reference = _signature(training)
+
+    @functools.cache
+    def update(stage: int) -> Callable:
+        return parallel.compile_step(functools.partial(gan.train_step, stage=stage))
+
+    def batch(epoch: int, step: int) -> batches.Batch:
+        rng, size = np.random.default_rng([config.seed, epoch, step]), config.batch_size
+        chosen, everyone = rng.choice(good, size, replace=len(good) < size), np.arange(size)
+        sheets = sharding.collate(collate, training, chosen)
+        _, fade, age = growth.at(epoch, step)
+        return sheets | {
+            "latents": sharding.gather(rng.normal(size=(size, 2, gan.latent_size)), everyone),
+            "mix": sharding.gather(rng.random(size), everyone),
+            "fade": np.full(len(sheets["mask"]), fade, np.float32),
+            "steps_in_stage": np.full(len(sheets["mask"]), age, np.int32),
+        }
+
+    def epoch(index: int) -> loop.Epoch:
+        stage = growth.at(index, 0)[0]
+        return loop.Epoch(growth.steps_per_epoch, functools.partial(batch, index), update(stage))
+
+    def evaluate(weights: Tree, index: int) -> loop.Evaluation:
+        stage, fade, _ = growth.at(index, growth.steps_per_epoch)
+        sheets = draw(config, jax.device_get(weights), latents, stage, fade)
+        distance = sliced_wasserstein.distance(sliced_wasserstein.signature(sheets), reference)
+        grid = np.asarray(pictures.grid(list(sheets[:16]), 4, 340))
+        return loop.Evaluation({"side": 4 << stage, "swd": distance}, pictures={"samples": grid})
+
+    state = parallel.run_once(gan.create_state, jax.random.key(config.seed))
+    untrained = draw(config, state["average"], latents)
+    task = loop.Task(growth.epochs, epoch, lambda state: state["average"], evaluate)
+    progress = loop.train(
+        task, state, run.path, seed=config.seed, checkpoint_steps=config.checkpoint_steps
+    )
+    trained = draw(config, checkpoints.restore_best(run.path), latents)
+    if parallel.is_writer():
+        made = {"swd": trained, "swd_untrained": untrained}
+        signatures = {name: sliced_wasserstein.signature(sheets) for name, sheets in made.items()}
+        signatures["swd_of_training_sheets"] = reference
+        results = {
+            split: _distances(dataset.splits[split], signatures) for split in outcomes.HELD_OUT
+        }
+        chosen = outcomes.record_training(run, progress)
+        files.write_json(run.path / "results.json", {**results, "chosen": chosen})
+
+
+def _signature(split: Examples) -> np.ndarray:
+    good = np.flatnonzero(split.labels == 1)
+    spread = np.random.default_rng(0).permutation(good)[:MEASURED_SHEETS]
+    return sliced_wasserstein.signature(split[index]["sheet"] for index in spread)
+
+
+def _distances(split: Examples, signatures: dict[str, np.ndarray]) -> dict[str, float]:
+    real = _signature(split)
+    distances = {name: sliced_wasserstein.distance(made, real) for name, made in signatures.items()}
+    return {"n": min(int(split.labels.sum()), MEASURED_SHEETS), **distances}

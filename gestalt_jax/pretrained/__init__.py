@@ -1,0 +1,1 @@
+"""Weights that others have trained: GloVe, ImageNet ResNets and BERT encoders."""

@@ -1,0 +1,88 @@
+"""Papers through an encoder's frozen layers. As a reader's output, the result is cached."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from gestalt_jax.data.batching import chunk_packing, packing
+from gestalt_jax.data.paper import Paper
+from gestalt_jax.data.store.examples import Example, text_array
+from gestalt_jax.data.text import chunks
+from gestalt_jax.errors import Unreadable
+from gestalt_jax.models import bert
+from gestalt_jax.pretrained.bert_checkpoint import Pretrained
+
+_SHORTEST_CHUNK = 3
+
+
+@dataclasses.dataclass(frozen=True)
+class EncodingReader:
+    """Gives the chunks' `text` (UTF-8, one a line), `roles`, `sizes` in tokens, and `means`.
+
+    `means` is [chunks, frozen layers + 1, H]. If any layers are left to train, it also gives their
+    input: `states`, [tokens, H]. Both are float16.
+    """
+
+    encoder: Pretrained
+    unfrozen_layers: int
+    chunk_tokens: int
+    max_characters: int
+
+    def __call__(self, papers: Sequence[Paper]) -> Sequence[Example | Unreadable]:
+        limits = (self.chunk_tokens, self.max_characters)
+        cut = [list(chunks.chunks(paper, self.encoder.tokenizer, *limits)) for paper in papers]
+        encoded = iter(self.encode([chunk.tokens for each in cut for chunk in each]))
+        return [
+            self._example(each, [next(encoded) for _ in each])
+            if each
+            else Unreadable(paper.id, "no text")
+            for paper, each in zip(papers, cut, strict=True)
+        ]
+
+    def encode(self, texts: Sequence[Sequence[int]]) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Each text's token states and its means, after the frozen layers."""
+        if not texts:
+            return []
+        sizes, width = np.array(list(map(len, texts))), self.chunk_tokens
+        at_once = 512 if jax.default_backend() == "cpu" else 8192  # so few stay in a core's cache
+        group = max(1, at_once // width)
+        (starts, rows), positions = chunk_packing.place(sizes, width), packing.within(sizes)
+        shape, places = (-(-rows // group) * group, width), np.repeat(starts, sizes) + positions
+        # Each call takes `group` rows, in which a text's first place gives it a number of its own.
+        call, offset = np.divmod(starts, group * width)
+        number, count = offset // _SHORTEST_CHUNK, group * width // _SHORTEST_CHUNK + 1
+        columns = [(np.concatenate(texts), 0), (positions, 0), (np.repeat(number, sizes), count)]
+        packed = np.array(
+            [chunk_packing.scatter(values, places, shape, fill) for values, fill in columns]
+        )
+
+        depth = self.encoder.shape.num_hidden_layers - self.unfrozen_layers
+        network, encoded = bert.Bert(self.encoder.shape, depth), {}
+        for index, arrays in enumerate(np.split(packed, shape[0] // group, axis=1)):
+            states, means = jax.device_get(_run(network, count, self._params, *arrays))
+            for text in np.flatnonzero(call == index).tolist():
+                own = states.reshape(group * width, -1)[offset[text] :][: sizes[text]]
+                encoded[text] = (own, means[number[text]].copy())
+        return [encoded[text] for text in range(len(texts))]
+
+    @functools.cached_property
+    def _params(self) -> Any:
+        return jax.device_put(self.encoder.params)
+
+    def _example(self, cut: Sequence[chunks.Chunk], encoded: Sequence[tuple]) -> Example:
+        states, means = zip(*encoded, strict=True)
+        return {
+            "text": text_array("\n".join(chunk.text for chunk in cut)),
+            "roles": np.array([chunk.role for chunk in cut], np.int8),
+            "sizes": np.array([len(chunk.tokens) for chunk in cut], np.int32),
+            "means": np.array(means, np.float16),
+        } | ({"states": np.concatenate(states, dtype=np.float16)} if self.unfrozen_layers else {})
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _run(network: bert.Bert, count: int, params: Any, *rows: Any) -> Any:
+    return network.apply({"params": params}, *rows, count)

@@ -1,0 +1,33 @@
+"""A ResNet-18's ImageNet weights, from the hub or a file."""
+
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+from ml_collections import ConfigDict
+
+from gestalt_jax import files
+from gestalt_jax.data import download
+from gestalt_jax.errors import UserError
+
+
+def imagenet_weights(config: ConfigDict) -> dict[str, np.ndarray] | None:
+    """The tensors that `model.weights` names: a hub repository, a safetensors file, or none."""
+    source = config.model.weights
+    if source.lower() == "none":
+        return None
+    if config.model.width != 64:
+        raise UserError("ImageNet weights need model.width=64; or set model.weights=none")
+    path = Path(source).expanduser()
+    if download.is_hub_name(source):
+        remedy = "set --config.model.weights to a safetensors file or to none"
+        path = download.from_hub(source, ["model.safetensors"], remedy)
+    path = files.existing(path / "model.safetensors" if path.is_dir() else path, "the weights file")
+    try:
+        tensors = safetensors.numpy.load_file(path)
+    except safetensors.SafetensorError:
+        raise UserError(f"{path} is not a safetensors file") from None
+    blocks = {name[:8] for name in tensors if name.startswith("layer")}
+    if blocks != {f"layer{stage}.{block}" for stage in "1234" for block in "01"}:
+        raise UserError(f"{source} does not hold a ResNet-18 with torchvision's layer names")
+    return tensors

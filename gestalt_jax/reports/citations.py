@@ -1,0 +1,48 @@
+"""Figure 3 of Structure-Tags: are accepted papers cited more?"""
+
+import dataclasses
+from pathlib import Path
+
+import numpy as np
+from scipy import stats
+
+from gestalt_jax import files
+from gestalt_jax.data import tables as user_tables
+from gestalt_jax.errors import UserError
+from gestalt_jax.evaluation import metrics
+from gestalt_jax.reports import plots
+
+
+@dataclasses.dataclass(frozen=True)
+class Study:
+    summary: list[list[str]]  # a header, then a row each for accepted and rejected papers
+    rho: float  # Spearman's, between the decision and the count
+    interval: list[float]
+    p_value: float
+    left_out: int  # rows without a decision or a count
+
+
+def citations(table: str | Path, out: str | Path) -> Study:
+    """Draws the two histograms at `out`."""
+    table, out = Path(table), Path(out).expanduser()
+    if out.suffix.lower() not in (".png", ".pdf", ".svg"):
+        raise UserError(f"--out must end in .png, .pdf or .svg, and {out} does not")
+    rows = user_tables.read(files.existing(table, "the table"))
+    labels = [(row.paper.accepted, row.paper.citations) for row in rows]
+    accepted, counts = np.array([pair for pair in labels if None not in pair]).reshape(-1, 2).T
+    groups = {"accepted": counts[accepted == 1], "rejected": counts[accepted == 0]}
+    if min(map(len, groups.values())) < 2 or counts.min() == counts.max():
+        raise UserError(
+            f"{table} needs accepted and rejected papers with varying 'citations'; it has "
+            f"{len(groups['accepted'])} accepted and {len(groups['rejected'])} rejected with one"
+        )
+    summary = [["papers", "n", "mean", "95% interval", "median"]]
+    for name, group in groups.items():
+        interval = "{:.1f} to {:.1f}".format(*metrics.interval(metrics.mean, group))
+        figures = [f"{group.mean():.1f}", interval, f"{np.median(group):g}"]
+        summary.append([name, f"{len(group):,}", *figures])
+    rho, p_value = stats.spearmanr(accepted, counts)
+    rho_interval = metrics.interval(metrics.spearman, accepted, counts)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    plots.citation_histograms(groups["accepted"], groups["rejected"], out)
+    return Study(summary, rho, rho_interval, p_value, len(labels) - len(counts))

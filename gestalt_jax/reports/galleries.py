@@ -1,0 +1,58 @@
+"""The pictures of a page run: what each class looks like, and where the network looked."""
+
+import itertools
+import shutil
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from gestalt_jax.data.paper import Paper
+from gestalt_jax.data.store.examples import Example
+from gestalt_jax.errors import Unreadable
+from gestalt_jax.evaluation.predictions import Predictions
+from gestalt_jax.experiment.datasets import Dataset
+from gestalt_jax.experiment.outcomes import plot_path
+from gestalt_jax.experiment.runs import Run
+from gestalt_jax.families import readers
+from gestalt_jax.reports import pictures
+
+
+def contact_sheets(run: Run, dataset: Dataset) -> None:
+    training = dataset.splits["train"]
+    better = run.task.is_better(training.labels)
+    for name, members in zip(run.task.group_names, (~better, better), strict=True):
+        sheets = [training[index]["sheet"] for index in np.flatnonzero(members)[:16]]
+        if sheets:
+            path = plot_path(run, f"sheets_{name.replace(' ', '_')}.png")
+            pictures.grid(sheets, 4, 340).save(path)
+
+
+def example_pdf(run: Run, dataset: Dataset) -> None:
+    """Leaves one of the sample's test papers in the run, to try the other commands on."""
+    if dataset.summary["synthetic"] and dataset.corpus:
+        shutil.copyfile(next(dataset.corpus.papers("test")).pdf, run.path / "example.pdf")
+
+
+def activation_maps(
+    run: Run, dataset: Dataset, test: Predictions, explain: Callable[[Example], dict[str, Any]]
+) -> None:
+    """The three test papers that score highest, and the three that score lowest."""
+    ranked = np.argsort(-test.scores).tolist()
+    chosen = {test.ids[index]: index for index in ranked[:3] + ranked[-3:]}
+    # Without the source files, the network's own small sheets are shown.
+    known = dataset.corpus.papers("test") if dataset.corpus else map(Paper, chosen)
+    papers = [paper for paper in known if paper.id in chosen]
+    papers.sort(key=lambda paper: -test.scores[chosen[paper.id]])
+    shown = []
+    for paper, drawn in zip(papers, readers.display_reader(run.config)(papers), strict=True):
+        index = chosen[paper.id]
+        example = dataset.splits["test"][index]
+        sheet = example["sheet"] if isinstance(drawn, Unreadable) else drawn["sheet"]
+        caption = (
+            f"{paper.id[-28:]}: label {test.labels[index]:.3g}, score {test.scores[index]:.2f}"
+        )
+        shown.append((sheet, explain(example)["activation_map"], caption))
+    sheets, maps, captions = zip(*shown, strict=True)
+    tinted = list(map(pictures.overlay, sheets, maps, itertools.repeat(np.abs(maps).max())))
+    pictures.grid(tinted, 3, 510, captions).save(plot_path(run, "activation_maps.png"))

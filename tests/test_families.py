@@ -1,0 +1,78 @@
+"""The one test that every family must pass."""
+
+import shutil
+
+import numpy as np
+import pytest
+from bs4 import BeautifulSoup
+
+import gestalt_jax
+from gestalt_jax import Paper, Scorer
+from gestalt_jax.experiment import datasets
+from gestalt_jax.families import FAMILIES
+from gestalt_jax.tasks import TASKS
+from tests.helpers import write_examples
+
+FEW = {"data.options.papers": 24, "data.options.pdfs": "layout"}
+NETWORK = FEW | {"epochs": 1}
+WORDS = NETWORK | {"model.embedding_size": 4, "model.hidden_size": 4, "data.max_characters": 300}
+PAGES = NETWORK | {"data.size": 32, "model.width": 2}
+EVIDENCE = {"sentences", "activation_map", "sheet", "raising", "lowering"}
+
+
+@pytest.fixture
+def tiny_run(trained, tiny_bert, tmp_path):
+    def train(name, task):
+        if name == "blend":
+            return gestalt_jax.blend([train("tfidf", task), train("awe", task)], tmp_path / "blend")
+        write_examples("extending.md", tmp_path)
+        spec, overrides = {
+            "tfidf": ("tfidf", FEW),
+            "awe": ("awe", WORDS),
+            "bilstm": ("bilstm", WORDS),
+            "han": ("han_st", WORDS),
+            "resnet18": ("resnet18", PAGES),
+            "encoder": ("encoder", NETWORK | {"model.encoder": str(tiny_bert)}),
+            "joint": ("joint", WORDS | PAGES | {"model.text": "awe", "frozen_epochs": 1}),
+            "custom": (str(tmp_path / "word_cnn.py"), WORDS),
+        }[name]
+        return trained(spec, overrides | {"task": task})
+
+    return train
+
+
+# Every family has every task. The quick tier gives each family one of them, in turn.
+@pytest.mark.parametrize(
+    ("name", "task"),
+    [
+        pytest.param(name, task, marks=[] if turn % len(TASKS) == place else [pytest.mark.slow])
+        for turn, name in enumerate(FAMILIES)
+        for place, task in enumerate(TASKS)
+    ],
+)
+def test_a_family_trains_is_stored_scores_and_explains(tmp_path, tiny_run, gestalt, name, task):
+    trained = tiny_run(name, task)
+    assert trained.config.model.name == name
+    assert set(trained.results["test"]) == {"n", *TASKS[task].metrics}
+
+    moved = shutil.copytree(trained.path, tmp_path / "moved")
+    scorer, test = Scorer(moved), trained.predictions("test").by_id()
+    papers = list(datasets.open_corpus(trained.config).papers("test"))[::-1]
+    empty, *rows = scorer.score(Paper("empty"), *papers)
+    assert (empty.score, bool(empty.error)) == (None, True)
+    assert [row.id for row in rows[::-1]] == test.ids
+    np.testing.assert_allclose([row.score for row in rows[::-1]], test.scores, atol=1e-4)
+    assert np.ptp(test.scores) > 0 or name == "blend"  # whose weights may all be 0
+    assert all(getattr(row, TASKS[task].score_column) is not None for row in rows)
+
+    (example,) = scorer.predictor.read(papers[:1])
+    assert set(scorer.predictor.evidence(papers[0], example)) <= EVIDENCE
+    gestalt("report", papers[0].pdf, f"--run={moved}", f"--out={tmp_path / 'report.html'}")
+    page = BeautifulSoup((tmp_path / "report.html").read_text(), "html.parser")
+    assert any(map(str.isdigit, page.select_one(".figure").text))
+    assert f"{TASKS[task].baseline_name} baseline" in gestalt("compare", moved)
+
+
+def test_an_unknown_model_lists_the_known_ones(refusal):
+    message = refusal("--config=han", "--config.model.name=transformer")
+    assert all(name in message for name in FAMILIES)
