@@ -14,7 +14,8 @@ from typing import IO, Any
 
 from gestalt_jax.errors import UserError
 
-# A sign followed by a plain word, as in many OpenReview ids, can call nothing and stays as typed.
+# Text that a spreadsheet would run as a formula. Many OpenReview ids are a sign and one plain word;
+# these can run nothing, so they do not match.
 _FORMULA = re.compile(r"[\t\r]|\s*[=@]|\s*[+-](?![\w.-]*\Z)")
 
 

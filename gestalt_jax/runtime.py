@@ -17,7 +17,7 @@ def configure() -> None:
 
 
 def keep_freed_memory() -> None:
-    """Stops glibc from unmapping XLA's scratch space, which every step would fault in again."""
+    """Makes glibc keep freed memory, which XLA would otherwise request again at every step."""
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_ARENA_MAX, 1)

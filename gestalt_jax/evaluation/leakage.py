@@ -15,7 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 from gestalt_jax.evaluation import metrics
 
 PHRASE_PRECISION, PHRASE_COVERAGE = 0.97, 0.1
-SUSPECT_AUC = 0.7  # what a whole text gives on honest corpora
+SUSPECT_AUC = 0.7  # on corpora without leaks, even the whole text reaches only about this
 DUPLICATE_COSINE = 0.6
 
 
@@ -23,7 +23,7 @@ DUPLICATE_COSINE = 0.6
 class Telltale:
     phrases: list[str]  # they occur in nearly the same papers
     label: int
-    papers: np.ndarray  # those that have the first
+    papers: np.ndarray  # the indices of the papers that contain the first phrase
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def telltale_phrases(texts: Sequence[str], labels: np.ndarray) -> list[Telltale]
 
 def shortcut(features: np.ndarray, labels: np.ndarray) -> Shortcut:
     """How well [papers, features] alone predict the label, cross-validated."""
-    if features.shape[1] == 1:  # a tree also finds "exactly 8 pages"
+    if features.shape[1] == 1:  # unlike a linear model, a tree can learn "exactly 8 pages"
         model = DecisionTreeClassifier(max_depth=2, class_weight="balanced", random_state=0)
     else:
         model = LogisticRegression(max_iter=500, class_weight="balanced")
@@ -79,7 +79,7 @@ def shortcut(features: np.ndarray, labels: np.ndarray) -> Shortcut:
 def near_duplicates(
     titles: Sequence[str], texts: Sequence[str], splits: Sequence[str]
 ) -> list[tuple[int, int, float]]:
-    """Pairs in different splits with one title or much the same phrases, and their cosine."""
+    """Pairs of papers in different splits that share a title or most phrases, with their cosine."""
     try:
         vectors = TfidfVectorizer(ngram_range=(3, 3), binary=True, dtype=np.float32).fit_transform(
             texts

@@ -13,7 +13,7 @@ class Predictions:
     scores: np.ndarray  # P(accept), or ln(citations + 1)
 
     def papers(self) -> frozenset[tuple[str, float]]:
-        """Equal for predictions that can be paired."""
+        """The ids with their labels. Two models can be compared only if these are equal."""
         return frozenset(zip(self.ids, self.labels.tolist(), strict=True))
 
     def by_id(self) -> "Predictions":

@@ -15,7 +15,7 @@ class Paired:
 
 
 def vote(scores: np.ndarray) -> np.ndarray:
-    """The mode of [runs, papers] decisions. The mean probability breaks a tie."""
+    """The majority decision of [runs, papers] scores. The mean probability breaks a tie."""
     share = (scores > 0.5).mean(axis=0)
     return np.where(share == 0.5, scores.mean(axis=0) > 0.5, share > 0.5)
 
@@ -32,7 +32,7 @@ def wilcoxon(first_errors: np.ndarray, second_errors: np.ndarray) -> float:
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Adjusts for testing several pairs at once."""
+    """Holm's correction of p-values for testing several pairs at once."""
     order = np.argsort(p_values)
     scaled = np.array(p_values)[order] * np.arange(len(order), 0, -1)
     return np.minimum(np.maximum.accumulate(scaled), 1)[np.argsort(order)].tolist()

@@ -37,7 +37,10 @@ def trade_off(labels: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.nd
 
 
 def removed_at(labels: np.ndarray, scores: np.ndarray, loss: float) -> float:
-    """The share of bad papers removed at that point of the curve. It is hindsight, no promise."""
+    """The share of bad papers removed by the best threshold that loses at most `loss` of the good.
+
+    The threshold is chosen with these labels in view, so new papers may fare worse.
+    """
     bad_accepted, good_rejected = trade_off(labels, scores)
     return float(1 - bad_accepted[good_rejected <= loss].min())
 

@@ -105,7 +105,7 @@ def _pages(
         pages.WIDTH // 2, pages.HEIGHT, data.renderer, data.mask, data.min_pages
     )
     cell = pages.HEIGHT // pages.ROWS
-    # A row short of the masks' edges, into which resizing bleeds the text block.
+    # Stop one row of pixels before each mask's edge, where resizing blurs in the page's text.
     rows = np.r_[1 : int(pages.HEAD * cell) - 1, math.ceil(pages.FOOT * cell) + 1 : cell - 1]
     margins, counts, kept = [], [], []
     for block in examples.blocks(tqdm(range(len(papers)), "Rendering", leave=False, delay=1)):

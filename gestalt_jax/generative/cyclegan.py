@@ -61,7 +61,7 @@ class Suggestion:
         return self.applied_to(self.before)
 
     def applied_to(self, sheet: np.ndarray) -> np.ndarray:
-        """Scaling the change, and not the result, keeps the text as sharp as it was."""
+        """Enlarges the change and adds it to the sheet, whose text thus stays sharp."""
         change = np.asarray(jax.image.resize(self.change, sheet.shape, "linear"))
         return (sheet + change).round().clip(0, 255).astype(np.uint8)
 
@@ -160,7 +160,7 @@ def train(run: Run, dataset: "Dataset") -> None:
 def _measure(
     network: Generator, weights: Tree, split: Examples
 ) -> tuple[dict[str, Any], np.ndarray]:
-    """For each rejected paper, on a scale from black 0 to white 1; and a picture of the first 4."""
+    """Each rejected paper's errors, where black is 0 and white 1, and a picture of the first 4."""
     rows, shown = [], []
     for index in np.flatnonzero(split.labels == 0).tolist():
         sheet = split[index]["sheet"]

@@ -9,8 +9,10 @@ from gestalt_jax.models import bert
 from gestalt_jax.models.layers import Array, Attention, Outputs, dense, head
 
 _ROLES = 3
-_MOST_ROWS = 128  # at once; a batch of full texts has ten times as many
-_SPREAD = 0.15  # about that of MiniLM's own means, at which the learning rate was tried
+_MOST_ROWS = 128  # encoded at once, to bound memory; a batch of full texts has ten times as many
+# The standard deviation that chunk vectors are scaled to. MiniLM's have about this, and the
+# learning rate was chosen for it.
+_SPREAD = 0.15
 
 
 class ChunkNetwork(nn.Module):
@@ -34,7 +36,7 @@ class ChunkNetwork(nn.Module):
             top = bert.Layers(self.shape, self.unfrozen, name="pretrained_layers")
             means.append(_means(top, batch["states"], batch["chunk"], count))
         encodings = jnp.hstack(means)
-        # Chunks differ by little beside what all share, which would slow the learning.
+        # Chunk vectors are all much alike, and learning is slow unless they are standardised.
         centre = self.variable("moments", "centre", jnp.zeros, encodings.shape[1]).value
         spread = self.variable("moments", "spread", jnp.ones, encodings.shape[1]).value
         vectors = _SPREAD * (encodings - centre) / spread
@@ -46,10 +48,13 @@ class ChunkNetwork(nn.Module):
 
 
 def _means(layers: bert.Layers, states: Array, chunk: Array, count: int) -> Array:
-    """[count, layers × H]. Many rows go in groups, which are recomputed for the gradient."""
+    """Each chunk's mean state after each of these layers, [count, layers × H].
+
+    To save memory, a large batch runs in groups of rows, which the backward pass recomputes.
+    """
 
     def add(layers: bert.Layers, total: Array, rows: tuple[Array, ...]) -> tuple[Array, None]:
-        # A chunk lies in one row, and has a mean of zero in every other group.
+        # Adding the groups' means is right, since a chunk's mean is zero outside its own group.
         return total + jnp.hstack(layers(rows[0].astype(jnp.float32), rows[1], count)[1]), None
 
     total = jnp.zeros((count, len(layers.numbers) * states.shape[-1]))

@@ -55,7 +55,7 @@ def _backward(stride: int, padding: int, saved: tuple[Array, Array], d_out: Arra
         (d_images,) = jax.vjp(lambda x: plain(x, kernel, stride, padding), images)[1](d_out)
     if _suits_winograd(kernel, stride):
         return d_images, _winograd_kernel_gradient(images, d_out, padding)
-    if stride == 1 and d_out.shape[-1] < images.shape[-1]:  # unfold whichever is thinner
+    if stride == 1 and d_out.shape[-1] < images.shape[-1]:  # cut patches from the narrower array
         return d_images, _flipped(_kernel_gradient(d_out, images, size, 1, opposite))
     return d_images, _kernel_gradient(images, d_out, size, stride, padding)
 

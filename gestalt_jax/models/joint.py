@@ -16,12 +16,13 @@ class Joint(nn.Module):
     text: nn.Module
     pretrained_image: nn.Module
     outputs: int
-    frozen: bool = False  # the image network's weights
+    frozen: bool = False  # keeps the image network's weights fixed
 
     @nn.compact
     def __call__(self, batch: Mapping[str, Array], train: bool = False) -> Outputs:
         text = self.text(batch, train)
-        # Batch statistics adapt from the start, or the features would jump at the unfreezing.
+        # BatchNorm's statistics adapt even while the weights are frozen. Otherwise the features
+        # would change abruptly when the weights are unfrozen.
         image = self.pretrained_image(batch, train)
         seen = jax.lax.stop_gradient(image["features"]) if self.frozen else image["features"]
         features = nn.relu(dense(WIDTH, "fusion")(jnp.hstack([text["features"], seen])))
@@ -29,6 +30,9 @@ class Joint(nn.Module):
 
 
 def image_head(features: Any, variables: Any, channels: int) -> Any:
-    """The head as one paper's page vector meets it, through that paper's active units."""
+    """The gradient of the logits with respect to one paper's page vector, [channels, outputs].
+
+    It takes the place of a linear head's weights in a class activation map.
+    """
     params = variables["params"]
     return params["fusion"]["kernel"][-channels:] * (features > 0) @ params["head"]["kernel"]

@@ -20,7 +20,7 @@ def dense(features: int, name: str, *, use_bias: bool = True) -> nn.Dense:
 
 
 def head(features: Array, outputs: int) -> Outputs:
-    """`features`, and `logits` [papers, outputs] unless a larger network asks for none."""
+    """The `features` and their `logits`. With 0 outputs, as inside the joint model, no logits."""
     if not outputs:
         return {"features": features}
     return {"features": features, "logits": dense(outputs, "head")(features)}

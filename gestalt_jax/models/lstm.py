@@ -22,7 +22,8 @@ class BiLSTM(nn.Module):
         for name, reverse in (("forward", False), ("backward", True)):
             input_kernel = self.param(f"{name}_input", xavier, (inputs.shape[-1], width))
             state_kernel = self.param(f"{name}_state", xavier, (self.hidden_size, width))
-            # PyTorch has two biases. The paper counts both, and Adam moves their sum twice as fast.
+            # Two bias vectors, as in PyTorch: the paper's parameter counts include both, and under
+            # Adam their sum learns twice as fast as a single bias would.
             bias = self.param(f"{name}_biases", nn.initializers.zeros, (2, width)).sum(axis=0)
             carries = jnp.pad(same, ((0, 1) if reverse else (1, 0), (0, 0)))[..., None]
             kernel = jnp.concatenate([input_kernel, state_kernel])

@@ -74,10 +74,10 @@ class Generator(nn.Module):
         # The gain is that of a 4×4 convolution on a padded 1×1 input, as in the original.
         x = Equalized(16 * self.channels[0], gain=2**0.5 / 4, name="seed")(pixel_norm(latents))
         x = pixel_norm(_leaky(x.reshape(len(x), 4, 4, -1)))
-        images = []
+        images = []  # one for each level; the compiler removes those that are not used
         for level in range(stage + 1):
             x = layer(layer(upsample(x), level, "first") if level else x, level, "second")
-            images.append(Equalized(3, 1, gain=1, name=f"to_rgb{level}")(x))  # XLA drops the unused
+            images.append(Equalized(3, 1, gain=1, name=f"to_rgb{level}")(x))
         return fade * images[-1] + (1 - fade) * upsample(images[-2]) if stage else images[0]
 
 

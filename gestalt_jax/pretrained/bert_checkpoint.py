@@ -20,14 +20,14 @@ from gestalt_jax.errors import UserError
 from gestalt_jax.models import bert
 from gestalt_jax.training.parallel import Tree
 
-# Repositories from before safetensors and tokenizer.json have the second of each.
+# Older repositories have only the second file of each pair.
 _WEIGHTS = ("model.safetensors", "flax_model.msgpack")
 _TOKENIZERS = ("tokenizer.json", "vocab.txt")
 
 
 @dataclasses.dataclass(frozen=True)
 class Pretrained:
-    """Its `repr` names its contents, wherever they lie, so that it can be part of a cache key."""
+    """A loaded BERT. Its `repr` is part of a cache key, so it shows a hash and not the path."""
 
     digest: str
     shape: bert.Shape
@@ -36,7 +36,7 @@ class Pretrained:
     weights: Path = dataclasses.field(repr=False)
 
     def save(self, run: Path) -> None:
-        """A run scores without the hub, and with the very weights that it was trained on."""
+        """Copies the encoder into the run, which then scores offline and with these very weights."""
         if (run / "encoder").exists():
             return
         draft = run / ".encoder"
@@ -111,7 +111,7 @@ def _expected_shapes(shape: bert.Shape) -> Tree:
 
 
 def _tensors(path: Path) -> dict[str, np.ndarray]:
-    """With PyTorch's names and layouts."""
+    """The weights in either file format, with PyTorch's names and axis order."""
     if path.name == "model.safetensors":
         return safetensors.numpy.load_file(path)
     tree = flax.traverse_util.flatten_dict(flax.serialization.msgpack_restore(path.read_bytes()))
@@ -128,7 +128,7 @@ def _tokenizer(source: str) -> Any:
     try:
         if path.name == "vocab.txt":
             words = path.read_text(encoding="utf-8").split()
-            # A cased vocabulary has "The", and some such repositories say so nowhere else.
+            # Some cased models are not marked as such, but their vocabulary has the word "The".
             built = tokenizers.BertWordPieceTokenizer(str(path), lowercase="The" not in words)
             tokenizer = tokenizers.Tokenizer.from_str(built.to_str())
         else:

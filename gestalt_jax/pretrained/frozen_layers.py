@@ -1,4 +1,4 @@
-"""Papers through an encoder's frozen layers. As a reader's output, the result is cached."""
+"""Runs papers through an encoder's frozen layers once, as a reader, so the result is cached."""
 
 import dataclasses
 import functools
@@ -48,11 +48,12 @@ class EncodingReader:
         if not texts:
             return []
         sizes, width = np.array(list(map(len, texts))), self.chunk_tokens
-        at_once = 512 if jax.default_backend() == "cpu" else 8192  # so few stay in a core's cache
+        # Tokens in each call. A CPU is fastest when their states fit in its cache.
+        at_once = 512 if jax.default_backend() == "cpu" else 8192
         group = max(1, at_once // width)
         (starts, rows), positions = chunk_packing.place(sizes, width), packing.within(sizes)
         shape, places = (-(-rows // group) * group, width), np.repeat(starts, sizes) + positions
-        # Each call takes `group` rows, in which a text's first place gives it a number of its own.
+        # Each call takes `group` rows. Within a call, a text is numbered by where it starts.
         call, offset = np.divmod(starts, group * width)
         number, count = offset // _SHORTEST_CHUNK, group * width // _SHORTEST_CHUNK + 1
         columns = [(np.concatenate(texts), 0), (positions, 0), (np.repeat(number, sizes), count)]

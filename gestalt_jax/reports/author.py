@@ -147,13 +147,13 @@ def _sheet(evidence: dict[str, Any]) -> str | None:
 
 
 def _passages(sentences: Sequence[dict[str, Any]]) -> list[tuple[str, list[dict[str, Any]]]]:
-    """Sentences by role. A shade is attention beyond an even share, on a scale up to 1."""
+    """Sentences grouped by role, each shaded from 0 to 1 by its attention above the average."""
     shades = _above_even([sentence["weight"] for sentence in sentences])
     shaded = [
         {
             "role": sentence["role"],
             "shade": shade,
-            # A word matters as far as its sentence does.
+            # A word's shade is scaled by its sentence's.
             "words": zip(
                 sentence["words"],
                 _above_even(sentence["word_weights"]) * (0.25 + 0.75 * shade),

@@ -33,7 +33,10 @@ def restore_latest(run: Path, template: Tree) -> tuple[Tree, dict[str, Any]] | N
 
 
 def add_best(run: Path, step: int, weights: Tree) -> None:
-    """Saves beside the previous best, which must outlive the latest checkpoint that names it."""
+    """Saves the best weights so far without deleting the previous best.
+
+    If the process is killed now, it resumes from a checkpoint that still refers to the previous.
+    """
     with _manager(run, "best") as manager:
         manager.save(step, args=ocp.args.StandardSave(jax.device_get(weights)))
 

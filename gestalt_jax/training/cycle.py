@@ -99,7 +99,7 @@ def empty_pool(size: int, shape: tuple[int, ...]) -> Tree:
 
 
 def query_pool(pool: Tree, images: Array, mask: Array, key: Array) -> tuple[Tree, Array]:
-    """Fills the pool first. Then each image, with chance 1/2, trades places with a stored one."""
+    """Stores images until the pool is full, then swaps each for a stored one with chance 1/2."""
     size = len(pool["images"])
 
     def offer(pool: Tree, offered: tuple[Array, Array, Array]) -> tuple[Tree, Array]:

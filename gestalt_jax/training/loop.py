@@ -24,8 +24,10 @@ from gestalt_jax.errors import UserError
 from gestalt_jax.training import checkpoints, parallel
 from gestalt_jax.training.parallel import Tree
 
-Metrics = dict[str, tuple[Any, Any]]  # (sum, count), so that padding and devices change nothing
-_STEPS_IN_FLIGHT = 2  # reading older steps' metrics never leaves the device waiting
+# Each metric is a sum and a count, so that its mean does not depend on padding or on devices.
+Metrics = dict[str, tuple[Any, Any]]
+# Metrics are read this many steps late, because reading the newest would make the device wait.
+_STEPS_IN_FLIGHT = 2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,7 +49,7 @@ class Task:
     epochs: int
     epoch: Callable[[int], Epoch]
     weights: Callable[[Tree], Tree]  # the part of the state that a finished run needs
-    evaluate: Callable[[Tree, int], Evaluation]  # of those weights, after that epoch
+    evaluate: Callable[[Tree, int], Evaluation]  # takes those weights and the index of the epoch
 
 
 @dataclasses.dataclass

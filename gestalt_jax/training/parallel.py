@@ -68,7 +68,7 @@ def compile_step(step: Callable[..., Tree]) -> Callable[[Tree, Tree, Any], Tree]
 
 
 def compile_forward(forward: Callable[..., Tree]) -> Callable[[Tree, Tree], Tree]:
-    """Compiles `forward(weights, batch)`. Its results start with [this host's devices]."""
+    """Compiles `forward(weights, batch)`. The results' first axis is this host's devices."""
     if axis_name():
         return jax.pmap(forward, AXIS, in_axes=(None, 0))
     compiled = jax.jit(lambda *inputs: jax.tree.map(lambda x: x[None], forward(*inputs)))
@@ -76,13 +76,16 @@ def compile_forward(forward: Callable[..., Tree]) -> Callable[[Tree, Tree], Tree
 
 
 def run_once(function: Callable[..., Tree], *arguments: Any) -> Tree:
-    """Compiled without optimisation, which for initial weights costs a CPU most of a minute."""
+    """Runs a function that is needed only once, such as a module's `init`.
+
+    On a CPU it is compiled without optimisation, which would take most of a minute.
+    """
     options = {"xla_backend_optimization_level": 0} if jax.default_backend() == "cpu" else None
     return jax.jit(function, compiler_options=options)(*arguments)
 
 
 def from_all_hosts(results: jax.Array) -> np.ndarray:
-    """[this host's devices, ...] to [all devices, ...]."""
+    """Gathers results whose first axis is this host's devices from all the hosts."""
     local = np.asarray(results)
     if jax.process_count() == 1:
         return local

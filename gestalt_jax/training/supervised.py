@@ -1,4 +1,4 @@
-"""Steps for networks that predict acceptance (two logits) or ln(citations + 1) (one output)."""
+"""Steps for networks that predict a class (with two logits) or a number (with one output)."""
 
 import functools
 from collections.abc import Callable
@@ -94,7 +94,7 @@ def train_step(
 
 
 def predict_step(variables: Tree, batch: dict[str, Array], *, network: nn.Module) -> Tree:
-    """The network's named outputs, and `score`: P(accept), or ln(citations + 1)."""
+    """The network's named outputs, and `score`: the probability of acceptance, or the number."""
     outputs: Any = network.apply(variables, batch)
     logits = outputs["logits"]
     score = jax.nn.softmax(logits)[:, 1] if logits.shape[-1] == 2 else logits[:, 0]

@@ -38,10 +38,14 @@ def descend(
 
 
 def running_average(average: Tree, latest: Tree, steps: Array, decay: float) -> Tree:
-    """It warms up, or a short training would end with mostly its initial weights."""
+    """An exponential moving average of the weights.
+
+    It follows them more closely at first. Otherwise a short training would end with an average
+    that is mostly the initial weights.
+    """
     return optax.incremental_update(latest, average, jnp.maximum(1 - decay, 9 / (10 + steps)))
 
 
 def signed(pixels: Array) -> Array:
-    """uint8 to [-1, 1]."""
+    """Scales pixels from 0 to 255 into the range from -1 to 1."""
     return pixels / 127.5 - 1

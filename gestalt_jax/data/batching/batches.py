@@ -12,9 +12,9 @@ from gestalt_jax.data.batching.packing import Layout
 from gestalt_jax.data.store.examples import Example
 from gestalt_jax.data.text.vocabulary import PADDING, Vocabulary
 
-Batch = dict[str, np.ndarray]  # every array starts with [this host's devices]
+Batch = dict[str, np.ndarray]  # each array's first axis is this host's devices
 Shards = Sequence[Sequence[Example]]  # the examples of each device, on all hosts
-Collate = Callable[[Shards, slice], Batch]  # builds the slice of the devices that is local
+Collate = Callable[[Shards, slice], Batch]  # the slice says which devices are this host's
 
 
 @dataclasses.dataclass(frozen=True)

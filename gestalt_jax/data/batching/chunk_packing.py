@@ -12,7 +12,10 @@ from gestalt_jax.data.store.examples import Example
 
 
 def place(sizes: Sequence[int] | np.ndarray, width: int) -> tuple[np.ndarray, int]:
-    """Each chunk's first place in a flat [rows, width], and the rows. Longest into the tightest."""
+    """Where each chunk starts in a flattened [rows, width] array, and the number of rows used.
+
+    This is best-fit bin packing: the longest chunk goes first, into the fullest row with room.
+    """
     starts, free = np.zeros(len(sizes), np.int64), np.full(len(sizes), width)
     for chunk in np.argsort(-np.asarray(sizes), kind="stable").tolist():
         row = np.where(free >= sizes[chunk], free, width + 1).argmin()
@@ -22,7 +25,7 @@ def place(sizes: Sequence[int] | np.ndarray, width: int) -> tuple[np.ndarray, in
 
 
 def scatter(values: np.ndarray, places: np.ndarray, shape: tuple[int, ...], fill: int) -> Any:
-    """[n, ...] to [*shape, ...], with each value at its flat place."""
+    """An array of this shape that has `values` at the flat indices `places`, and else `fill`."""
     flat = np.full((math.prod(shape), *values.shape[1:]), fill, values.dtype)
     flat[places] = values
     return flat.reshape(*shape, *values.shape[1:])
@@ -38,7 +41,7 @@ class Layout:
         states        [rows, width, H]  only if some layers are unfrozen
         chunk         [rows, width]   the chunk that each state belongs to
 
-    The numbers of chunks and rows climb one short ladder together, since each shape is compiled.
+    Each shape must be compiled, so the numbers of chunks and rows are rounded up to a few sizes.
     """
 
     papers: int
@@ -63,7 +66,7 @@ class Layout:
         return chunks, rows
 
     def pack(self, batch: Sequence[Example], like: Example, shape: tuple[int, int]) -> Example:
-        """`like` gives the arrays their widths, even for an empty batch."""
+        """`like` is any example. It gives the arrays' widths and types when the batch is empty."""
         (count, rows), sizes = shape, _sizes(batch)
         chunk = np.arange(len(sizes), dtype=np.int32)
 

@@ -1,13 +1,14 @@
 """Ragged papers as dense arrays with little padding and few shapes.
 
-A batch's sentences are laid end to end in parallel lanes, which an LSTM walks down together:
+A batch's sentences are laid end to end in columns called lanes. The LSTM takes one step in every
+lane at once, and resets its state where a new sentence starts:
 
     tokens    [steps, lanes]   embedding rows
     sentence  [steps, lanes]   the slot of each token's sentence in `paper`, flattened
     paper     [slots, papers]  the paper that each sentence slot belongs to
 
 Padding holds the index one past the last, which segment sums ignore. The number of lanes is fixed
-for a run. Only `steps` and `slots` vary, each along a short ladder.
+for a run. `steps` and `slots` are rounded up to a few sizes, since each shape must be compiled.
 """
 
 import dataclasses
@@ -18,7 +19,7 @@ from collections.abc import Sequence
 import numpy as np
 
 Lengths = Sequence[np.ndarray]  # for each paper, the length of each sentence
-_MAX_LANES = 256  # one very long sentence deepens every lane
+_MAX_LANES = 256  # all lanes are as long as the longest sentence, so more would be padding
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,14 +36,14 @@ class Layout:
         draws = rng.integers(len(corpus), size=(200, papers))
         tokens, longest, count = np.array([(p.sum(), p.max(), len(p)) for p in corpus]).T
         tokens, longest = tokens[draws].sum(axis=1), longest[draws].max(axis=1)
-        # As many lanes as can be filled when they are deep enough for most batches' sentences.
+        # A lane must hold most batches' longest sentence. Take as many as the tokens then fill.
         lanes = int(np.clip(np.median(tokens) / np.quantile(longest, 0.9), 1, _MAX_LANES))
         steps = np.quantile(np.maximum(tokens / lanes + 2, longest), 0.7)
         slots = np.quantile(count[draws].max(axis=1), 0.97)
         return cls(papers, lanes, math.ceil(steps), math.ceil(slots))
 
     def shape(self, batch: Lengths) -> tuple[int, int]:
-        """The steps and slots on the ladders that hold this batch."""
+        """The smallest of the allowed numbers of steps and slots that hold this batch."""
         needed = _place(batch, self.lanes)[2]
         most = max(map(len, batch), default=0)
         steps = self.usual_steps if needed <= self.usual_steps else self.usual_steps * 1.2
@@ -87,7 +88,10 @@ def _joined(arrays: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def _place(batch: Lengths, lanes: int) -> tuple[np.ndarray, np.ndarray, int]:
-    """Each sentence's lane and first step, and the depth reached: longest into the emptiest."""
+    """Each sentence's lane and first step, and the number of steps needed.
+
+    The longest sentence goes first, and each goes into the lane that is emptiest so far.
+    """
     lengths = _joined(batch)
     lane, start = np.zeros((2, len(lengths)), np.int64)
     filled = [(0, index) for index in range(lanes)]

@@ -74,7 +74,7 @@ class SheetReader:
 
 def _render(page: pdfium.PdfPage, cell: tuple[int, int]) -> Image.Image:
     scale = min(limit / side for limit, side in zip(cell, page.get_size(), strict=True))
-    # Just under, or rounding up would make the page a pixel too large and cost a resampling.
+    # PDFium rounds sizes up, and a page one pixel too large would have to be resampled.
     return page.render(scale=scale * (1 - 1e-6), rev_byteorder=True).to_pil()
 
 

@@ -21,7 +21,7 @@ def digest(value: Any) -> str:
 
 
 def fingerprint(paths: Iterable[Path]) -> str:
-    """Changes when any of these files does. The inode's time catches a restored mtime."""
+    """A hash that changes when any of these files does, even if its mtime is then set back."""
     states = []
     for path in paths:
         inside = sorted(path.rglob("*")) if path.is_dir() else [path]
@@ -32,7 +32,7 @@ def fingerprint(paths: Iterable[Path]) -> str:
 
 
 def entry(name: str, key: Any, build: Callable[[Path], None]) -> Path:
-    """The folder for `key`, which `build` fills on first use. It is whole or it is absent."""
+    """The folder for `key`, which `build` fills on first use. It appears only once complete."""
     folder = root() / name / digest(key)
     if folder.exists():
         return folder

@@ -37,7 +37,7 @@ BUILDERS: dict[str, type[base.PaperBuilder]] = {
 class Corpus:
     folder: Path
     builder: type[base.PaperBuilder]
-    digest: str  # of the papers themselves, wherever their files lie
+    digest: str  # a hash of the papers' contents, which moving their files does not change
     pdfs: list[str]
     notes: list[str]
 
@@ -78,7 +78,7 @@ def _build(builder: base.PaperBuilder) -> None:
                 download_config=tfds.download.DownloadConfig(try_download_gcs=False)
             )
         except Exception:
-            if builder.mistake:  # TFDS rewords what passes through it
+            if builder.mistake:  # TFDS changes an exception's message, so raise the original
                 raise builder.mistake from None
             raise
     corpus = Corpus(Path(builder.data_dir), type(builder), "", [], [])

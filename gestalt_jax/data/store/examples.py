@@ -28,7 +28,7 @@ class Reader(Protocol):
 
 
 def blocks(items: Iterable[Any]) -> Iterator[list[Any]]:
-    """Enough at a time to keep every core busy, and few enough to keep memory flat."""
+    """The items in lists long enough to keep every core busy, and short enough to bound memory."""
     iterator = iter(items)
     while block := list(itertools.islice(iterator, 32 * (os.cpu_count() or 1))):
         yield block

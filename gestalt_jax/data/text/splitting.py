@@ -99,7 +99,7 @@ def paragraphs(paper: Paper, max_characters: int | None) -> Iterator[tuple[Role,
 
 
 def opening(paper: Paper, characters: int = 2000) -> str:
-    """By default, enough to know the paper again."""
+    """The start of the paper's text. The default length is enough to recognise a duplicate."""
     return " ".join(paragraph for _, paragraph in paragraphs(paper, characters))
 
 

@@ -12,7 +12,7 @@ from gestalt_jax.data.text.splitting import Role
 class View:
     part: Callable[[Example], str]
     options: dict[str, Any]  # of scikit-learn's vectorizer
-    weight: float  # the length of its vector, beside the other views'
+    weight: float  # its TF-IDF vector is scaled to this length, to balance it with other views
 
 
 def text(example: Example) -> str:
@@ -24,7 +24,10 @@ def _title(example: Example) -> str:
 
 
 def _lengths(example: Example) -> str:
-    """A term for each step of 20% that a length passes, so that an outlier cannot run away."""
+    """The lengths of title and text as terms: one for each threshold that the length exceeds.
+
+    The thresholds are 20% apart. Unlike a raw number, an extreme length has a bounded effect.
+    """
     parts = {"title": _title(example), "text": text(example)}
     steps = [round(1.2**power) for power in range(15, 56)]
     return " ".join(f"{name}_{n}" for name, part in parts.items() for n in steps if len(part) > n)
