@@ -47,15 +47,21 @@ def _parser() -> argparse.ArgumentParser:
     add("--out", type=Path, required=True, help="a new folder")
 
     add = command("score", "score PDFs, folders, tables or parsed JSON with a run").add_argument
-    add("run", type=Path, metavar="RUN")
+    add("run", type=Path, metavar="RUN", help="a run's folder, or builtin:iclr")
     add("inputs", nargs="+", type=Path, metavar="INPUT")
     add("--out", type=Path, default=Path("scores.csv"), help="default: %(default)s")
     add("--max-loss", type=float, help="flag papers, losing at most this share of good ones")
 
     add = command("report", "an HTML page on one paper, for its author").add_argument
     add("paper", type=Path, metavar="PAPER.pdf")
-    add("--run", dest="runs", action="append", required=True, type=Path, help="may be repeated")
-    add("--out", type=Path, default=Path("report.html"), help="default: %(default)s")
+    add(
+        "--run",
+        dest="runs",
+        action="append",
+        type=Path,
+        help="may be repeated (default: builtin:iclr)",
+    )
+    add("--out", type=Path, help="default: PAPER.report.html, or with --run, report.html")
 
     add = command("audit", "look for ways a dataset gives its labels away", _OVERRIDES).add_argument
     add("--config", required=True, help=_CONFIG_HELP)

@@ -21,13 +21,14 @@ class Score:
     """One paper's row. It has either a `score` or an `error`."""
 
     id: str
-    score: float | None = None  # P(accept), or ln(citations + 1)
+    score: float | None = None  # P(accept), ln(citations + 1), or the mean review score
     error: str = ""
     calibrated: float | None = None  # for acceptance runs
     citations: float | None = None  # for citation runs
     percentile: float | None = None  # among the run's validation papers
     warning: str = ""
     source: str = ""
+    rating: float | None = None  # the expected mean review score
 
 
 class Scorer:
@@ -37,7 +38,9 @@ class Scorer:
         self.run = open_run(run)
         self.validation = self.run.predictions("validation")
         self.predictor = open_predictor(self.run)
-        self._interpret = self.run.task.interpreter(self.validation)
+        self._interpreters = [
+            (task, task.interpreter(validation)) for task, validation in self.run.validations()
+        ]
 
     def score(self, *given: Input) -> Iterator[Score]:
         """A row for every paper in these files, folders and `Paper`s, in order, as they come."""
@@ -68,7 +71,9 @@ class Scorer:
         return triage.safe_threshold(good, max_loss)
 
     def interpret(self, paper_id: str, score: float, example: Any, source: str = "") -> Score:
-        interpreted: dict[str, Any] = {self.run.task.score_column: self._interpret(score)}
+        interpreted: dict[str, Any] = {
+            task.score_column: interpreter(score) for task, interpreter in self._interpreters
+        }
         return Score(
             paper_id,
             score,
@@ -81,8 +86,8 @@ class Scorer:
     @property
     def columns(self) -> list[str]:
         """The fields of `Score` that this run fills."""
-        own = self.run.task.score_column
-        return ["id", "score", "error", own, "percentile", "warning", "source"]
+        own = [task.score_column for task, _ in self._interpreters]
+        return ["id", "score", "error", *own, "percentile", "warning", "source"]
 
 
 def _papers(given: Sequence[Input]) -> Iterable[tuple[str, Paper | Unreadable]]:

@@ -5,15 +5,18 @@ To add one, subclass `Regression` or `Task`, and list it in `TASKS`.
 
 import abc
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
 
-from gestalt_jax.evaluation import calibration, metrics, significance
+from gestalt_jax.evaluation import calibration, significance
+from gestalt_jax.evaluation import metrics as evaluation
 from gestalt_jax.evaluation.metrics import Metric
 from gestalt_jax.evaluation.predictions import Predictions
+
+Cohorts = np.ndarray | None  # each paper's cohort as an integer, if labels count within cohorts
 
 
 class Wording(NamedTuple):
@@ -32,6 +35,10 @@ class Task(abc.ABC):
     has_classes: bool  # the label is 0 or 1, so classes can be balanced and a cut-off set
     outputs: int  # of a network's last layer
     metrics: Mapping[str, Metric]
+    # Their forms within cohorts. A number needs none, since its label is rescaled instead.
+    metrics_within: Mapping[str, Callable[..., np.ndarray]] = {}
+    scales_differ = False  # between cohorts: in their spread, and not only in their mean
+    starts_at_mean = False  # a network's output does, since the labels lie far from zero
     headline: str  # the metric that selects a model and compares two
     baseline_name: str  # of the model that gives every paper the same score
     test_name: str  # of the paired significance test
@@ -76,33 +83,60 @@ class Task(abc.ABC):
     @abc.abstractmethod
     def wording(self, validation: Predictions, score: float) -> Wording: ...
 
-    def measure(self, labels: np.ndarray, scores: np.ndarray) -> dict[str, float]:
-        return {name: float(metric(labels, scores)) for name, metric in self.metrics.items()}
+    def metric(
+        self, name: str, labels: np.ndarray, scores: np.ndarray, cohorts: Cohorts = None
+    ) -> np.ndarray:
+        if cohorts is not None and name in self.metrics_within:
+            return self.metrics_within[name](labels, scores, cohorts)
+        return self.metrics[name](labels, scores)
 
-    def intervals(self, labels: np.ndarray, scores: np.ndarray) -> dict[str, list[float]]:
-        return {name: metrics.interval(each, labels, scores) for name, each in self.metrics.items()}
+    def measure(
+        self, labels: np.ndarray, scores: np.ndarray, cohorts: Cohorts = None
+    ) -> dict[str, float]:
+        return {name: float(self.metric(name, labels, scores, cohorts)) for name in self.metrics}
 
-    def baseline(self, labels: np.ndarray, training_mean: float) -> dict[str, float]:
+    def intervals(
+        self, labels: np.ndarray, scores: np.ndarray, cohorts: Cohorts = None
+    ) -> dict[str, list[float]]:
+        return {name: self.interval(name, labels, [scores], cohorts) for name in self.metrics}
+
+    def interval(
+        self,
+        name: str,
+        labels: np.ndarray,
+        models: Sequence[np.ndarray],
+        cohorts: Cohorts = None,
+        factors: Sequence[float] = (1,),
+    ) -> list[float]:
+        """Of the sum of several models' metrics, each times its factor: a mean, or a difference."""
+
+        def statistic(drawn: np.ndarray) -> np.ndarray:
+            groups = None if cohorts is None else cohorts[drawn]
+            each = [self.metric(name, labels[drawn], scores[drawn], groups) for scores in models]
+            return np.tensordot(factors, each, 1)
+
+        return evaluation.interval(statistic, np.arange(len(labels)))
+
+    def baseline(
+        self, labels: np.ndarray, training_mean: float, cohorts: Cohorts = None
+    ) -> dict[str, float]:
         """The metrics of always answering with the training split's majority class, or its mean."""
-        return self.measure(labels, np.full(len(labels), training_mean))
+        return self.measure(labels, np.full(len(labels), training_mean), cohorts)
 
     def selection_score(self, select: str, measured: dict[str, float]) -> float:
         """The metric that `config.select` names, signed so that the best model has the highest."""
         name = self.headline if select == "auto" else select
-        return -measured[name] if name in metrics.LOWER_IS_BETTER else measured[name]
+        return -measured[name] if name in evaluation.LOWER_IS_BETTER else measured[name]
 
     def paired(
-        self, labels: np.ndarray, first: np.ndarray, second: np.ndarray
+        self, labels: np.ndarray, first: np.ndarray, second: np.ndarray, cohorts: Cohorts = None
     ) -> significance.Paired:
         """Compares two models' [seeds, papers] scores, after averaging each model's seeds."""
-        metric, merged = self.metrics[self.headline], (first.mean(axis=0), second.mean(axis=0))
-
-        def gain(truth: np.ndarray, ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-            return metric(truth, ours) - metric(truth, theirs)
-
+        merged = [first.mean(axis=0), second.mean(axis=0)]
+        ours, theirs = (self.metric(self.headline, labels, each, cohorts) for each in merged)
         return significance.Paired(
-            float(gain(labels, *merged)),
-            metrics.interval(gain, labels, *merged),
+            float(ours - theirs),
+            self.interval(self.headline, labels, merged, cohorts, factors=(1, -1)),
             self.p_value(labels, first, second),
         )
 
@@ -113,7 +147,8 @@ class Acceptance(Task):
     name, column, label_name = "accept", "accepted", "accepted"
     group_names = ("rejected", "accepted")
     has_classes, outputs = True, 2
-    metrics = {"accuracy": metrics.accuracy, "auc": metrics.auc}
+    metrics = {"accuracy": evaluation.accuracy, "auc": evaluation.auc}
+    metrics_within = {"accuracy": evaluation.accuracy_within, "auc": evaluation.auc_within}
     headline, baseline_name, test_name = "auc", "majority", "McNemar"
     score_column = "calibrated"
 
@@ -155,7 +190,11 @@ class Regression(Task):
     """The label is a number, and the score is an estimate of it."""
 
     has_classes, outputs = False, 1
-    metrics: Mapping[str, Metric] = {"r2": metrics.r2, "mse": metrics.mse, "mae": metrics.mae}
+    metrics: Mapping[str, Metric] = {
+        "r2": evaluation.r2,
+        "mse": evaluation.mse,
+        "mae": evaluation.mae,
+    }
     headline, baseline_name, test_name = "r2", "mean", "Wilcoxon"
 
     def is_better(self, labels: np.ndarray) -> np.ndarray:
@@ -203,4 +242,30 @@ class Citations(Regression):
         return Wording(f"{middle:,.0f}", "citations", note)
 
 
-TASKS: dict[str, Task] = {task.name: task for task in (Acceptance(), Citations())}
+class Rating(Regression):
+    name, column, label_name = "rating", "rating", "mean review score"
+    group_names = ("lower rated", "higher rated")
+    metrics = {
+        "r2": evaluation.r2,
+        "spearman": evaluation.spearman,
+        "mse": evaluation.mse,
+        "mae": evaluation.mae,
+    }
+    scales_differ = starts_at_mean = True
+    score_column = "rating"
+
+    def interpreter(self, validation: Predictions) -> Callable[[float], float]:
+        return calibration.straight_line(validation)
+
+    def wording(self, validation: Predictions, score: float) -> Wording:
+        expected = self.interpreter(validation)
+        errors = validation.labels - list(map(expected, validation.scores))
+        low, high = expected(score) + np.quantile(errors, [0.1, 0.9])
+        note = (
+            f"By the model's past errors, 8 in 10 such papers get between {low:.1f} and "
+            f"{high:.1f}. The average paper gets {validation.labels.mean():.1f}."
+        )
+        return Wording(f"{expected(score):.1f}", "expected mean review score", note)
+
+
+TASKS: dict[str, Task] = {task.name: task for task in (Acceptance(), Citations(), Rating())}

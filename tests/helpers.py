@@ -99,12 +99,17 @@ def saved(run):
 
 
 @contextlib.contextmanager
-def serve(respond):
-    """A loopback site. `respond(path)` gives (status, body) or (status, body, headers)."""
+def serve(respond, whole_request=False):
+    """A loopback site. `respond(path)` gives (status, body) or (status, body, headers).
+
+    With `whole_request`, it is also given the request's headers and body.
+    """
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
-            status, body, *headers = respond(self.path)
+            sent = self.rfile.read(int(self.headers["Content-Length"] or 0))
+            rest = (self.headers, sent) if whole_request else ()
+            status, body, *headers = respond(self.path, *rest)
             body = body.encode() if isinstance(body, str) else body
             self.send_response(status)
             for name, value in {"Content-Length": len(body), **dict(*headers)}.items():
@@ -112,11 +117,13 @@ def serve(respond):
             self.end_headers()
             self.wfile.write(body)
 
+        do_POST = do_GET
+
         def log_message(self, *arguments):
             pass
 
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}"
         finally:

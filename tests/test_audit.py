@@ -2,6 +2,7 @@ import gzip
 import json
 
 import numpy as np
+import pytest
 
 from gestalt_jax.evaluation import leakage
 from tests.helpers import sample_rows, write_jsonl
@@ -42,6 +43,7 @@ def test_an_exact_page_count_is_a_shortcut():
     assert not leakage.shortcut(np.full((100, 1), 8), labels).suspect
 
 
+@pytest.mark.slow
 def test_the_banner_is_flagged_until_it_is_masked(gestalt):
     command = [
         "--config=resnet18",

@@ -3,6 +3,8 @@ import pytest
 
 from benchmarks import jax_side, work
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_peers_han_is_the_same_function():
     pytest.importorskip("torch")

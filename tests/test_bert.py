@@ -8,7 +8,7 @@ import pytest
 import safetensors.numpy
 
 from gestalt_jax import Paper
-from gestalt_jax.data.batching import packing
+from gestalt_jax.data.batching import chunk_packing, packing
 from gestalt_jax.data.builders import synthetic
 from gestalt_jax.data.text import chunks, splitting
 from gestalt_jax.pretrained import bert_checkpoint
@@ -23,6 +23,7 @@ def copy(tiny_bert, tmp_path):
 
 
 @pytest.mark.parametrize("source", ["random", "sentence-transformers/all-MiniLM-L6-v2"])
+@pytest.mark.slow
 def test_packed_texts_match_transformers_alone(source, tiny_bert):
     torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
     if source == "random":
@@ -111,7 +112,7 @@ def test_placed_chunks_never_overlap_or_cross_a_row():
     rng = np.random.default_rng(0)
     for _ in range(50):
         sizes = rng.integers(3, 65, rng.integers(1, 80))
-        starts, rows = chunks.place(sizes, 64)
+        starts, rows = chunk_packing.place(sizes, 64)
         places = np.repeat(starts, sizes) + packing.within(sizes)
         assert len(set(places)) == sizes.sum()
         assert places.max() < 64 * rows

@@ -16,6 +16,7 @@ def test_weights_find_the_truth_and_never_go_negative():
     np.testing.assert_allclose(weights, [0.7, 0.3, 0, 2], atol=0.01)
 
 
+@pytest.mark.slow
 def test_a_blend_is_a_run_like_any_other(tmp_path, trained, gestalt, refusal):
     names = ("tfidf", "han_st")
     members = [shutil.copytree(trained(name).path, tmp_path / name) for name in names]

@@ -47,6 +47,7 @@ def test_published_figures_appear_only_for_the_papers_data():
     assert not cited("han_st:s2orc", {"data.options.field": "Biology"})
 
 
+@pytest.mark.slow
 def test_compare_groups_seeds_and_pairs_models(trained, gestalt, capsys):
     seeds = [trained("awe", {"seed": seed, "epochs": 1}) for seed in (0, 1)]
     paths = [run.path for run in (*seeds, trained("tfidf"), trained("han_st"))]
@@ -67,6 +68,7 @@ def test_different_test_sets_are_not_paired(trained, gestalt, refusal):
     assert "McNemar" not in gestalt("compare", *paths, "--by-dataset")
 
 
+@pytest.mark.slow
 def test_han_st_learns_citations(trained):
     results = trained("han_st", {"task": "citations", "epochs": 3}).results
     assert results["test"]["r2"] > 0.5 > 0 >= results["baseline"]["test"]["r2"]
@@ -121,6 +123,7 @@ def test_the_citation_figure(tmp_path, gestalt, refusal):
     assert "0 rejected" in refusal("citations", write_jsonl(table, rows[::2]))
 
 
+@pytest.mark.slow
 def test_a_sweep_script_takes_a_table_and_skips_finished_runs(tmp_path):
     table = write_jsonl(tmp_path / "my papers.jsonl", sample_rows())
     command = [ROOT / "launch" / "table_cutoff.sh", f"--table={table}", f"--out={tmp_path}"]

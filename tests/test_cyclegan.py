@@ -15,6 +15,7 @@ TINY = {"data.size": 48, "data.options.papers": 24, "model.width": 4, "model.blo
 TINY |= {"epochs": 4, "batch_size": 3, "pool_size": 4, "learning_rate": 0.002}
 
 
+@pytest.mark.slow
 def test_a_patch_sees_70_by_70_pixels(monkeypatch):
     monkeypatch.setattr(cyclegan, "instance_norm", lambda x: x)  # its statistics span the image
     network, image = cyclegan.PatchDiscriminator(2), np.ones((1, 128, 128, 3), "f4")
@@ -48,6 +49,7 @@ def test_the_rate_is_flat_and_then_falls_to_zero():
     np.testing.assert_allclose(rates, [2e-4, 2e-4, 1e-4, 0], atol=1e-9)
 
 
+@pytest.mark.slow
 def test_training_lowers_the_cycle_error_and_keeps_the_page_white(trained):
     import orbax.checkpoint as ocp
 
@@ -60,6 +62,7 @@ def test_training_lowers_the_cycle_error_and_keeps_the_page_white(trained):
     assert state["pools"]["bad"]["images"].any()
 
 
+@pytest.mark.slow
 def test_two_devices_learn_what_one_does(tmp_path, trained):
     finish(start("--config=cyclegan", *flags(TINY), f"--workdir={tmp_path}", devices=2))
     paths = (tmp_path, trained("cyclegan", TINY).path)
@@ -73,6 +76,7 @@ def test_two_devices_learn_what_one_does(tmp_path, trained):
     assert ours == pytest.approx(theirs, rel=0.01)
 
 
+@pytest.mark.slow
 def test_enhance_and_the_reports_suggestion(tmp_path, trained, gestalt):
     from gestalt_jax import Scorer
 

@@ -2,7 +2,11 @@ import json
 import os
 import socket
 
+import pytest
+
 from tests.helpers import ROOT, assert_same_run, finish, flags, kill_after_checkpoint, start
+
+pytestmark = pytest.mark.slow
 
 # SGD, since Adam would hide a gradient of the wrong scale. Sizes leave every last batch short.
 EXACT = {

@@ -28,6 +28,7 @@ def unfrozen(settings):
     return settings | exact | {"model.unfrozen_layers": 1, "data.options.papers": 100, "epochs": 2}
 
 
+@pytest.mark.slow
 def test_it_learns_and_its_run_is_enough_to_score_with(tmp_path, settings, gestalt):
     source = shutil.copytree(settings["model.encoder"], tmp_path / "bert")
     gestalt(
@@ -56,12 +57,14 @@ def test_it_learns_and_its_run_is_enough_to_score_with(tmp_path, settings, gesta
     assert len(set(re.findall(r"--a:([\d.]+)", page.read_text()))) > 1
 
 
+@pytest.mark.slow
 def test_another_seed_encodes_nothing_again(settings, trained, monkeypatch):
     trained("encoder", settings | {"epochs": 1})
     monkeypatch.delattr(frozen_layers.EncodingReader, "encode")
     assert trained("encoder", settings | {"epochs": 1, "seed": 1}).finished
 
 
+@pytest.mark.slow
 def test_unfrozen_layers_start_as_the_frozen_ones_and_then_move(unfrozen, trained):
     run, paper = trained("encoder", unfrozen), synthetic.paper(3, 0)
     encoder, weights = (
@@ -79,6 +82,7 @@ def test_unfrozen_layers_start_as_the_frozen_ones_and_then_move(unfrozen, traine
     assert np.abs(after["kernel"] - before["kernel"]).max() > 1e-6
 
 
+@pytest.mark.slow
 def test_rows_in_groups_give_the_gradient_of_rows_at_once(unfrozen, trained, monkeypatch):
     run = trained("encoder", unfrozen)
     network, weights = open_network(run), checkpoints.restore_best(run.path)
@@ -98,12 +102,14 @@ def test_rows_in_groups_give_the_gradient_of_rows_at_once(unfrozen, trained, mon
     assert jax.tree.structure(fresh) == jax.tree.structure(weights)
 
 
+@pytest.mark.slow
 def test_three_devices_learn_what_one_does(tmp_path, unfrozen, trained):
     alone = trained("encoder", unfrozen)
     finish(start("--config=encoder", *flags(unfrozen), f"--workdir={tmp_path}", devices=3))
     assert_same_run(tmp_path, alone.path, 1e-5)
 
 
+@pytest.mark.slow
 def test_pretraining_leaves_out_held_out_papers_and_carries_over(
     tmp_path, settings, gestalt, refusal
 ):
@@ -142,6 +148,7 @@ def test_pretraining_leaves_out_held_out_papers_and_carries_over(
     assert "may have trained on" in gestalt(*command, f"--config.data.path={cited}", other)
 
 
+@pytest.mark.slow
 def test_the_best_recipe_ends_in_a_blend(tmp_path, tiny_bert):
     table = write_jsonl(tmp_path / "my papers.jsonl", sample_rows())
     settings = {"model.encoder": tiny_bert, "model.hidden_size": 8, "epochs": 1}

@@ -28,6 +28,7 @@ def tiny_run(trained, tiny_bert, tmp_path):
         write_examples("extending.md", tmp_path)
         spec, overrides = {
             "tfidf": ("tfidf", FEW),
+            "ngram": ("ngram", FEW),
             "awe": ("awe", WORDS),
             "bilstm": ("bilstm", WORDS),
             "han": ("han_st", WORDS),

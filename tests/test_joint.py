@@ -19,6 +19,7 @@ def latest(run):
     return state["variables"]
 
 
+@pytest.mark.slow
 def test_the_image_network_is_frozen_at_first_and_then_learns(trained):
     runs = [trained("joint", TINY | {"epochs": n, "frozen_epochs": 2}) for n in (1, 2, 3)]
     first, second, third = map(latest, runs)
@@ -53,6 +54,7 @@ def test_the_map_is_the_gradient_of_the_head():
     np.testing.assert_allclose(found, slopes[-4:], atol=1e-3)
 
 
+@pytest.mark.slow
 def test_it_scores_and_shows_both_halves(tmp_path, trained, tiny_bert, gestalt):
     text = {"model.text": "encoder", "model.encoder": str(tiny_bert), "frozen_epochs": 2}
     run = trained("joint", TINY | text)

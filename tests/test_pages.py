@@ -106,6 +106,7 @@ def misbehave(path):
     return len(bytes(3 << 30)) if path.name == "greedy" else "read"
 
 
+@pytest.mark.slow
 def test_hanging_crashing_and_greedy_readers_are_stopped(tmp_path, monkeypatch):
     names = ("hang", "crash", "greedy", "good")
     for name in names:

@@ -58,6 +58,7 @@ def test_fast_pooling_and_its_gradient_equal_the_plain_even_on_ties(shape):
     )
 
 
+@pytest.mark.slow
 def test_imagenet_logits_and_statistics_match_pytorch():
     torch = pytest.importorskip("torch")
     from huggingface_hub import try_to_load_from_cache
@@ -120,6 +121,7 @@ def test_the_papers_recipe():
     np.testing.assert_allclose(steps, [0.001, 0.0019, 0.000271], rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_the_map_lands_on_the_planted_teaser(tmp_path, trained):
     run = trained("resnet18")
     assert run.results["test"]["auc"] > 0.95
@@ -135,6 +137,7 @@ def test_the_map_lands_on_the_planted_teaser(tmp_path, trained):
         assert column in (0, 1, 2)
 
 
+@pytest.mark.slow
 def test_a_banner_gives_the_label_away_until_it_is_masked(trained):
     unmasked, masked = (
         trained("resnet18", QUICK | {"data.mask": m}).results for m in ("none", "banner")
@@ -144,6 +147,7 @@ def test_a_banner_gives_the_label_away_until_it_is_masked(trained):
     assert masked["test"]["auc"] == pytest.approx(0.5, abs=0.03)
 
 
+@pytest.mark.slow
 def test_batch_norm_is_shared_across_devices_and_ignores_padding(tmp_path, trained):
     settings = QUICK | {"data.options.papers": 14, "batch_size": 11, "epochs": 1}
     settings |= {"data.size": 64, "model.width": 4, "learning_rate": 0.001}

@@ -14,6 +14,7 @@ from tests import pdfs
 from tests.helpers import read_csv, sample_rows, write_jsonl
 
 
+@pytest.mark.slow
 def test_every_input_gets_a_row(tmp_path, trained, gestalt):
     folder = tmp_path / "in"
     pdfs.sample(folder / "good.PDF")
@@ -59,6 +60,7 @@ def test_a_model_of_abstracts_is_not_shown_bodies(tmp_path, trained, gestalt):
         assert (first.score == second.score) == same
 
 
+@pytest.mark.slow
 def test_short_papers_are_scored_with_a_warning(tmp_path, trained):
     (row,) = Scorer(trained("resnet18").path).score(pdfs.draw(tmp_path / "a.pdf", pdfs.black, 2))
     assert 0 <= row.score <= 1
@@ -73,6 +75,7 @@ def test_citation_runs_give_a_count_and_no_cutoff(trained):
         scorer.threshold(0.1)
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_table(tmp_path, trained):
     scorer, peaks = Scorer(trained("tfidf").path), []
     for copies in (5, 50):
@@ -142,6 +145,7 @@ def test_real_doc2json_files(corpora):
         assert len(paper.body) > 5000
 
 
+@pytest.mark.slow
 def test_the_report_shows_every_run(tmp_path, trained, gestalt):
     runs = [f"--run={trained(name).path}" for name in ("han_st", "resnet18", "tfidf")]
     gestalt(
@@ -155,6 +159,7 @@ def test_the_report_shows_every_run(tmp_path, trained, gestalt):
     assert "We prove" in page.select(".text")[1].text
 
 
+@pytest.mark.slow
 def test_the_report_keeps_markup_as_text(tmp_path, trained, gestalt):
     markup = "<script>alert(1)</script> <b onload='x'>{{ 7 * 7 }}"
     paper = write_jsonl(tmp_path / "p.jsonl", [{"title": markup, "abstract": markup}])
@@ -167,6 +172,7 @@ def test_the_report_keeps_markup_as_text(tmp_path, trained, gestalt):
     assert "unknown words" in page.text
 
 
+@pytest.mark.slow
 def test_attention_is_laid_on_the_right_words(trained):
     predictor = Scorer(trained("han_st").path).predictor
     whole = Paper("p", "A title", "Each filter ranks trees. We prove it.", "Yes.")

@@ -20,12 +20,14 @@ def table_flags(folder, rows):
     return ["--config=awe:accept", f"--config.data.path={path}", "--config.epochs=1", *SMALL]
 
 
+@pytest.mark.slow
 def test_tags_find_the_signal_that_plain_han_cannot(trained):
     tagged, plain = (trained(name).results["test"]["auc"] for name in ("han_st", "han"))
     assert tagged >= 0.9
     assert plain < 0.8
 
 
+@pytest.mark.slow
 def test_a_run_holds_what_it_promises(trained):
     run = trained("han")
     rows = read_csv(run.path / "predictions.csv")
@@ -129,7 +131,7 @@ def test_a_faulty_split_gets_one_message(tmp_path, refusal, change, message):
 
 
 def test_a_newer_format_is_refused(tmp_path, trained):
-    shutil.copytree(trained("han").path, tmp_path / "run")
+    shutil.copytree(trained("tfidf").path, tmp_path / "run")
     (tmp_path / "run" / "run.json").write_text('{"format": 99}')
     with pytest.raises(runs.UserError, match="upgrade"):
         runs.open_run(tmp_path / "run")

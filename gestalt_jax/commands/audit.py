@@ -15,5 +15,7 @@ def audit(config: ConfigDict) -> None:
         print(f"\n{'LEAK' if check.suspect else 'ok  '}  {check.name}: {check.summary}")
         for example in check.examples if check.suspect else ():
             print(f"        {example}")
+        if check.suspect and check.remedy:
+            print(f"      Remedy: {check.remedy}.")
     suspect = sum(check.suspect for check in found.checks)
     print(f"\n{suspect} of {len(found.checks)} checks found something.")

@@ -11,12 +11,12 @@ from gestalt_jax import Score, Scorer, files
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import triage
 
-_DIGITS = {"calibrated": 4, "citations": 1, "percentile": 1}
+_DIGITS = {"calibrated": 4, "citations": 1, "rating": 2, "percentile": 1}
 
 
 def score(run: Path, inputs: Sequence[Path], out: Path, max_loss: float | None = None) -> None:
-    files.check_output(out, [*inputs, *run.glob("*")])
     scorer = Scorer(run)
+    files.check_output(out, [*inputs, *scorer.run.path.glob("*")])
     threshold = None if max_loss is None else scorer.threshold(max_loss)
     columns = scorer.columns
     counts: collections.Counter[str] = collections.Counter()

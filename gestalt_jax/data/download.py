@@ -14,9 +14,10 @@ from gestalt_jax.errors import UserError
 TIMEOUT_SECONDS = 60
 
 
-def session() -> requests.Session:
+def session(retries: int = 5) -> requests.Session:
     """Backs off on overload, for as long as the server's Retry-After asks."""
-    retry = Retry(total=5, connect=1, backoff_factor=1, status_forcelist=(429, 500, 502, 503, 504))
+    busy = (429, 500, 502, 503, 504)
+    retry = Retry(retries, connect=1, backoff_factor=1, status_forcelist=busy) if retries else 0
     client = requests.Session()
     client.headers["User-Agent"] = "gestalt_jax (research on scholarly documents)"
     for scheme in ("http://", "https://"):

@@ -22,10 +22,12 @@ class Paper:
     pdf: str = ""
     accepted: bool | None = None
     citations: int | None = None
+    rating: float | None = None  # the mean review score
+    cohort: str = ""  # the year or venue within which its labels can be compared
 
     def __post_init__(self) -> None:
         # JSON and PDFs can hold lone surrogates, which nothing downstream can encode.
-        for part in ("id", "title", "abstract", "body"):
+        for part in ("id", "title", "abstract", "body", "cohort"):
             text = getattr(self, part)
             clean = "" if text is None else str(text).encode(errors="replace").decode()
             object.__setattr__(self, part, clean)

@@ -5,7 +5,7 @@ import itertools
 import json
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -24,6 +24,7 @@ _ACCEPTED = re.compile(
 )
 _REJECTED = re.compile(r"false|f|no|n|0([.,]0+)?|not accepted|(desk.?)?reject(ed)?( ?\(.*\))?")
 _COUNT = re.compile(r"(\d{1,12}|[1-9]\d{0,2}(?:[,\s'’]\d{3}){1,3})(?:[.,]00?)?")
+_RATING = re.compile(r"([-+−]?\d{1,3}(?:[.,]\d+)?)(?:\s*:\s*[a-z].*)?")  # also "6: weak accept"
 _SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("validation", "valid", "val", "dev", "development"), "validation"),
@@ -41,16 +42,22 @@ def is_table(path: Path) -> bool:
     return _format(path) in (*_DELIMITED, *_JSON_LINES)
 
 
-def read(path: Path) -> Iterator[Row]:
+def read(path: Path, *, ratings: bool = False, cohort: str = "") -> Iterator[Row]:
     """Every row with its labels. The first faulty one stops the reading."""
-    for row in rows(path, labels=True):
+    for row in rows(path, labels=True, ratings=ratings, cohort=cohort):
         if isinstance(row, Unreadable):
             raise UserError(row.reason)
         yield row
 
 
-def rows(path: Path, *, labels: bool) -> Iterator[Row | Unreadable]:
-    """Every row, or what is wrong with it. A row without an id takes its PDF's name or number."""
+def rows(
+    path: Path, *, labels: bool, ratings: bool = False, cohort: str = ""
+) -> Iterator[Row | Unreadable]:
+    """Every row, or what is wrong with it. A row without an id takes its PDF's name or number.
+
+    The `rating` column, and the column that `cohort` names, are read only on request. Otherwise a
+    table that has other things under those names would be refused for no reason.
+    """
     if not path.is_file() or not is_table(path):
         raise UserError(f"{path} is not a table: expected a .csv, .tsv or .jsonl file, or its .gz")
     with files.open_text(path) as stream:
@@ -61,7 +68,10 @@ def rows(path: Path, *, labels: bool) -> Iterator[Row | Unreadable]:
             try:
                 if fault:
                     raise ValueError(fault)
-                yield _row(paper_id, cells, path.parent, labels)
+                row = _row(paper_id, cells, path.parent, labels)
+                rating = _rating(_text(cells, "rating").lower()) if ratings else None
+                group = _cohort(_text(cells, _column(cohort))) if cohort else ""
+                yield Row(replace(row.paper, rating=rating, cohort=group), row.split)
             except ValueError as error:
                 yield Unreadable(paper_id, f"{path}, line {line}: {error}")
 
@@ -170,6 +180,19 @@ def _count(word: str) -> Any:
     if not (match := _COUNT.fullmatch(word)):
         raise ValueError(f"'citations' is '{word[:40]}'; write a whole number, such as 1234")
     return int(re.sub(r"\D", "", match[1]))
+
+
+def _rating(word: str) -> float | None:
+    if word in _MISSING:
+        return None
+    if not (match := _RATING.fullmatch(word)):
+        raise ValueError(f"'rating' is '{word[:40]}'; write the mean review score, such as 5.25")
+    return float(match[1].replace(",", ".").replace("−", "-"))
+
+
+def _cohort(name: str) -> str:
+    """A spreadsheet may save the year 2020 as 2020.0."""
+    return "" if name.lower() in _MISSING else re.sub(r"(?<=\d)\.0$", "", " ".join(name.split()))
 
 
 def _split(word: str) -> Any:

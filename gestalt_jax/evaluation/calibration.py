@@ -33,6 +33,15 @@ def platt(validation: Predictions) -> Callable[[float], float]:
     )
 
 
+def straight_line(validation: Predictions) -> Callable[[float], float]:
+    """The least-squares line from score to label, kept within the labels that have been seen."""
+    scores, labels = validation.scores, validation.labels
+    slope = max(np.cov(scores, labels, bias=True)[0, 1], 0) / (scores.var() or 1)
+    return lambda score: float(
+        np.clip(labels.mean() + slope * (score - scores.mean()), labels.min(), labels.max())
+    )
+
+
 def citation_count(score: float) -> float:
     return float(np.expm1(np.clip(score, 0, 20)))
 

@@ -15,6 +15,8 @@ from sklearn.tree import DecisionTreeClassifier
 from gestalt_jax.evaluation import metrics
 
 PHRASE_PRECISION, PHRASE_COVERAGE = 0.97, 0.1
+# A phrase that few papers have cannot decide the label, but it can still tilt the model.
+LOPSIDED_RATIO, LOPSIDED_COVERAGE = 3.0, 0.04
 SUSPECT_AUC = 0.7  # on corpora without leaks, even the whole text reaches only about this
 DUPLICATE_COSINE = 0.6
 
@@ -38,7 +40,11 @@ class Shortcut:
 
 
 def telltale_phrases(texts: Sequence[str], labels: np.ndarray) -> list[Telltale]:
-    """Words and pairs that cover much of one class and almost none of the other, beyond chance."""
+    """Words and pairs that are far more common in one class than in the other, beyond chance.
+
+    A phrase counts if it is common and nearly pure, as "anonymous authors" is, or if it is several
+    times as common in one class, as "github" is.
+    """
     vectorizer = CountVectorizer(ngram_range=(1, 2), binary=True, min_df=5)
     try:
         present = vectorizer.fit_transform(texts).tocsc()
@@ -50,17 +56,25 @@ def telltale_phrases(texts: Sequence[str], labels: np.ndarray) -> list[Telltale]
         members = labels == label
         hits = present.T @ members.astype(int)
         strong = (hits >= PHRASE_PRECISION * having) & (hits >= PHRASE_COVERAGE * members.sum())
+        ratio = _least_ratio(hits, having - hits) * np.sum(~members) / members.sum()
+        strong |= (ratio >= LOPSIDED_RATIO) & (hits >= LOPSIDED_COVERAGE * members.sum())
         for term in sorted(np.flatnonzero(strong), key=lambda t: (-hits[t], " " not in phrases[t])):
             chance = stats.hypergeom.sf(hits[term] - 1, len(labels), members.sum(), having[term])
             if chance * len(phrases) > 0.001:
                 continue
             papers = np.sort(present[:, [term]].indices)
-            kin = next((f for f in found if np.isin(papers, f.papers).mean() > 0.9), None)
+            kin = next((f for f in found if np.isin(papers, f.papers).mean() > 0.8), None)
             if kin:
                 kin.phrases.append(phrases[term])
             else:
                 found.append(Telltale([phrases[term]], label, papers))
     return found
+
+
+def _least_ratio(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """A 95% lower confidence bound for the ratio of two counts."""
+    first, second = first + 0.5, second + 0.5
+    return first / second * np.exp(-1.645 * np.sqrt(1 / first + 1 / second))
 
 
 def shortcut(features: np.ndarray, labels: np.ndarray) -> Shortcut:

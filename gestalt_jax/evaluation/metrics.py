@@ -9,6 +9,8 @@ from collections.abc import Callable
 import numpy as np
 import scipy
 
+from gestalt_jax.evaluation.cohorts import class_weights
+
 Metric = Callable[[np.ndarray, np.ndarray], np.ndarray]
 RESAMPLES = 2000
 
@@ -22,6 +24,26 @@ def auc(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
     good = labels.sum(axis=-1)
     wins = (scipy.stats.rankdata(scores, axis=-1) * labels).sum(axis=-1) - good * (good + 1) / 2
     return wins / (good * (labels.shape[-1] - good))
+
+
+def accuracy_within(labels: np.ndarray, scores: np.ndarray, cohorts: np.ndarray) -> np.ndarray:
+    """Accuracy with the papers weighted so that all cohorts have one acceptance rate."""
+    weights = class_weights(labels, cohorts)
+    return np.sum(weights * ((scores > 0.5) == labels), axis=-1) / weights.sum(axis=-1)
+
+
+def auc_within(labels: np.ndarray, scores: np.ndarray, cohorts: np.ndarray) -> np.ndarray:
+    """The chance that an accepted paper outranks a rejected one of its own cohort."""
+    # These ranks run through one cohort after the other.
+    size = labels.shape[-1]
+    ranks = scipy.stats.rankdata(cohorts * size + scipy.stats.rankdata(scores, axis=-1), axis=-1)
+    wins, pairs = np.zeros((2, *labels.shape[:-1]))
+    for cohort in np.unique(cohorts):
+        members, earlier = cohorts == cohort, np.sum(cohorts < cohort, axis=-1)
+        good = np.sum(labels * members, axis=-1)
+        wins += np.sum(ranks * labels * members, axis=-1) - good * (earlier + (good + 1) / 2)
+        pairs += good * (members.sum(axis=-1) - good)
+    return wins / pairs
 
 
 def mse(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
@@ -43,10 +65,18 @@ def mean(values: np.ndarray) -> np.ndarray:
 def spearman(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     x, y = (scipy.stats.rankdata(values, axis=-1) for values in (first, second))
     covariance = (x * y).mean(axis=-1) - x.mean(axis=-1) * y.mean(axis=-1)
-    return covariance / (x.std(axis=-1) * y.std(axis=-1))
+    # A model that gives every paper the same score has no correlation with anything.
+    return covariance / (x.std(axis=-1) * np.where(y.std(axis=-1) > 0, y.std(axis=-1), np.inf))
 
 
-NAMES = {"accuracy": "accuracy", "auc": "AUC", "r2": "R²", "mse": "MSE", "mae": "MAE"}
+NAMES = {
+    "accuracy": "accuracy",
+    "auc": "AUC",
+    "r2": "R²",
+    "spearman": "ρ",
+    "mse": "MSE",
+    "mae": "MAE",
+}
 LOWER_IS_BETTER = ("mse", "mae")
 
 

@@ -9,8 +9,9 @@ import numpy as np
 @dataclass(frozen=True)
 class Predictions:
     ids: Sequence[str]
-    labels: np.ndarray  # 1 or 0, or ln(citations + 1)
-    scores: np.ndarray  # P(accept), or ln(citations + 1)
+    labels: np.ndarray  # as the task defines them
+    scores: np.ndarray
+    cohorts: np.ndarray | None = None  # each paper's, as an integer, if labels count within them
 
     def papers(self) -> frozenset[tuple[str, float]]:
         """The ids with their labels. Two models can be compared only if these are equal."""
@@ -18,4 +19,6 @@ class Predictions:
 
     def by_id(self) -> "Predictions":
         order = sorted(range(len(self.ids)), key=self.ids.__getitem__)
-        return Predictions([self.ids[i] for i in order], self.labels[order], self.scores[order])
+        cohorts = None if self.cohorts is None else self.cohorts[order]
+        ids = [self.ids[index] for index in order]
+        return Predictions(ids, self.labels[order], self.scores[order], cohorts)

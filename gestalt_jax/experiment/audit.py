@@ -7,20 +7,23 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 from ml_collections import ConfigDict
+from scipy import stats
 from tqdm import tqdm
 
 from gestalt_jax.data.paper import SPLITS, Paper, stable_fraction
 from gestalt_jax.data.pdf import extraction, pages
 from gestalt_jax.data.store import corpus, examples
-from gestalt_jax.data.text import splitting
+from gestalt_jax.data.text import cleaning, splitting
 from gestalt_jax.errors import Unreadable, UserError
-from gestalt_jax.evaluation import leakage
+from gestalt_jax.evaluation import cohorts, leakage
 from gestalt_jax.experiment import datasets
 from gestalt_jax.experiment.config import resolve
 from gestalt_jax.tasks import TASKS
 
 MAX_LABELLED = 3000  # enough to see any leak that matters
 _CHARACTERS = 20_000
+_CLEAN = "add --config.data.clean=true to the audit and to training"
+_BY_HAND = "if this records the outcome and not the work, remove it from the data"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Check:
     suspect: bool
     summary: str
     examples: Sequence[str] = ()
+    remedy: str = ""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,7 +47,11 @@ def audit(config: ConfigDict | str) -> Audit:
     config = resolve(config)
     task = TASKS[config.task]
     papers, openings, unreadable = _read(datasets.open_corpus(config), config.task)
+    if config.data.get("clean"):
+        papers = list(map(cleaning.clean_paper, papers))
     values = np.array([task.label(paper) for paper in papers], float)
+    if config.data.get("cohort") and not task.has_classes:
+        values = cohorts.standardised(values, cohorts.codes([paper.cohort for paper in papers]))
     labels = task.is_better(values).astype(int) if papers else np.zeros(0, int)
     if np.bincount(labels, minlength=2).min() < 5:
         raise UserError("an audit needs 5 training or validation papers of each class")
@@ -76,19 +84,39 @@ def _wording(
     texts = [splitting.opening(paper, limit) for paper in papers]
     telltales = leakage.telltale_phrases(texts, labels)
     if not telltales:
-        yield Check("phrases", False, "none nearly decides the label")
+        yield Check("phrases", False, "none is far more common in one class")
     for found in telltales:
         hits = found.papers[labels[found.papers] == found.label]
         quoted = ", ".join(f'"{phrase}"' for phrase in found.phrases[:8])
+        own, others = np.sum(labels == found.label), np.sum(labels != found.label)
+        misses = len(found.papers) - len(hits)
         summary = (
-            f"{quoted}; the first is in {len(hits)} of {np.sum(labels == found.label)} "
-            f"{names[found.label]} papers and in {len(found.papers) - len(hits)} others"
+            f"{quoted}; the first is in {len(hits)} of {own} {names[found.label]} papers "
+            f"({len(hits) / own:.0%}) and in {misses} of {others} others ({misses / others:.0%})"
         )
         shown = [f"{papers[i].id}: {_context(texts[i], found.phrases[0])}" for i in hits[:3]]
-        yield Check("phrases", True, summary, shown)
+        left = [bool(_context(cleaning.clean(texts[i]), found.phrases[0])) for i in hits]
+        yield Check("phrases", True, summary, shown, _CLEAN if np.mean(left) < 0.5 else _BY_HAND)
+    if not config.data.get("clean"):
+        yield _notices(papers, texts, labels, names)
     lengths = [len(paper.title) + len(paper.abstract) + len(paper.body) for paper in papers]
     facts = [f"{length:,} characters" for length in lengths]
     yield _shortcut("length alone", np.array(lengths)[:, None], papers, labels, names, facts)
+
+
+def _notices(
+    papers: list[Paper], texts: list[str], labels: np.ndarray, names: Sequence[str]
+) -> Check:
+    """Links and announcements take many forms, each of which may be too rare to stand out."""
+    having = np.array([cleaning.clean(text) != text for text in texts])
+    shares = [having[labels == label].mean() for label in (0, 1)]
+    counts = stats.contingency.crosstab(labels, having, levels=([0, 1], [False, True])).count
+    suspect = stats.fisher_exact(counts).pvalue < 0.001 and max(shares) > 1.5 * min(shares)
+    summary = f"in {shares[1]:.0%} of {names[1]} papers and {shares[0]:.0%} of {names[0]} ones"
+    shown = [
+        papers[index].id for index in np.flatnonzero(having & (labels == np.argmax(shares)))[:3]
+    ]
+    return Check("links, releases and notices", bool(suspect), summary, shown, _CLEAN)
 
 
 def _context(passage: str, phrase: str) -> str:
@@ -151,4 +179,10 @@ def _duplicates(openings: list[tuple[str, Paper]]) -> Check:
         f"similarity {cosine:.2f}: {' '.join(papers[a].title.split())[:70]}"
         for a, b, cosine in pairs
     ]
-    return Check("near-duplicates across splits", bool(pairs), f"{len(pairs)} pairs", shown)
+    return Check(
+        "near-duplicates across splits",
+        bool(pairs),
+        f"{len(pairs)} pairs",
+        shown,
+        "keep one paper of each pair, or put both in one split",
+    )

@@ -17,6 +17,7 @@ from gestalt_jax.errors import UserError
 from gestalt_jax.families import FAMILIES, GANS
 
 _CHOICES: dict[str, tuple[Any, ...]] = {
+    "also": ("", "rating"),
     "balance": ("none", "resample", "weight"),
     "regression_loss": ("mae", "mse"),
     "optimizer": ("adam", "sgd"),
@@ -30,7 +31,14 @@ _CHOICES: dict[str, tuple[Any, ...]] = {
 }
 _MAY_BE_ZERO = {
     *("seed", "tags", "dropout", "decay_epochs", "min_pages", "window"),
-    *("identity_weight", "average_decay", "unfrozen_layers", "frozen_epochs"),
+    *(
+        "shapes",
+        "characters",
+        "identity_weight",
+        "average_decay",
+        "unfrozen_layers",
+        "frozen_epochs",
+    ),
 }
 _PARSERS: dict[type, Any] = {
     bool: flags.BooleanParser(),
@@ -156,6 +164,11 @@ def _check(values: dict[str, Any]) -> None:
             if not math.isfinite(value) or value < 0 or (value == 0 and not may_be_zero):
                 bound = "zero or more" if may_be_zero else "above zero"
                 raise UserError(f"config key '{key}' must be {bound}, not {value}")
-    for key, limit in (("model.dropout", 1), ("average_decay", 1), ("seed", 2**32)):
+    for key, limit in (
+        ("model.dropout", 1),
+        ("average_decay", 1),
+        ("also_weight", 1),
+        ("seed", 2**32),
+    ):
         if values.get(key, 0) >= limit:
             raise UserError(f"config key '{key}' must be below {limit}")

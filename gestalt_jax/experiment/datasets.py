@@ -18,6 +18,7 @@ from gestalt_jax.data.store.examples import Examples, Reader
 from gestalt_jax.data.text.splitting import Role, opening
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import leakage
+from gestalt_jax.experiment import within_cohorts
 from gestalt_jax.tasks import TASKS, Task
 
 if TYPE_CHECKING:
@@ -36,18 +37,38 @@ class Dataset:
     corpus: "Corpus | None"  # None if the examples were prepared elsewhere
     splits: dict[str, Examples]
     summary: dict[str, Any]  # goes into the run
+    also: "Dataset | None" = None  # the same papers under the task that `config.also` names
+
+    def cohorts(self, split: str) -> np.ndarray | None:
+        """Each paper's cohort as its index in the summary, if labels count within cohorts."""
+        if "cohorts" not in self.summary:
+            return None
+        return np.searchsorted(self.summary["cohorts"]["names"], self.splits[split].cohorts)
 
 
 def open_corpus(config: ConfigDict) -> "Corpus":
     from gestalt_jax.data.store import corpus  # training on prepared data must not import TFDS
 
-    return corpus.prepare(config.data.builder, config.data.path, config.data.options.to_dict())
+    # These options are given only when needed, so that they change no other dataset's digest.
+    options = config.data.options.to_dict()
+    if "rating" in (config.task, config.get("also")):
+        options["ratings"] = True
+    if config.data.get("cohort"):
+        options["cohort"] = config.data.cohort
+    return corpus.prepare(config.data.builder, config.data.path, options)
 
 
 def prepare(config: ConfigDict, reader: Reader) -> Dataset:
+    papers = open_corpus(config)
+    dataset = _for_task(config, reader, papers, TASKS[config.task])
+    if not config.get("also"):
+        return dataset
+    return dataclasses.replace(dataset, also=_for_task(config, reader, papers, TASKS[config.also]))
+
+
+def _for_task(config: ConfigDict, reader: Reader, papers: "Corpus", task: Task) -> Dataset:
     from gestalt_jax.data.store import corpus
 
-    papers = open_corpus(config)
     exclude = config.data.get("exclude")
     exclude = exclude and str(files.existing(exclude, "data.exclude"))
     other = corpus.prepare("table", exclude, {}) if exclude else None
@@ -56,10 +77,10 @@ def prepare(config: ConfigDict, reader: Reader) -> Dataset:
     def build(folder: Path) -> None:
         with tqdm(desc="Preparing", total=sum(map(papers.size, SPLITS)), unit=" papers") as bar:
             for split in SPLITS:
-                examples.write(folder / split, papers.papers(split), reader, config.task, bar)
+                examples.write(folder / split, papers.papers(split), reader, task.name, bar)
         files.write_json(folder / "pdfs.json", cache.digest(list(map(files.content_hash, pdfs))))
 
-    key = (EXAMPLES_VERSION, papers.digest, cache.fingerprint(pdfs), reader, config.task)
+    key = (EXAMPLES_VERSION, papers.digest, cache.fingerprint(pdfs), reader, task.name)
     folder = cache.entry("examples", key, build)
     splits = {split: Examples(folder / split) for split in SPLITS}
     if other:
@@ -67,7 +88,12 @@ def prepare(config: ConfigDict, reader: Reader) -> Dataset:
         for split in _LEARNT_FROM:
             splits[split] = splits[split].without(shared, f"held out by {Path(exclude).name}")
     for split, part in splits.items():
-        _check(split, part, TASKS[config.task])
+        _check(split, part, task)
+    cohorts = None
+    if column := config.data.get("cohort"):
+        if not any(any(part.cohorts) for part in splits.values()):
+            raise UserError(f"data.cohort is '{column}', but no paper has a value in that column")
+        splits, cohorts = within_cohorts.apply(splits, task)
     kept = [paper_id for part in splits.values() for paper_id in part.ids]
     summary = {
         "name": papers.builder.name,
@@ -80,6 +106,8 @@ def prepare(config: ConfigDict, reader: Reader) -> Dataset:
         "left_out": _reasons(*splits.values()),
         "notes": papers.notes + papers.builder.census(kept),
     }
+    if cohorts:
+        summary["cohorts"] = cohorts
     if "roles" in splits["train"][0]:
         last_roles = (example["roles"][-1] for part in splits.values() for example in part)
         summary["has_bodies"] = Role.BODY_TEXT in last_roles
@@ -91,6 +119,12 @@ def prepare(config: ConfigDict, reader: Reader) -> Dataset:
 def describe(dataset: Dataset) -> str:
     sizes = ", ".join(f"{size:,} {split}" for split, size in dataset.summary["sizes"].items())
     lines = [f"Papers: {sizes}", *dataset.summary["notes"]]
+    if cohorts := dataset.summary.get("cohorts"):
+        lines.append(f"Labels count within {len(cohorts['names'])} cohorts.")
+        if "" in cohorts["names"]:
+            lines[-1] += " The papers without a cohort form one of them."
+        if "reference" in cohorts:
+            lines[-1] += f" Labels and scores are on the scale of '{cohorts['reference']}'."
     for reason, ids in dataset.summary["left_out"].items():
         named = ", ".join(ids[:5]) + (", … (all are in run.json)" if len(ids) > 5 else "")
         lines.append(f"Left out {len(ids):,} ({reason}): {named}")

@@ -1,5 +1,6 @@
 """The end of a run: predictions, metrics, plots and the closing table."""
 
+import dataclasses
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +13,7 @@ from gestalt_jax.evaluation import metrics, triage
 from gestalt_jax.evaluation.predictions import Predictions
 from gestalt_jax.experiment.runs import Run
 from gestalt_jax.reports import plots, tables
+from gestalt_jax.tasks import TASKS, Task
 
 if TYPE_CHECKING:
     from gestalt_jax.experiment.datasets import Dataset
@@ -22,7 +24,10 @@ HELD_OUT = ("validation", "test")
 
 def predict(dataset: "Dataset", score: Callable[[Examples], np.ndarray]) -> dict[str, Predictions]:
     parts = {split: dataset.splits[split] for split in HELD_OUT}
-    return {split: Predictions(part.ids, part.labels, score(part)) for split, part in parts.items()}
+    return {
+        split: Predictions(part.ids, part.labels, score(part), dataset.cohorts(split))
+        for split, part in parts.items()
+    }
 
 
 def plot_path(run: Run, name: str) -> Path:
@@ -37,16 +42,37 @@ def record_training(run: Run, progress: "Progress") -> dict[str, Any]:
     return {"epoch": kept}
 
 
-def finish(run: Run, predictions: dict[str, Predictions], chosen: dict[str, Any]) -> None:
-    """Writes results.json last, since it marks the run as finished."""
+def summarise(
+    task: Task, predictions: dict[str, Predictions], training_mean: float
+) -> dict[str, Any]:
+    """Each split's metrics, with their intervals and the constant baseline."""
+    results: dict[str, Any] = {"intervals": {}, "baseline": {}}
+    for split, part in predictions.items():
+        results[split] = {
+            "n": len(part.ids),
+            **task.measure(part.labels, part.scores, part.cohorts),
+        }
+        results["intervals"][split] = task.intervals(part.labels, part.scores, part.cohorts)
+        results["baseline"][split] = task.baseline(part.labels, training_mean, part.cohorts)
+    return results
+
+
+def finish(
+    run: Run,
+    predictions: dict[str, Predictions],
+    chosen: dict[str, Any],
+    also: dict[str, Predictions] | None = None,
+) -> None:
+    """Writes results.json last, since it marks the run as finished.
+
+    `also` holds the run's scores with the labels of its second task.
+    """
     task, test = run.task, predictions["test"]
-    results: dict[str, Any] = {"intervals": {}, "baseline": {}, "chosen": chosen}
+    results = summarise(task, predictions, run.dataset["training_mean"]) | {"chosen": chosen}
     for split, part in predictions.items():
         run.write_predictions(split, part)
-        results[split] = {"n": len(part.ids), **task.measure(part.labels, part.scores)}
-        results["intervals"][split] = task.intervals(part.labels, part.scores)
-        mean = run.dataset["training_mean"]
-        results["baseline"][split] = task.baseline(part.labels, mean)
+    if also:
+        results["also"] = {run.config.also: _second_task(run, also)}
     if task.has_classes:
         plots.trade_off(test, plot_path(run, "trade_off.png"))
         results["bad_removed_at_good_lost"] = {
@@ -56,6 +82,16 @@ def finish(run: Run, predictions: dict[str, Predictions], chosen: dict[str, Any]
     else:
         plots.scatter(test, plot_path(run, "predictions.png"), task.label_name)
     files.write_json(run.path / "results.json", results)
+
+
+def _second_task(run: Run, predictions: dict[str, Predictions]) -> dict[str, Any]:
+    task, validation = TASKS[run.config.also], predictions["validation"]
+    interpreter, converted = task.interpreter(validation), {}
+    for split, part in predictions.items():
+        run.write_predictions(f"also_{split}", part)
+        scores = np.array(list(map(interpreter, part.scores)))
+        converted[split] = dataclasses.replace(part, scores=scores)
+    return summarise(task, converted, validation.labels.mean())
 
 
 def closing_table(run: Run) -> str:
@@ -69,8 +105,7 @@ def _gan_table(results: dict[str, Any]) -> str:
     return tables.text([["", *HELD_OUT], *rows])
 
 
-def _predictor_table(run: Run) -> str:
-    results, task = run.results, run.task
+def _metrics_table(task: Task, results: dict[str, Any]) -> str:
     rows = [["split", "n", "metric", "model", "95% interval", task.baseline_name]]
     for split in HELD_OUT:
         for name in task.metrics:
@@ -78,8 +113,16 @@ def _predictor_table(run: Run) -> str:
             value, baseline = results[split][name], results["baseline"][split][name]
             figures = [f"{value:.3f}", f"{low:.3f} to {high:.3f}", f"{baseline:z.3f}"]
             rows.append([split, f"{results[split]['n']:,}", metrics.NAMES[name], *figures])
+    return tables.text(rows)
+
+
+def _predictor_table(run: Run) -> str:
+    results = run.results
     chosen = ", ".join(f"{name} {value:.3g}" for name, value in results["chosen"].items())
-    lines = [tables.text(rows), "", f"Chosen on validation: {chosen}."]
+    lines = [_metrics_table(run.task, results), ""]
+    for name, also in results.get("also", {}).items():
+        lines += [f"And for the task {name}:", _metrics_table(TASKS[name], also), ""]
+    lines.append(f"Chosen on validation: {chosen}.")
     lines += [
         f"Test curve: losing up to {float(loss):.1%} of good papers removes {share:.0%} of bad."
         for loss, share in results.get("bad_removed_at_good_lost", {}).items()

@@ -9,10 +9,10 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from ml_collections import ConfigDict
 
 from gestalt_jax import families, files
-from gestalt_jax.data.paper import SPLITS
 from gestalt_jax.data.store.examples import Examples, Reader
 from gestalt_jax.errors import UserError
 from gestalt_jax.experiment import datasets
@@ -20,7 +20,7 @@ from gestalt_jax.experiment.config import as_dict, resolve
 
 FORMAT = 1
 _MANIFEST = "prepared.json"
-_SOURCE_KEYS = ("builder", "path", "options", "exclude")
+_SOURCE_KEYS = ("builder", "path", "options", "exclude", "cohort")
 
 
 def prepare(config: ConfigDict | str, out: str | Path) -> datasets.Dataset:
@@ -30,14 +30,11 @@ def prepare(config: ConfigDict | str, out: str | Path) -> datasets.Dataset:
         raise UserError(f"{out} is not an empty folder; choose another --out")
     reader = families.create(config).reader()
     dataset, data = datasets.prepare(config, reader), as_dict(config)["data"]
-    for split, part in dataset.splits.items():
-        shutil.copytree(part.folder, out / split)
     manifest = {
         "format": FORMAT,
         "source": {key: data[key] for key in _SOURCE_KEYS if key in data},
         "made_for": _needs(config, reader),
-        "ids": {split: part.ids for split, part in dataset.splits.items()},
-        "summary": dataset.summary,
+        **_write(dataset, out),
     }
     files.write_json(out / _MANIFEST, manifest)  # last, since it marks the folder as complete
     return dataset
@@ -62,14 +59,35 @@ def load(folder: Path, config: ConfigDict, reader: Reader) -> datasets.Dataset:
                 f"{folder} was prepared for the {key} {manifest['made_for'][key]}, and this "
                 f"config needs {needed}; prepare it again with this config"
             )
-    splits = {split: Examples(folder / split) for split in SPLITS}
-    for split, part in splits.items():
-        splits[split] = part.without(set(part.ids) - set(manifest["ids"][split]), "excluded")
-    return datasets.Dataset(None, splits, manifest["summary"])
+    return _read(folder, manifest)
+
+
+def _write(dataset: datasets.Dataset, folder: Path) -> dict[str, Any]:
+    """Returns the dataset's part of the manifest, with what `data.exclude` and cohorts changed."""
+    splits = {}
+    for split, part in dataset.splits.items():
+        shutil.copytree(part.folder, folder / split)
+        splits[split] = {
+            "ids": part.ids,
+            "labels": part.labels.tolist(),
+            "weights": part.weights.tolist(),
+        }
+    also = dataset.also and _write(dataset.also, folder / "also")
+    return {"summary": dataset.summary, "splits": splits, "also": also}
+
+
+def _read(folder: Path, manifest: dict[str, Any]) -> datasets.Dataset:
+    splits = {}
+    for split, kept in manifest["splits"].items():
+        stored = Examples(folder / split)
+        part = splits[split] = stored.without(set(stored.ids) - set(kept["ids"]), "left out")
+        part.labels, part.weights = np.array(kept["labels"]), np.array(kept["weights"])
+    also = manifest["also"] and _read(folder / "also", manifest["also"])
+    return datasets.Dataset(None, splits, manifest["summary"], also)
 
 
 def _needs(config: ConfigDict, reader: Reader) -> dict[str, str]:
-    return {"task": config.task, "reader": repr(reader)}
+    return {"task": f"{config.task} {config.get('also', '')}".strip(), "reader": repr(reader)}
 
 
 def _manifest(folder: Path) -> dict[str, Any]:

@@ -15,7 +15,8 @@ PEERREAD_SECTIONS = {
     "peerread_lg": "arxiv.cs.lg_2007-2017",
     "peerread_iclr": "iclr_2017",
 }
-VARIANTS = ("", *PEERREAD_SECTIONS, "s2orc", "cvpg", *TASKS)  # a task's name is a user's table
+# A task's name stands for a user's table with that label.
+VARIANTS = ("", *PEERREAD_SECTIONS, "s2orc", "cvpg", "openreview", *TASKS)
 CVPG_EDITIONS = "CVPR2013,ICCV2013,CVPR2014,CVPR2015,ICCV2015,CVPR2016,CVPR2017,ICCV2017,CVPR2018"
 
 
@@ -32,6 +33,7 @@ def base(variant: str, variants: Collection[str]) -> ConfigDict:
     config.data.builder = FieldReference(builder, field_type=object)  # a name, or a class
     config.data.path = ""
     config.data.options = options
+    config.data.cohort = "venue" if variant == "openreview" else ""
     config.model = ConfigDict()
     return config
 
@@ -49,6 +51,8 @@ def _source(variant: str) -> tuple[str, dict[str, Any]]:
         }
     if variant == "cvpg":
         return "cvpg", {"editions": CVPG_EDITIONS, "test": "CVPR2018"}
+    if variant == "openreview":
+        return "openreview", {"venues": "", "held_out": "", "snapshot": ""}
     if variant:
         return "table", {}
     return "sample", {"papers": 1200, "seed": 0, "pdfs": "none"}
@@ -61,18 +65,28 @@ def from_table(variant: str, settings: Mapping[str, Any]) -> ConfigDict:
     one value for all of them. None leaves the key out.
     """
     columns = settings["variant"]
-    config = base(variant, [name for name in VARIANTS if _column(name) in columns])
+    config = base(variant, [name for name in VARIANTS if _has_column(name, settings)])
     column = columns.index(_column(variant))
     for key, row in settings.items():
         value = row[column] if isinstance(row, tuple) else row
         if key != "variant" and value is not None:
             *parents, name = key.split(".")
             functools.reduce(getattr, parents, config)[name] = value
+    if "max_characters" in config.data and "clean" not in config.data:
+        # OpenReview serves the latest text, which authors have revised after the decision.
+        config.data.clean = variant == "openreview"
     return config
+
+
+def _has_column(variant: str, settings: Mapping[str, Any]) -> bool:
+    needs_pdfs = "data.size" in settings
+    return _column(variant) in settings["variant"] and not (variant == "openreview" and needs_pdfs)
 
 
 def _column(variant: str) -> str:
     """PeerRead's sections share a column, and so do a user's tables with a number as the label."""
+    if variant == "openreview":
+        return "accept"
     if variant in TASKS:
         return "accept" if TASKS[variant].has_classes else "citations"
     return "peerread" if variant in PEERREAD_SECTIONS else variant or "sample"

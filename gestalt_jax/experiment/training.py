@@ -7,6 +7,9 @@ from ml_collections import ConfigDict
 
 from gestalt_jax import families
 from gestalt_jax.data.store import cache
+from gestalt_jax.data.store.examples import example_text
+from gestalt_jax.errors import UserError
+from gestalt_jax.evaluation.familiarity import Familiarity
 from gestalt_jax.experiment import datasets, runs
 from gestalt_jax.experiment import prepared as prepared_data
 from gestalt_jax.experiment.config import resolve
@@ -25,6 +28,8 @@ def train(
         config = prepared_data.with_its_source(config, Path(prepared))
     parallel.join_hosts()
     workdir = Path(workdir).expanduser() if workdir else _default_workdir(config)
+    if str(workdir).startswith(runs.BUILTIN):
+        raise UserError(f"{workdir} names a shipped model; choose another --workdir")
     runs.check_available(workdir, config)
     run, family = runs.Run(workdir), families.create(config, workdir)
     if not run.finished:
@@ -37,6 +42,9 @@ def train(
         if parallel.is_writer():
             stack.enter_context(runs.claim(workdir, config, dataset.summary))
             print(datasets.describe(dataset), flush=True)
+            training = dataset.splits["train"]
+            if not run.finished and example_text(training[0]):
+                Familiarity.fit(example_text(each) or "" for each in training).save(workdir)
         parallel.wait_for_all("claim")
         if run.finished:
             print("This run has already finished.")

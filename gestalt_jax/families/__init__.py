@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 # From `model.name` to its class. The classes are imported on use, since most need JAX.
 FAMILIES = {
     "tfidf": "gestalt_jax.families.tfidf:Tfidf",
+    "ngram": "gestalt_jax.families.ngram:Ngram",
     "awe": "gestalt_jax.families.words:Words",
     "bilstm": "gestalt_jax.families.words:Words",
     "han": "gestalt_jax.families.words:Words",

@@ -10,8 +10,9 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from gestalt_jax.data.paper import Paper
-from gestalt_jax.data.store.examples import Example, Reader
+from gestalt_jax.data.store.examples import Example, Reader, example_text
 from gestalt_jax.errors import Unreadable
+from gestalt_jax.evaluation.familiarity import Familiarity
 from gestalt_jax.experiment.runs import Run
 from gestalt_jax.families import readers
 
@@ -89,11 +90,12 @@ class Trained:
     config: ConfigDict
     reader: Reader
     model: Model
+    familiarity: Familiarity | None
 
     @classmethod
     def of(cls, family: Family, run: Run, model: Model) -> "Trained":
         reader = family.reader(keep_short=True, bodies=run.dataset.get("has_bodies", True))
-        return cls(run.config, reader, model)
+        return cls(run.config, reader, model, Familiarity.load(run.path))
 
     def read(self, papers: Sequence[Paper]) -> Sequence[Any]:
         return self.reader(papers)
@@ -109,6 +111,11 @@ class Trained:
             yield f"Mostly unknown words: the model never saw {unknown:.0%} of them."
         if "roles" in example and not example["roles"].any():
             yield "Only a title was found."
+        elif self.familiarity and self.familiarity.is_unfamiliar(example_text(example) or ""):
+            yield (
+                "Unlike the training papers: its vocabulary suggests another field, genre or "
+                "language, so the score means little."
+            )
 
     def evidence(self, paper: Paper, example: Any) -> dict[str, Any]:
         found = self.model.evidence(example)

@@ -1,5 +1,6 @@
 """Makes one run of several, with weights fitted on their validation papers."""
 
+import dataclasses
 import functools
 import shutil
 from collections.abc import Iterator, Sequence
@@ -89,7 +90,7 @@ def blend(runs: Sequence[Run | str | Path], workdir: str | Path) -> Run:
             files.write_json(workdir / "weights.json", weights.tolist())
             combine = functools.partial(stacking.combine, config.task, weights)
             blended = {
-                s: Predictions(p.ids, p.labels, combine(p.scores)) for s, p in shared.items()
+                s: dataclasses.replace(p, scores=combine(p.scores)) for s, p in shared.items()
             }
             names = [f"{index}:{member.config.name}" for index, member in enumerate(members)]
             outcomes.finish(run, blended, dict(zip([*names, "bias"], weights, strict=True)))
@@ -105,7 +106,10 @@ def _shared(members: Sequence[Run], split: str) -> Predictions:
         raise UserError(f"these runs are not of one dataset and task: their {split} papers differ")
     ids, labels = zip(*papers, strict=True)
     by_id = [dict(zip(part.ids, part.scores, strict=True)) for part in each]
-    return Predictions(ids, np.array(labels), np.array([[s[i] for i in ids] for s in by_id]))
+    scores = np.array([[scores[i] for i in ids] for scores in by_id])
+    place = {paper_id: index for index, paper_id in enumerate(each[0].ids)}
+    cohorts = None if each[0].cohorts is None else each[0].cohorts[[place[i] for i in ids]]
+    return Predictions(ids, np.array(labels), scores, cohorts)
 
 
 def _config(members: Sequence[Run]) -> ConfigDict:

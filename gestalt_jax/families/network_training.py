@@ -52,7 +52,7 @@ def train(run: Run, dataset: Dataset, network: Network | None = None) -> None:
     def evaluate(variables: Tree, epoch: int) -> loop.Evaluation:
         validation = dataset.splits["validation"]
         scores = batcher.scores(variables, validation)
-        measured = run.task.measure(validation.labels, scores)
+        measured = run.task.measure(validation.labels, scores, dataset.cohorts("validation"))
         named = {f"validation_{name}": value for name, value in measured.items()}
         return loop.Evaluation(named, run.task.selection_score(config.select, measured))
 
@@ -82,7 +82,8 @@ def _initial_variables(run: Run, network: Network, typical: Sequence[Example]) -
     module = network.module(run.task.outputs, None)
     key, batch = jax.random.key(config.seed), alone(network, typical[0])
     variables = parallel.run_once(module.init, key, batch)
-    if network.starts_at_mean and not run.task.has_classes:
+    at_mean = run.task.starts_at_mean or (network.starts_at_mean and not run.task.has_classes)
+    if at_mean and "head" in variables["params"]:
         variables["params"]["head"]["bias"] += run.dataset["training_mean"]
     return network.pretrained(variables, typical)
 
@@ -96,10 +97,10 @@ def _epoch(
     config: ConfigDict, training: Examples, batcher: Batcher, update: Callable, epoch: int
 ) -> loop.Epoch:
     groups = batcher.sharding.batches(_order(config, training, epoch))
-    weights = np.ones(len(training))
+    weights = training.weights
     if TASKS[config.task].has_classes and config.balance == "weight":
         classes = training.labels.astype(int)
-        weights = len(classes) / (2 * np.bincount(classes)[classes])
+        weights = weights * weights.sum() / (2 * np.bincount(classes, weights)[classes])
 
     def batch(step: int) -> batches.Batch:
         return batcher.batch(training, groups[step]) | {

@@ -10,6 +10,7 @@ from gestalt_jax.data.paper import Paper
 from gestalt_jax.data.pdf.extraction import FromPdfs
 from gestalt_jax.data.pdf.pages import HEIGHT, WIDTH, SheetReader
 from gestalt_jax.data.store.examples import Example, Reader
+from gestalt_jax.data.text.cleaning import Cleaned
 from gestalt_jax.errors import Unreadable
 
 
@@ -32,8 +33,8 @@ def _merged(first: Example | Unreadable, second: Example | Unreadable) -> Exampl
 
 
 def text_reader(config: ConfigDict, reader: Reader, *, bodies: bool) -> Reader:
-    """`reader`, after the steps that all text models share."""
-    return FromPdfs(reader, bodies)
+    """`reader`, after the text has been taken from any PDF and, with `data.clean`, cleaned."""
+    return FromPdfs(Cleaned(reader) if config.data.get("clean") else reader, bodies)
 
 
 def sheet_reader(config: ConfigDict, *, keep_short: bool, height: int | None = None) -> SheetReader:

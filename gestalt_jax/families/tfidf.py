@@ -55,10 +55,10 @@ def train(run: Run, dataset: "Dataset") -> None:
     held_out = _features(config, vectorizers, validation)
 
     def fit(penalty: float) -> tuple[float, float, dict[str, np.ndarray]]:
-        model = run.task.linear_model(penalty).fit(features, training.labels)
+        model = run.task.linear_model(penalty).fit(features, training.labels, training.weights)
         weights = {"weights": model.coef_.ravel(), "bias": np.ravel(model.intercept_)}
         scores = _scores(config.task, held_out, weights)
-        measured = run.task.measure(validation.labels, scores)
+        measured = run.task.measure(validation.labels, scores, dataset.cohorts("validation"))
         return run.task.selection_score(config.select, measured), penalty, weights
 
     _, penalty, weights = max(map(fit, PENALTIES), key=lambda fitted: fitted[:2])

@@ -36,7 +36,7 @@ class Pretrained:
     weights: Path = dataclasses.field(repr=False)
 
     def save(self, run: Path) -> None:
-        """Copies the encoder into the run, which then scores offline and with these very weights."""
+        """Copies the encoder into the run, which then scores offline with the same weights."""
         if (run / "encoder").exists():
             return
         draft = run / ".encoder"

@@ -40,7 +40,7 @@ def report(
         is_translator = run.config.model.name == "cyclegan"
         found = _suggest(run, subject) if is_translator else _judge(run, subject)
         if isinstance(found, Unreadable):
-            failures.append((run.config.name, found.reason))
+            failures.append((run.name, found.reason))
         else:
             (suggestions if is_translator else verdicts).append(found)
     if not verdicts and not suggestions:
@@ -133,7 +133,7 @@ def suggestion(run: Run, before: np.ndarray, after: np.ndarray) -> dict[str, Any
 
 def _identity(run: Run) -> dict[str, Any]:
     return {
-        "name": run.config.name,
+        "name": run.name,
         "dataset": run.dataset_title,
         "synthetic": run.dataset["synthetic"],
     }

@@ -67,7 +67,7 @@ def results(groups: Groups) -> list[list[str]]:
     rows.append([f"{task.baseline_name} baseline", "", size, *constant, "", "", ""])
     for name, seeds in groups.items():
         figures = [_spread([run.results["test"][key] for run in seeds]) for key in names]
-        low, high = _interval_of_mean(task.metrics[headline], seeds)
+        low, high = _interval_of_mean(seeds)
         paper = published.figures(seeds[0].config).items()
         cited = ", ".join(f"{metrics.NAMES[key]} {value:.3f}" for key, value in paper)
         words = _words(seeds[0]) if len(cutoffs) > 1 else ""
@@ -79,10 +79,11 @@ def results(groups: Groups) -> list[list[str]]:
 
 
 def paired_tests(groups: Groups) -> list[list[str]]:
-    task = next(iter(groups.values()))[0].task
+    first = next(iter(groups.values()))[0]
+    task, truth = first.task, first.predictions("test").by_id()
     stacked = {name: _stack(seeds) for name, seeds in groups.items()}
     pairs = [(later, earlier) for earlier, later in itertools.combinations(groups, 2)]
-    tests = [task.paired(*stacked[a], stacked[b][1]) for a, b in pairs]
+    tests = [task.paired(truth.labels, stacked[a], stacked[b], truth.cohorts) for a, b in pairs]
     adjusted = significance.holm([test.p_value for test in tests])
     gain = f"Δ {metrics.NAMES[task.headline]}"
     rows = [["model", "against", gain, "Δ 95% interval", f"{task.test_name} p", "Holm p"]]
@@ -100,13 +101,13 @@ def _settings(run: Run) -> dict[str, object]:
 
 def _name(run: Run, compared: Sequence[Run]) -> str:
     """The config's name, and the settings that tell it from others of that name."""
-    namesakes = [_settings(other) for other in compared if other.config.name == run.config.name]
+    namesakes = [_settings(other) for other in compared if other.name == run.name]
     differing = [
         f"{key.rpartition('.')[2]}={'none' if value == '' else value}"
         for key, value in _settings(run).items()
         if any(other.get(key) != value for other in namesakes)
     ]
-    return " ".join([run.config.name, *differing])
+    return " ".join([run.name, *differing])
 
 
 def _spread(values: Sequence[float]) -> str:
@@ -119,14 +120,12 @@ def _words(run: Run) -> str:
     return shape.format(**words) if words else ""
 
 
-def _stack(seeds: Sequence[Run]) -> tuple[np.ndarray, np.ndarray]:
-    tests = [run.predictions("test").by_id() for run in seeds]
-    return tests[0].labels, np.stack([test.scores for test in tests])
+def _stack(seeds: Sequence[Run]) -> np.ndarray:
+    """The test scores as [seeds, papers], in the order of the papers' ids."""
+    return np.stack([run.predictions("test").by_id().scores for run in seeds])
 
 
-def _interval_of_mean(metric: metrics.Metric, seeds: Sequence[Run]) -> list[float]:
-    def mean(labels: np.ndarray, *each: np.ndarray) -> np.ndarray:
-        return np.mean([metric(labels, scores) for scores in each], axis=0)
-
-    labels, scores = _stack(seeds)
-    return metrics.interval(mean, labels, *scores)
+def _interval_of_mean(seeds: Sequence[Run]) -> list[float]:
+    task, truth = seeds[0].task, seeds[0].predictions("test").by_id()
+    shares = [1 / len(seeds)] * len(seeds)
+    return task.interval(task.headline, truth.labels, list(_stack(seeds)), truth.cohorts, shares)

@@ -40,7 +40,7 @@ class Objective:
     def train_step(
         self, state: Tree, batch: dict[str, Array], key: Array, *, stage: int, axis: str | None
     ) -> tuple[Tree, dict[str, Any]]:
-        """The random noise comes with the batch, so that it is the same on any number of devices."""
+        """The noise comes with the batch, so that it is the same on any number of devices."""
         fade, age, mask = batch["fade"], batch["steps_in_stage"], batch["mask"]
 
         def generate(params: Tree, latents: Array) -> Any:

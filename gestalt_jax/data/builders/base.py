@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from tqdm import tqdm
 from gestalt_jax.data.paper import SPLITS, Paper
 from gestalt_jax.errors import UserError
 
-_TEXT_FIELDS = ("id", "title", "abstract", "body", "pdf")
+_TEXT_FIELDS = ("id", "title", "abstract", "body", "pdf", "cohort")
 _UNKNOWN = -1
 
 # TFDS has no public switch for looking a dataset up in its bucket.
@@ -62,7 +63,7 @@ class PaperBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # 
             builder=self,
             description=self.__doc__,
             features=tfds.features.FeaturesDict(
-                {**features, "accepted": np.int64, "citations": np.int64}
+                {**features, "accepted": np.int64, "citations": np.int64, "rating": np.float64}
             ),
             disable_shuffling=True,
         )
@@ -93,13 +94,16 @@ def encode(paper: Paper) -> dict[str, Any]:
     record = dataclasses.asdict(paper)
     for label in ("accepted", "citations"):
         record[label] = _UNKNOWN if record[label] is None else int(record[label])
-    return record
+    return record | {"rating": math.nan if paper.rating is None else float(paper.rating)}
 
 
 def decode(record: dict[str, Any]) -> Paper:
     accepted, citations = int(record["accepted"]), int(record["citations"])
+    # Datasets prepared by release 0.1 have neither a rating nor a cohort.
+    rating = float(record.get("rating", math.nan))
     return Paper(
-        **{name: record[name].decode() for name in _TEXT_FIELDS},
+        rating=None if math.isnan(rating) else rating,
+        **{name: record.get(name, b"").decode() for name in _TEXT_FIELDS},
         accepted=None if accepted == _UNKNOWN else bool(accepted),
         citations=None if citations == _UNKNOWN else citations,
     )

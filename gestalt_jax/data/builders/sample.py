@@ -24,7 +24,8 @@ class Sample(PaperBuilder):
             )
         if self.options["pdfs"] == "none":
             return []
-        return [cache.entry("sample-pdfs", (str(self.VERSION), self.options), self._write_pdfs)]
+        drawn = {key: self.options[key] for key in ("papers", "seed", "pdfs")}
+        return [cache.entry("sample-pdfs", (str(self.VERSION), drawn), self._write_pdfs)]
 
     def papers(self, split: str) -> Iterator[Paper]:
         folders = self.sources()
@@ -37,6 +38,8 @@ class Sample(PaperBuilder):
 
     def _paper(self, index: int) -> Paper:
         paper = synthetic.paper(self.options["seed"], index)
+        if self.options.get("ratings"):
+            paper = dataclasses.replace(paper, rating=synthetic.rating(paper))
         if self.options["pdfs"] != "banner":
             return paper
         # Neighbours share their text, so that nothing but the banner tells them apart.

@@ -48,3 +48,9 @@ def paper(seed: int, index: int) -> Paper:
         accepted=accepted,
         citations=int(math.exp(rng.gauss(3.0 if accepted else 1.5, 0.5))),
     )
+
+
+def rating(paper: Paper) -> float:
+    """The mean of three reviews, which are 2 points higher for an accepted paper."""
+    rng = random.Random(paper.title)
+    return sum(round(rng.gauss(6 if paper.accepted else 4, 1)) for _ in range(3)) / 3

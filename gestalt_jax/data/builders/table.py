@@ -20,7 +20,8 @@ class Table(PaperBuilder):
         return [self.required_path("TABLE")]
 
     def papers(self, split: str) -> Iterator[Paper]:
-        for row in tables.read(self.required_path("TABLE")):
+        wanted = {key: self.options[key] for key in ("ratings", "cohort") if key in self.options}
+        for row in tables.read(self.required_path("TABLE"), **wanted):
             if self._split(row) == split:
                 yield row.paper
 

@@ -16,6 +16,7 @@ from absl import logging
 from gestalt_jax import files
 from gestalt_jax.data.builders import base
 from gestalt_jax.data.builders.cvpg import Cvpg
+from gestalt_jax.data.builders.openreview import OpenReview
 from gestalt_jax.data.builders.peerread import PeerRead
 from gestalt_jax.data.builders.s2orc import S2orc
 from gestalt_jax.data.builders.sample import Sample
@@ -30,6 +31,7 @@ BUILDERS: dict[str, type[base.PaperBuilder]] = {
     "peerread": PeerRead,
     "s2orc": S2orc,
     "cvpg": Cvpg,
+    "openreview": OpenReview,
 }
 
 
@@ -86,6 +88,10 @@ def _build(builder: base.PaperBuilder) -> None:
     for split in SPLITS:
         for paper in corpus.papers(split):
             record = {**dataclasses.asdict(paper), "split": split, "pdf": bool(paper.pdf)}
+            # Fields newer than release 0.1 count only when set, so that its digests stay the same.
+            for name in ("rating", "cohort"):
+                if record[name] in (None, ""):
+                    del record[name]
             content.update(json.dumps(record).encode())
             pdfs += [paper.pdf] if paper.pdf else []
     summary = {"digest": content.hexdigest()[:20], "pdfs": pdfs, "notes": builder.notes}

@@ -42,10 +42,17 @@ def array_text(array: np.ndarray) -> str:
     return array.tobytes().decode()
 
 
+def example_text(example: Example) -> str | None:
+    """What a text reader of any kind has read, or None if the example has no text."""
+    if "words" in example:
+        return array_text(example["words"]).replace("\n", "")
+    return array_text(example["text"]) if "text" in example else None
+
+
 def write(folder: Path, papers: Iterable[Paper], reader: Reader, task: str, bar: tqdm) -> None:
     """Stores each column as one file of rows, with the offsets at which each paper's rows end."""
     folder.mkdir()
-    index: dict[str, Any] = {"ids": [], "labels": [], "skipped": [], "columns": {}}
+    index: dict[str, Any] = {"ids": [], "labels": [], "cohorts": [], "skipped": [], "columns": {}}
     with contextlib.ExitStack() as stack:
         streams = {}
         for block in blocks(papers):
@@ -57,6 +64,7 @@ def write(folder: Path, papers: Iterable[Paper], reader: Reader, task: str, bar:
                     continue
                 index["ids"].append(paper.id)
                 index["labels"].append(paper.label(task))
+                index["cohorts"].append(paper.cohort)
                 for name, array in example.items():
                     if name not in streams:
                         streams[name] = stack.enter_context((folder / name).open("wb"))
@@ -77,6 +85,8 @@ class Examples:
         self.folder = folder
         self.ids: list[str] = index["ids"]
         self.labels = np.array(index["labels"], np.float64)
+        self.cohorts: list[str] = index.get("cohorts", [""] * len(self.ids))
+        self.weights = np.ones(len(self.ids))  # of each paper in the training loss
         self.skipped = [Unreadable(*pair) for pair in index["skipped"]]
         self._places = np.arange(len(self.ids))
         self._columns = {}
@@ -87,6 +97,10 @@ class Examples:
     def without(self, ids: Container[str], reason: str) -> "Examples":
         kept, rest = np.array([each not in ids for each in self.ids], bool), copy.copy(self)
         rest.ids = list(itertools.compress(self.ids, kept))
+        rest.cohorts, rest.weights = (
+            list(itertools.compress(self.cohorts, kept)),
+            self.weights[kept],
+        )
         rest.labels, rest._places = self.labels[kept], self._places[kept]
         rest.skipped = self.skipped + [Unreadable(each, reason) for each in self.ids if each in ids]
         return rest

@@ -1,0 +1,192 @@
+"""Removes text that records a paper's outcome instead of describing its work.
+
+Authors add links, announce released code and note the venue once a paper is accepted, and use
+anonymous forms of the same while it is under review. A model would learn the label from these.
+
+Stored runs score with these rules, so they are part of the run format.
+"""
+
+import dataclasses
+import re
+from collections.abc import Iterator, Sequence
+
+from gestalt_jax.data.paper import Paper
+from gestalt_jax.data.store.examples import Example, Reader
+from gestalt_jax.errors import Unreadable
+
+
+def _any(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns), re.IGNORECASE)
+
+
+_LINK = _any(
+    r"https?:|\bftp://|\bwww\.\w|\\url\b|\\href\b",
+    r"\w\.(com|org|net|io|ai|co|edu|gov|ly|me|dev|app|page|site|science|cc|gl|be|de|cn|uk)/\w",
+    r"\w\.(github|gitlab)\.io\b|\b(github|gitlab|bitbucket)\.(com|org)\b|\b4open\.science",
+    r"\bthis (https? )?url\b|[\[<(](url|link)\b[^\])>]{0,40}[\])>]",
+)
+
+# What authors release. "Data" and "models" are also what most papers are about, so those words
+# count only in the set phrases below.
+_CODE = (
+    r"(code(s|bases?)?|implementations?|scripts?|repo(s|sitory|sitories)?|checkpoints?|demos?"
+    r"|(project|web|home) ?(page|site)s?|software|toolkit|toolbox|library|package|leaderboard)"
+)
+_THING = (
+    rf"({_CODE}|data|data ?sets?|models?|weights|benchmarks?|corpus|resources?|materials?"
+    r"|artifacts?|videos?|samples|examples|results|framework|work|project|everything)"
+)
+_ADVERBS = r"((\w+ly|also|all|now|soon|already|both)[ -])*"
+_WE = (
+    r"we ((will|would|shall|also|have|now|further|furthermore|then|plan to|intend to|commit to|are"
+    r"|\w+ly) )*"
+)
+_RELEASING = r"(releas(e|ed|ing)|open[- ]?sourc(e|ed|ing)|publish(ed)?|share)"
+_RELEASED = r"(released|open[- ]?sourced?|public|published|available|accessible)"
+_PLACE = (
+    r"(supp(l|lement\w*)?\b|appendix|attachment|git ?(hub|lab)|hugging ?face|zenodo|kaggle|pypi"
+    r"|anonym\w+|(project|web|home|demo) ?(page|site)|repo(sitory)?\b|link\b|url\b|here\b|online\b)"
+)
+_AFTER_REVIEW = (
+    r"\b(upon|after|on|following|pending) (the |its |our |this )?((paper|manuscript|work)('s)? )?"
+    r"(acceptance|publication)\b(?! (rate|prob|bias|length|criteri|date|record))"
+    r"|\b(if|once|when|after) (the |this |our )?((paper|manuscript|work|it) (is|gets|has been) )?"
+    r"accepted\b(?! (tokens?|by the))"
+)
+_START = r"^\W*(\\\w+\W+)*"  # a sentence may open with markup
+_PURPOSE = r"([^,]{0,160}, ){0,2}"  # "To support future research, "
+_RELEASE = _any(
+    # "Code and models are publicly available."
+    rf"\b{_CODE}\b.{{0,120}}\b(is|are|be|been|being) {_ADVERBS}(made )?{_ADVERBS}{_RELEASED}\b",
+    rf"{_START}{_PURPOSE}(our|all)\b.{{0,80}}\b(is|are|been) {_ADVERBS}"
+    rf"(made )?{_ADVERBS}{_RELEASED}\b",
+    rf"{_START}(the )?([\w-]+,? ){{1,6}}(is|are|been) {_ADVERBS}(made )?{_ADVERBS}{_RELEASED}"
+    r"( (online|now|soon|publicly|to the \w+( community)?|for [\w ]{1,40}|under [\w .-]{1,40}"
+    r"|(up)?on request|to (support|facilitate|foster|encourage|promote|enable|ensure) .*))?\W*$",
+    rf"\b(will|shall|to) {_ADVERBS}be {_ADVERBS}(made )?{_ADVERBS}(released|open[- ]?sourced?"
+    rf"|public|published)\b",
+    rf"\bwill {_ADVERBS}be {_ADVERBS}(made )?{_ADVERBS}{_RELEASED}\b",
+    rf"\b{_CODE}\b.{{0,120}}\b(will be {_ADVERBS}(shared|provided|uploaded)|(is|are) online)\b",
+    # "Videos can be found in the supplement."
+    rf"\b{_THING}\b.{{0,120}}\b(available|found|provided|included|attached|hosted|released|uploaded"
+    rf"|given|supplied|enclosed|submitted|accessed|viewed|seen|(is|are)) (at|in|on|via|as|with"
+    rf"|through|from)\W+(\w+ ){{0,3}}{_PLACE}",
+    rf"\b{_CODE}\b.{{0,60}}\b(in|as) (the |our )?suppl",
+    rf"{_START}([\w-]+,? ){{0,3}}{_CODE}\b.{{0,60}}\b(is|are|be) (also )?(provided|attached"
+    rf"|included)\b",
+    # "We release our code."
+    rf"{_START}{_PURPOSE}{_WE}{_RELEASING} (?!an? ).{{0,100}}\b{_THING}\b",
+    rf"\b{_WE}{_RELEASING} ([\w-]+ ){{0,3}}{_CODE}\b",
+    rf"\b{_WE}provide ([\w-]+ ){{0,3}}(codes?|open[- ]source)\b",
+    rf"\b{_WE}(make|made|making) .{{0,100}}\b{_THING}\b.{{0,60}}\b{_RELEASED}\b",
+    rf"\bwe (will|plan to|intend to|commit to) {_ADVERBS}{_RELEASING}\b",
+    # "Code available.", "Project page: …", "See our website."
+    rf"{_START}([\w-]+,? ){{0,5}}{_THING} {_ADVERBS}({_RELEASED}|coming|attached)\b.{{0,40}}$",
+    rf"{_START}([\w&/-]+,? ){{0,3}}{_CODE}( [\w&]+){{0,3}}\W*:\W*\S*\W*$",
+    rf"\b(see|visit|check( out)?|refer to) (our|the) (\w+ ){{0,3}}{_PLACE}",
+    r"\banonym\w+ (\w+ )?(link|url|repo\w*|code|git ?hub|web ?(site|page)|project)\b",
+    _AFTER_REVIEW,
+)
+_VENUE = (
+    r"((?-i:[A-Z]{3,}|NeurIPS)"
+    r"|(the )?(\w+ ){0,7}(conference|workshop|journal|proceedings|symposium|transactions))"
+)
+_NOTICE = _any(
+    rf"{_START}((this|our|the) (\w+ )?(paper|work|manuscript|article|version) (\w+ ){{1,3}})?"
+    rf"(accepted|published|presented|to appear|appears?|appeared|submitted|forthcoming)"
+    rf" (at|to|in|by|as|for)\b.{{0,60}}?\b{_VENUE}",
+    r"\b(this|our) (paper|manuscript|submission) (was|is|has been) (accepted|rejected|withdrawn)\b",
+    r"\baccepted (for (publication|presentation)|as an? (oral|poster|spotlight))",
+    rf"{_START}(\w+ ){{0,4}}(oral|spotlight|poster)( \w+)? at {_VENUE}",
+    r"\bpublished as an? \w+ paper|\bcamera[- ]ready\b|\banonymous (authors?|submission)\b",
+    rf"{_START}((this |the )?(paper|work|manuscript) )?(is )?(currently )?under (\S+ )?review\b",
+    r"\b(omitted|removed|hidden|withheld|redacted|anonymi[sz]ed) (\w+ ){1,4}(review|anonymity)",
+    rf"{_START}(?-i:[A-Z]{{3,}}|NeurIPS)\W{{0,2}}20\d\d\b(\W+(oral|spotlight|poster|paper))*\W*$",
+)
+# A sentence that announces a release and also says what was done or found.
+_DESCRIBES = _any(
+    r"\b(we (\w+ )?|and )(show|find|propose|introduce|present|develop|demonstrate|construct|curate"
+    r"|collect|evaluate|prove|build|create|design|train|conduct|study|derive|perform)\b",
+    r"\bwe (\w+ )?(developed|created|collected|built|trained)\b",
+    r"\b(release|source) (\S+, )?(an?|the first) (?!(\w+ )?(link|repo|anonym|permiss|open))",
+    r"\b(outperform|surpass|achiev)(e?s?|ing)\b",
+    rf"{_START}(however|although|while|since|because|when|if|despite|unfortunately|existing|most"
+    r"|many|often|typically|in (practice|many))\b",
+    r"\b(not|no|few|rarely|seldom|only)\b.{0,60}\b(available|released|public|accessible)",
+)
+_SENTENCE_END = re.compile(
+    r"(?<=[.?!])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\bal\.)[)}\]*_$\"”]*\s+(?!(?!code)[a-z]+\s)"
+    r"|(?<=[a-z]{2}\.)(?=(?:Our|The|We|Codes?|Project) )"
+    r"|(?<=[a-z\d%)]) (?=(?:Our|The) (?:source )?code|Codes? (?:is|are|will) )"  # no full stop
+    r"|https?://\S{1,300}(?<![),])\s+(?=[A-Z])"
+    r"|\n[ \t\r]*\n\s*"
+)
+_CLAUSE = re.compile(r"[,;] (?:and|with) |; | [—–] ")
+_ASIDE = re.compile(
+    r"(?<! at)(?<! in)(?<! on)(?<!:)"  # in "Code is at [URL]", the whole sentence is the notice
+    r"(?:\s?\\footnote\{(?:[^{}]|\{[^{}]*\})*\}|\s\([^()]*\)|\s\[[^\[\]]*\](?!\())"
+)
+# Every notice has one of these, and looking for them first makes the cleaning much faster.
+_HINT = re.compile(
+    r"http|ftp:|www\.|\.\w+/|href|url|link\b|git|bitbucket|4open|releas|open.?sourc|publi|availab"
+    r"|accessib|shar(e|ed)\b|online|accept|suppl|supp\b|appendix|attach|hugging|zenodo|kaggle|pypi"
+    r"|anonym|page|site|repo\b|repos|here\W*$|code|implementation|script|checkpoint|demo\b|demos\b"
+    r"|software|tool(kit|box)|library|package|leaderboard|coming|to appear|appear\w* (at|in)|submi"
+    r"|presented|spotlight|poster|oral |review|camera.ready"
+    r"|withdrawn|rejected|forthcoming|20\d\d"
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class Cleaned:
+    """A text reader that sees each paper without its notices."""
+
+    reader: Reader
+
+    def __call__(self, papers: Sequence[Paper]) -> Sequence[Example | Unreadable]:
+        return self.reader(list(map(clean_paper, papers)))
+
+
+def clean_paper(paper: Paper) -> Paper:
+    # A title such as "Accepted at ICLR: A Study" is no notice, and a paper must keep its title.
+    title = clean(paper.title) or paper.title
+    return dataclasses.replace(
+        paper, title=title, abstract=clean(paper.abstract), body=clean(paper.body)
+    )
+
+
+def clean(text: str) -> str:
+    """The text without its notices. Text that has none comes back unchanged."""
+    kept = "".join(_without_notice(sentence) for sentence in _sentences(text))
+    return text if kept == text else kept.strip()
+
+
+def is_notice(sentence: str) -> bool:
+    sentence = " ".join(sentence.split())
+    if _LINK.search(sentence) or _NOTICE.search(sentence):
+        return True
+    return bool(_RELEASE.search(sentence)) and not _DESCRIBES.search(sentence)
+
+
+def _sentences(text: str) -> Iterator[str]:
+    """Each with the white space that follows it."""
+    start = 0
+    for boundary in _SENTENCE_END.finditer(text):
+        yield text[start : boundary.end()]
+        start = boundary.end()
+    yield text[start:]
+
+
+def _without_notice(sentence: str) -> str:
+    """Keeps the first half of "We beat the baselines, and our code is public."."""
+    if not _HINT.search(sentence.lower()):
+        return sentence
+    space = sentence[len(sentence.rstrip()) :]
+    sentence = _ASIDE.sub(lambda aside: "" if is_notice(aside[0]) else aside[0], sentence)
+    for joint in list(_CLAUSE.finditer(sentence))[-3:]:
+        before, after = sentence[: joint.start()], sentence[joint.end() :]
+        if _DESCRIBES.search(before) and is_notice(after) and not is_notice(before):
+            return f"{before}.{space}"
+    if is_notice(sentence):
+        return space if space.count("\n") > 1 else ""  # the end of a paragraph stays
+    return sentence

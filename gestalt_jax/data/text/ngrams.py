@@ -1,0 +1,66 @@
+"""Three views of a text as hashed n-grams. Stored runs depend on these exact hashes."""
+
+import dataclasses
+import functools
+import re
+import zlib
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+_TOKEN = re.compile(r"\w+|[^\w\s]")
+_ENDING = re.compile(r"(ing|ed|ly|ion|s|al|ive|ity)$")
+_FUNCTION_WORDS = frozenset(
+    """a about above across after against all almost along already also although always among an
+    and another any are around as at be because been before being below between beyond both but by
+    can cannot could despite do does due during each either even every few first for from further
+    had has have hence here how however if in into is it its itself least less many may might more
+    moreover most much must neither no none nor not now of often on once one only or other others
+    our over own per rather same several should since so some still such than that the their them
+    then there thereby therefore these they this those though three through thus to together toward
+    towards two under until up upon us very via was we well were what when where whereas whether
+    which while who whose why will with within without would yet""".split()  # noqa: SIM905
+)
+_MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio, as in Fibonacci hashing
+
+
+@dataclasses.dataclass(frozen=True)
+class View:
+    units: Callable[[str], Sequence[int] | np.ndarray]
+    longest: int  # n-gram
+
+    def hashes(self, text: str) -> np.ndarray:
+        """32 bits for each n-gram: those of one unit in the text's order, then the longer ones."""
+        units = np.asarray(self.units(text), np.uint64)
+        found = [(units + np.uint64(1)) * _MIXER]
+        for length in range(1, self.longest):
+            found.append(((found[-1][:-1] >> np.uint64(17)) ^ found[0][length:]) * _MIXER)
+        return (np.concatenate(found) >> np.uint64(32)).astype(np.uint32)
+
+
+def tokens(text: str) -> list[str]:
+    return _TOKEN.findall(text)
+
+
+def shape(token: str) -> str:
+    """Hides the topic and keeps the grammar: "We train LLMs quickly" becomes "We _ AA _ly"."""
+    if token.lower() in _FUNCTION_WORDS or not token[0].isalnum():
+        return token
+    if token[0].isdigit():
+        return "0"
+    if any(map(str.isupper, token)):
+        return "AA" if any(map(str.isupper, token[1:])) else "Aa"
+    ending = _ENDING.search(token[-4:])
+    return f"_{ending[0] if ending else ''}"
+
+
+@functools.lru_cache(1 << 16)
+def _codes(token: str) -> tuple[int, int]:
+    return zlib.crc32(token.encode()), zlib.crc32(shape(token).encode())
+
+
+VIEWS = {
+    "words": View(lambda text: [_codes(token)[0] for token in tokens(text)], 2),
+    "shapes": View(lambda text: [_codes(token)[1] for token in tokens(text)], 3),
+    "characters": View(lambda text: np.frombuffer(text.encode("utf-32-le"), np.uint32), 2),
+}

@@ -1,0 +1,47 @@
+"""Labels within a cohort, such as a year or a venue, so that recognising the cohort earns nothing.
+
+A number is moved onto one cohort's scale. A class cannot be moved, so papers are weighted instead,
+until every cohort has the same share of accepted papers.
+"""
+
+import collections
+from collections.abc import Sequence
+
+import numpy as np
+
+
+def codes(cohorts: Sequence[str]) -> np.ndarray:
+    """The names as the integers 0, 1, 2, …"""
+    return np.unique(cohorts, return_inverse=True)[1]
+
+
+def largest(cohorts: Sequence[str]) -> str:
+    counts = collections.Counter(cohorts)
+    return max(counts, key=lambda name: (counts[name], name))
+
+
+def standardised(values: np.ndarray, cohorts: np.ndarray) -> np.ndarray:
+    """With mean 0 and standard deviation 1 in each cohort."""
+    sizes = np.bincount(cohorts)
+    centred = values - (np.bincount(cohorts, values) / sizes)[cohorts]
+    return centred / np.maximum(np.sqrt(np.bincount(cohorts, centred**2) / sizes), 1e-9)[cohorts]
+
+
+def class_weights(labels: np.ndarray, cohorts: np.ndarray) -> np.ndarray:
+    """Under these weights each cohort has the overall acceptance rate. Works along the last axis.
+
+    A cohort with only one class says nothing about its papers, and gets weight 0.
+    """
+    rates = np.zeros(labels.shape)
+    for cohort in np.unique(cohorts):
+        members = cohorts == cohort
+        rates += members * _mean(labels, members)
+    usable = (rates > 0) & (rates < 1)
+    overall = _mean(labels, usable)
+    wanted, found = (np.where(labels == 1, rate, 1 - rate) for rate in (overall, rates))
+    return usable * wanted / found
+
+
+def _mean(values: np.ndarray, members: np.ndarray) -> np.ndarray:
+    count = members.sum(axis=-1, keepdims=True)
+    return (values * members).sum(axis=-1, keepdims=True) / np.maximum(count, 1)

@@ -1,0 +1,207 @@
+"""Ridge regressions on a paper's words, grammar and characters: the shipped model's family.
+
+It learns one number, the paper's standing within its cohort, from its label and from any second
+label that `config.also` names. A line fitted on the validation papers turns that into the score.
+Scoring needs only NumPy.
+"""
+
+import dataclasses
+import itertools
+import re
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gestalt_jax.data.store.examples import Example, Examples, Reader, array_text
+from gestalt_jax.data.text import ngrams
+from gestalt_jax.data.text.markup import WithoutMarkup
+from gestalt_jax.data.text.splitting import PlainReader
+from gestalt_jax.errors import UserError
+from gestalt_jax.evaluation import cohorts
+from gestalt_jax.experiment.runs import Run
+from gestalt_jax.families import base, readers
+from gestalt_jax.tasks import Task
+
+if TYPE_CHECKING:
+    from gestalt_jax.experiment.datasets import Dataset
+
+_FILE = "ngrams.npz"
+
+
+class Ngram(base.Family):
+    title = "How it is worded"
+    uses_devices = False
+
+    def check(self) -> None:
+        if self.config.also == self.config.task:
+            raise UserError("'also' must name another task than 'task', or be empty")
+
+    def reader(self, *, keep_short: bool = False, bodies: bool = True) -> Reader:
+        plain = WithoutMarkup(PlainReader(self.config.data.max_characters))
+        return readers.text_reader(self.config, plain, bodies=bodies)
+
+    def train(self, run: Run, dataset: "Dataset") -> None:
+        from gestalt_jax.experiment import outcomes  # scoring does not need Matplotlib
+
+        texts, standings, weights = _training_papers(self.config, dataset)
+        views = {}
+        for name, view in ngrams.VIEWS.items():
+            fitted = Linear.fit(view, texts, standings, weights, self.config.model)
+            scaled = fitted.weights * self.config.model.shares[name]
+            views[name] = dataclasses.replace(fitted, weights=scaled.astype(np.float16))
+        model = Model(run.task, views).calibrated(dataset.splits["validation"])
+        model.save(run)
+        also = dataset.also and outcomes.predict(dataset.also, model.scores)
+        chosen = {"slope": model.slope, "intercept": model.intercept}
+        outcomes.finish(run, outcomes.predict(dataset, model.scores), chosen, also)
+
+    def load(self, run: Run) -> base.Predictor:
+        return base.Trained.of(self, run, Model.load(run))
+
+
+@dataclasses.dataclass(frozen=True)
+class Linear:
+    """One view's TF-IDF and its regression weights. The arrays are in the order of `hashes`."""
+
+    view: ngrams.View
+    hashes: np.ndarray
+    idf: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def fit(
+        cls,
+        view: ngrams.View,
+        texts: Sequence[str],
+        targets: np.ndarray,
+        weights: np.ndarray,
+        settings: Any,
+    ) -> "Linear":
+        from scipy import sparse
+        from sklearn.linear_model import Ridge
+
+        seen = np.concatenate([np.unique(view.hashes(text)) for text in texts])
+        hashes, papers = np.unique(seen, return_counts=True)
+        common = papers >= settings.min_papers
+        if not common.any():
+            raise UserError(f"no word occurs in {settings.min_papers} training papers")
+        idf = (1 + np.log(len(texts) / papers[common])) ** settings.idf_power
+        unfitted = cls(view, hashes[common], idf.astype(np.float16), np.zeros(0))
+        columns, values = zip(*map(unfitted.features, texts), strict=True)
+        ends = np.cumsum([0, *map(len, columns)])
+        features = sparse.csr_matrix((np.concatenate(values), np.concatenate(columns), ends))
+        ridge = Ridge(settings.penalty, tol=1e-5).fit(features, targets, weights)
+        return dataclasses.replace(unfitted, weights=ridge.coef_)
+
+    def find(self, hashes: np.ndarray) -> np.ndarray:
+        """Each n-gram's index, or -1 if it is unknown."""
+        places = np.minimum(self.hashes.searchsorted(hashes), len(self.hashes) - 1)
+        return np.where(self.hashes[places] == hashes, places, -1)
+
+    def features(self, text: str) -> tuple[np.ndarray, np.ndarray]:
+        """The indices of the text's known n-grams, and their TF-IDF as a vector of length 1."""
+        hashes, counts = np.unique(self.view.hashes(text), return_counts=True)
+        places = self.find(hashes)
+        values = (1 + np.log(counts[places >= 0])) * self.idf[places[places >= 0]]
+        return places[places >= 0], values / (np.linalg.norm(values) or 1)
+
+    def predict(self, text: str) -> float:
+        places, values = self.features(text)
+        return float(values @ self.weights[places])
+
+
+@dataclasses.dataclass(frozen=True)
+class Model:
+    task: Task
+    views: dict[str, Linear]
+    slope: float = 1.0
+    intercept: float = 0.0
+
+    def standings(self, examples: Iterable[Example]) -> np.ndarray:
+        texts = map(_text, examples)
+        return np.array([sum(view.predict(text) for view in self.views.values()) for text in texts])
+
+    def scores(self, examples: Iterable[Example]) -> np.ndarray:
+        return self.task.from_linear(self.slope * self.standings(examples) + self.intercept)
+
+    def calibrated(self, validation: Examples) -> "Model":
+        standings = self.standings(validation)
+        centre, spread = standings.mean(), standings.std() or 1
+        line = self.task.linear_model(1.0).fit(
+            (standings[:, None] - centre) / spread, validation.labels
+        )
+        # A few validation papers may be ranked backwards by chance. The order is kept even then.
+        slope = max(line.coef_.item(), 1e-3) / spread
+        intercept = np.ravel(line.intercept_)[0] - slope * centre
+        return dataclasses.replace(self, slope=float(slope), intercept=float(intercept))
+
+    def unknown_share(self, example: Example) -> float:
+        words, text = self.views["words"], _text(example)
+        count = len(ngrams.tokens(text))
+        return float(np.mean(words.find(words.view.hashes(text)[:count]) < 0)) if count else 1.0
+
+    def evidence(self, example: Example) -> dict[str, Any]:
+        """The words and pairs of words that move this paper's score most."""
+        words, text = self.views["words"], _text(example)
+        tokens = ngrams.tokens(text)
+        terms = [*tokens, *map(" ".join, itertools.pairwise(tokens))]
+        spelling = dict(zip(words.find(words.view.hashes(text)).tolist(), terms, strict=True))
+        places, values = words.features(text)
+        effects = sorted(
+            zip(values * words.weights[places], map(spelling.get, places), strict=True)
+        )
+        return {
+            "raising": [term for effect, term in effects[::-1][:12] if effect > 0],
+            "lowering": [term for effect, term in effects[:12] if effect < 0],
+        }
+
+    def save(self, run: Run) -> None:
+        arrays: dict[str, Any] = {
+            f"{name}_{part}": getattr(view, part)
+            for name, view in self.views.items()
+            for part in ("hashes", "idf", "weights")
+        }
+        np.savez_compressed(run.path / _FILE, line=[self.slope, self.intercept], **arrays)
+
+    @classmethod
+    def load(cls, run: Run) -> "Model":
+        with np.load(run.path / _FILE) as arrays:
+            views = {
+                name: Linear(
+                    view, *(arrays[f"{name}_{part}"] for part in ("hashes", "idf", "weights"))
+                )
+                for name, view in ngrams.VIEWS.items()
+            }
+            return cls(run.task, views, *arrays["line"].tolist())
+
+
+def _text(example: Example) -> str:
+    return array_text(example["text"])
+
+
+def _training_papers(config: Any, dataset: "Dataset") -> tuple[list[str], np.ndarray, np.ndarray]:
+    """Each paper's text, its standing, and its weight.
+
+    The standing is a weighted mean of the labels that the paper has, each standardised within
+    its cohort.
+    """
+    labelled = [(dataset.splits["train"], 1 - config.also_weight)]
+    if dataset.also:
+        labelled.append((dataset.also.splits["train"], config.also_weight))
+    texts, years, totals = {}, {}, {}
+    for part, share in labelled:
+        names = part.cohorts if config.data.cohort else [""] * len(part)
+        standings = cohorts.standardised(part.labels, cohorts.codes(names))
+        for index, paper in enumerate(part.ids):
+            texts[paper], years[paper] = _text(part[index]), _year(names[index])
+            totals[paper] = totals.get(paper, 0) + share * np.array([standings[index], 1])
+    summed, shares = np.array(list(totals.values())).T
+    newest = max(year or 0 for year in years.values())
+    ages = np.array([newest - (year or newest) for year in years.values()])
+    return list(texts.values()), summed / shares, config.yearly_weight**ages
+
+
+def _year(cohort: str) -> int | None:
+    found = re.search(r"(?<!\d)(19|20)\d\d(?!\d)", cohort)
+    return int(found[0]) if found else None
