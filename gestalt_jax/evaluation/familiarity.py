@@ -1,6 +1,6 @@
 """Whether a text is of the kind that a model was trained on.
 
-A text's familiarity is the mean, over its distinct words, of the logarithm of the share of
+A text's familiarity is the mean, over its distinct content words, of the logarithm of the share of
 training papers that use the word. A recipe, another field or another language scores low.
 """
 
@@ -14,12 +14,13 @@ from pathlib import Path
 import numpy as np
 
 from gestalt_jax import files
+from gestalt_jax.data.text.ngrams import FUNCTION_WORDS
 
 _FILE = "familiarity.json"
 _CHARACTERS = 2000  # about an abstract, so that a full text and its abstract score alike
-_FALSE_ALARMS = 0.005  # the share of training papers that fall below the threshold
+_FALSE_ALARMS = 0.01  # at most this share of training or validation papers is below the threshold
 _MARGIN = 0.5  # keeps the threshold below the median by this much, for a very uniform corpus
-_RAREST = 0.002  # rarer words count as unseen, since every real paper has a few new names
+_RAREST = 0.001  # rarer words count as unseen, since every real paper has a few new names
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,13 +30,17 @@ class Familiarity:
     threshold: float = -math.inf
 
     @classmethod
-    def fit(cls, training: Iterable[str]) -> "Familiarity":
+    def fit(cls, training: Iterable[str], validation: Iterable[str]) -> "Familiarity":
         texts = [text[:_CHARACTERS] for text in training]
         counts = collections.Counter(word for text in texts for word in _words(text))
         common = {word: n for word, n in sorted(counts.items()) if n > _RAREST * len(texts)}
         fitted = cls(len(texts), common)
         scores = [fitted.score(text, is_training=True) for text in texts]
-        threshold = min(np.quantile(scores, _FALSE_ALARMS), np.median(scores) - _MARGIN)
+        lowest = [
+            np.quantile(each, _FALSE_ALARMS)
+            for each in (scores, list(map(fitted.score, validation)))
+        ]
+        threshold = min(*lowest, np.median(scores) - _MARGIN)
         return dataclasses.replace(fitted, threshold=float(threshold))
 
     def score(self, text: str, *, is_training: bool = False) -> float:
@@ -57,4 +62,4 @@ class Familiarity:
 
 
 def _words(text: str) -> set[str]:
-    return set(re.findall(r"[^\W\d_]{2,}", text.lower()))
+    return set(re.findall(r"[^\W\d_]{2,}", text.lower())) - FUNCTION_WORDS

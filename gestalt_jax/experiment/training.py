@@ -42,9 +42,8 @@ def train(
         if parallel.is_writer():
             stack.enter_context(runs.claim(workdir, config, dataset.summary))
             print(datasets.describe(dataset), flush=True)
-            training = dataset.splits["train"]
-            if not run.finished and example_text(training[0]):
-                Familiarity.fit(example_text(each) or "" for each in training).save(workdir)
+            if not run.finished:
+                _store_familiarity(run, dataset)
         parallel.wait_for_all("claim")
         if run.finished:
             print("This run has already finished.")
@@ -52,6 +51,12 @@ def train(
             family.train(run, dataset)
         parallel.wait_for_all("finish")
     return run
+
+
+def _store_familiarity(run: runs.Run, dataset: datasets.Dataset) -> None:
+    if example_text(dataset.splits["train"][0]):
+        texts = (map(example_text, dataset.splits[split]) for split in ("train", "validation"))
+        Familiarity.fit(*texts).save(run.path)
 
 
 def _default_workdir(config: ConfigDict) -> Path:

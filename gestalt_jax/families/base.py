@@ -111,7 +111,7 @@ class Trained:
             yield f"Mostly unknown words: the model never saw {unknown:.0%} of them."
         if "roles" in example and not example["roles"].any():
             yield "Only a title was found."
-        elif self.familiarity and self.familiarity.is_unfamiliar(example_text(example) or ""):
+        elif self.familiarity and self.familiarity.is_unfamiliar(example_text(example)):
             yield (
                 "Unlike the training papers: its vocabulary suggests another field, genre or "
                 "language, so the score means little."

@@ -42,11 +42,11 @@ def array_text(array: np.ndarray) -> str:
     return array.tobytes().decode()
 
 
-def example_text(example: Example) -> str | None:
-    """What a text reader of any kind has read, or None if the example has no text."""
+def example_text(example: Example) -> str:
+    """What a text reader of any kind has read, or "" if the example has no text."""
     if "words" in example:
         return array_text(example["words"]).replace("\n", "")
-    return array_text(example["text"]) if "text" in example else None
+    return array_text(example["text"]) if "text" in example else ""
 
 
 def write(folder: Path, papers: Iterable[Paper], reader: Reader, task: str, bar: tqdm) -> None:

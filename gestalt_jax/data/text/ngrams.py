@@ -10,7 +10,7 @@ import numpy as np
 
 _TOKEN = re.compile(r"\w+|[^\w\s]")
 _ENDING = re.compile(r"(ing|ed|ly|ion|s|al|ive|ity)$")
-_FUNCTION_WORDS = frozenset(
+FUNCTION_WORDS = frozenset(
     """a about above across after against all almost along already also although always among an
     and another any are around as at be because been before being below between beyond both but by
     can cannot could despite do does due during each either even every few first for from further
@@ -44,7 +44,7 @@ def tokens(text: str) -> list[str]:
 
 def shape(token: str) -> str:
     """Hides the topic and keeps the grammar: "We train LLMs quickly" becomes "We _ AA _ly"."""
-    if token.lower() in _FUNCTION_WORDS or not token[0].isalnum():
+    if token.lower() in FUNCTION_WORDS or not token[0].isalnum():
         return token
     if token[0].isdigit():
         return "0"
