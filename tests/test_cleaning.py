@@ -125,7 +125,7 @@ def test_prices_are_not_mathematics():
 def leaky_table(path):
     """A quarter of the accepted papers have a link, and a twentieth of the rejected."""
     rng = random.Random(0)
-    rows = sample_rows(1000)
+    rows = sample_rows(2000)
     for row in rows:
         if rng.random() < (0.25 if row["accepted"] else 0.05):
             row["abstract"] += f" Code is available at https://github.com/lab/{row['id'][-4:]}."

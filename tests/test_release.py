@@ -12,7 +12,7 @@ import pytest
 
 import gestalt_jax
 from gestalt_jax import Scorer, families, load_config, open_run
-from gestalt_jax.data.store import corpus, examples
+from gestalt_jax.data.store import corpus
 from gestalt_jax.experiment import config, runs
 from gestalt_jax.generative import cyclegan, progan
 from gestalt_jax.training import checkpoints
@@ -60,7 +60,6 @@ def test_stored_gans_draw_as_they_did(release, gestalt):
 def test_an_unfinished_run_resumes_from_the_stored_dataset(release, monkeypatch, capsys):
     monkeypatch.setenv("GESTALT_CACHE", str(release / "cache"))
     monkeypatch.delattr(corpus, "_build")
-    monkeypatch.delattr(examples, "write")
     run = gestalt_jax.train(load_config(*record.RUNS[record.UNFINISHED]), "runs/unfinished")
     assert "Resuming at step 3" in capsys.readouterr().out
     assert_same_run(run.path, Path("runs", record.UNFINISHED), 1e-4)

@@ -7,7 +7,7 @@ import pytest
 from gestalt_jax import Paper, families, load_config
 from gestalt_jax.data.batching import batches
 from gestalt_jax.data.batching.packing import Layout
-from gestalt_jax.data.text import splitting
+from gestalt_jax.data.text import boundaries, splitting
 from gestalt_jax.data.text.splitting import Cutoff, Role, SentenceReader
 from gestalt_jax.data.text.vocabulary import FIRST_TAG, UNKNOWN, Vocabulary
 from gestalt_jax.errors import Unreadable, UserError
@@ -31,6 +31,32 @@ def test_abbreviations_do_not_end_a_sentence():
         (Role.ABSTRACT, first),
         (Role.ABSTRACT, "It holds."),
     ]
+
+
+@pytest.mark.parametrize(
+    "sentences",
+    [
+        ["It rains.", "(It seldom snows.)", "We stay in."],
+        ["There are two.", "(a) One is red.", "(b) One is not."],
+        ["Ice cracks rock.[12]", "So does salt.[3, 4]", "Both are slow."],
+        ["It is old (Doe, 1999, p. 4; see Univ. Press) but true.", "We agree."],
+        ["They had a name.", "“Brack” meant salt.", "Is it so?", "Yes!"],
+        ["See Lemma A.", "It bounds X.", "The rest is in J. R. Doe's book, No. 5."],
+        ["We saw Rosa sp. and Acer spp. there.", "mRNA was scarce."],
+        ["We met at the cafe\u0301.", "It was shut."],
+        ["1. First we count.", "2. Then we add 3.5 more."],
+        ["all is lower case.", "it still splits."],
+    ],
+)
+def test_sentences_end_where_a_reader_ends_them(sentences):
+    assert [found for _, found in split(Paper("p", body=" ".join(sentences)))] == sentences
+
+
+def test_splitting_loses_nothing():
+    rng = np.random.default_rng(0)
+    for _ in range(300):
+        text = "".join(rng.choice(list("aB1 .?()[]\n。"), rng.integers(40)))
+        assert "".join(boundaries.split(text)) == text
 
 
 @pytest.mark.parametrize("body", ["Methods\n\nWe wrap\nlines.", "2.1 Methods\nWe wrap\nlines."])

@@ -24,7 +24,7 @@ from gestalt_jax.tasks import TASKS, Task
 if TYPE_CHECKING:
     from gestalt_jax.data.store.corpus import Corpus
 
-EXAMPLES_VERSION = 1  # raise it when a reader's output changes
+EXAMPLES_VERSION = 2  # raise it when a reader's output changes
 _LEARNT_FROM = ("train", "validation")
 SYNTHETIC_NOTE = (
     "This is the SYNTHETIC sample: its figures say nothing about real papers. For real data name "

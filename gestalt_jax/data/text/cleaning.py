@@ -7,11 +7,13 @@ Stored runs score with these rules, so they are part of the run format.
 """
 
 import dataclasses
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 
 from gestalt_jax.data.paper import Paper
 from gestalt_jax.data.store.examples import Example, Reader
+from gestalt_jax.data.text import boundaries
 from gestalt_jax.errors import Unreadable
 
 
@@ -114,10 +116,12 @@ _DESCRIBES = _any(
     r"|many|often|typically|in (practice|many))\b",
     r"\b(not|no|few|rarely|seldom|only)\b.{0,60}\b(available|released|public|accessible)",
 )
-_SENTENCE_END = re.compile(
-    r"(?<=[.?!])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\bal\.)[)}\]*_$\"”]*\s+(?!(?!code)[a-z]+\s)"
-    r"|(?<=[a-z]{2}\.)(?=(?:Our|The|We|Codes?|Project) )"
-    r"|(?<=[a-z\d%)]) (?=(?:Our|The) (?:source )?code|Codes? (?:is|are|will) )"  # no full stop
+# Notices are often added in haste, without the full stop or the space that would set them apart.
+_UNMARKED_BREAK = re.compile(
+    r"(?<=[a-z]{2}\.)(?=(?:Our|The|We|Codes?|Project) )"
+    r"|(?<=[.?!]) (?=code|https?:|www\.|github\.)"
+    r"|(?<=[a-z\d%)]) (?=(?:Our|The) (?:source )?code|Codes? (?:is|are|will) )"
+    r"|(?<=\b[A-Z]\.) (?=Codes?\b|Accepted|Project|Source)"
     r"|https?://\S{1,300}(?<![),])\s+(?=[A-Z])"
     r"|\n[ \t\r]*\n\s*"
 )
@@ -170,11 +174,9 @@ def is_notice(sentence: str) -> bool:
 
 def _sentences(text: str) -> Iterator[str]:
     """Each with the white space that follows it."""
-    start = 0
-    for boundary in _SENTENCE_END.finditer(text):
-        yield text[start : boundary.end()]
-        start = boundary.end()
-    yield text[start:]
+    for sentence in boundaries.split(text):
+        ends = [found.end() for found in _UNMARKED_BREAK.finditer(sentence)]
+        yield from (sentence[start:end] for start, end in itertools.pairwise([0, *ends, None]))
 
 
 def _without_notice(sentence: str) -> str:

@@ -12,16 +12,12 @@ import numpy as np
 
 from gestalt_jax.data.paper import Paper
 from gestalt_jax.data.store.examples import Example, array_text, text_array
+from gestalt_jax.data.text import boundaries
 from gestalt_jax.data.workers import map_on_all_cores
 from gestalt_jax.errors import Unreadable
 
 # A longer "sentence" is a table or a broken parse. It goes on as a new one, and no word is lost.
 MAX_SENTENCE_WORDS = 1000
-_ABBREVIATIONS = (
-    *("al.", "fig.", "figs.", "eq.", "eqs.", "eqn.", "sec.", "sect.", "tab.", "ref.", "refs."),
-    *("thm.", "alg.", "def.", "prop.", "cf.", "vs.", "resp.", "approx.", "pp.", "vol.", "viz."),
-    *("e.g.", "i.e.", "w.r.t.", "i.i.d.", "s.t."),
-)
 _HEADING = re.compile(r"^[ \t]*(\d{1,2}(?:\.\d{1,2})*\.?[ \t]+[A-Z][^\n.,]{2,60})$", re.MULTILINE)
 _ENDLESS_WORD = re.compile(r"(\S{200})(?=\S)")  # spaCy's time is quadratic in a word's length
 
@@ -115,19 +111,18 @@ def _example(paper: Paper, cutoff: Cutoff) -> Example | Unreadable:
 
 
 def _split(text: str) -> Iterator[list[str]]:
-    language, sentencizer = _english()
-    for span in sentencizer(language.tokenizer(_ENDLESS_WORD.sub(r"\1 ", text))).sents:
-        sentence = [token.text_with_ws for token in span]
+    for written in boundaries.split(_ENDLESS_WORD.sub(r"\1 ", text)):
+        sentence = [token.text_with_ws for token in _tokenizer()(written)]
         for start in range(0, len(sentence), MAX_SENTENCE_WORDS):
             yield sentence[start : start + MAX_SENTENCE_WORDS]
 
 
 @functools.cache
-def _english() -> tuple[Any, Any]:
+def _tokenizer() -> Any:
     import spacy
 
     language = spacy.blank("en")
-    for abbreviation in _ABBREVIATIONS:
+    for abbreviation in boundaries.ABBREVIATIONS:
         for form in (abbreviation, abbreviation.capitalize(), abbreviation.upper()):
             language.tokenizer.add_special_case(form, [{"ORTH": form}])
-    return language, language.add_pipe("sentencizer")
+    return language.tokenizer
