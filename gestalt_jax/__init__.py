@@ -12,6 +12,8 @@ from gestalt_jax import compat
 if TYPE_CHECKING:
     from gestalt_jax.data.builders.base import PaperBuilder as PaperBuilder
     from gestalt_jax.data.paper import Paper as Paper
+    from gestalt_jax.data.reading import Reading as Reading
+    from gestalt_jax.data.sources import read as read
     from gestalt_jax.errors import UserError as UserError
     from gestalt_jax.experiment.audit import audit as audit
     from gestalt_jax.experiment.config import load_config as load_config
@@ -33,6 +35,7 @@ __version__ = "0.2.0"
 _MODULE_OF = {
     "Paper": "data.paper",
     "PaperBuilder": "data.builders.base",
+    "Reading": "data.reading",
     "Run": "experiment.runs",
     "Score": "scoring",
     "Scorer": "scoring",
@@ -45,6 +48,7 @@ _MODULE_OF = {
     "load_config": "experiment.config",
     "open_run": "experiment.runs",
     "prepare": "experiment.prepared",
+    "read": "data.sources",
     "report": "reports.author",
     "sample": "generative.drawing",
     "train": "experiment.training",

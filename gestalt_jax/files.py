@@ -39,6 +39,11 @@ def open_text(path: Path) -> Iterator[IO[str]]:
         raise UserError(f"{path} is truncated or is not a gzip file ({error})") from None
 
 
+def read_text(path: Path) -> str:
+    with open_text(path) as stream:
+        return "\n".join(stream.read().splitlines()) + "\n"
+
+
 def read_json(path: Path) -> Any:
     with open_text(path) as stream:
         try:

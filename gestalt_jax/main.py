@@ -52,8 +52,17 @@ def _parser() -> argparse.ArgumentParser:
     add("--out", type=Path, default=Path("scores.csv"), help="default: %(default)s")
     add("--max-loss", type=float, help="flag papers, losing at most this share of good ones")
 
+    add = command("read", "write what is read from PDFs and other files as a table").add_argument
+    add("inputs", nargs="+", type=Path, metavar="INPUT")
+    add("--out", type=Path, default=Path("papers.jsonl"), help="default: %(default)s")
+
     add = command("report", "an HTML page on one paper, for its author").add_argument
-    add("paper", type=Path, metavar="PAPER.pdf")
+    add(
+        "paper", nargs="?", type=Path, metavar="PAPER", help="a .pdf, .tex, .docx, .md or .txt file"
+    )
+    add("--title", default="", help="in place of a file, or of the title read from it")
+    add("--abstract", default="", help="likewise")
+    add("--against", type=Path, metavar="OLDER", help="an older version, to compare it with")
     add(
         "--run",
         dest="runs",

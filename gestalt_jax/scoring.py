@@ -1,19 +1,20 @@
 """Scores papers with a finished run."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from gestalt_jax.data import sources
-from gestalt_jax.data.paper import Paper
-from gestalt_jax.data.store import examples
+from gestalt_jax.data.pdf import extraction
+from gestalt_jax.data.reading import Reading
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.evaluation import calibration, triage
 from gestalt_jax.experiment.runs import Run, open_run
 from gestalt_jax.families import open_predictor
 
-Input = str | Path | Paper
+Input = sources.Input
+DIGITS = {"calibrated": 4, "citations": 1, "rating": 2, "percentile": 1}  # in scores.csv
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,18 +45,23 @@ class Scorer:
 
     def score(self, *given: Input) -> Iterator[Score]:
         """A row for every paper in these files, folders and `Paper`s, in order, as they come."""
-        for block in examples.blocks(_papers(given)):
-            read = iter(
-                self.predictor.read([paper for _, paper in block if isinstance(paper, Paper)])
-            )
-            found = [next(read) if isinstance(paper, Paper) else paper for _, paper in block]
-            usable = [example for example in found if not isinstance(example, Unreadable)]
-            scores = iter(self.predictor.scores(usable).tolist() if usable else [])
-            for (source, paper), example in zip(block, found, strict=True):
-                if isinstance(example, Unreadable):
-                    yield Score(paper.id, error=example.reason, source=source)
-                else:
-                    yield self.interpret(paper.id, next(scores), example, source)
+        for block in sources.blocks(given):
+            origins, found = zip(*block, strict=True)
+            readings = extraction.completed(found) if self.predictor.reads_text else found
+            for origin, row in zip(origins, self.score_readings(readings), strict=True):
+                yield dataclasses.replace(row, source=origin)
+
+    def score_readings(self, readings: Sequence[Reading | Unreadable]) -> Iterator[Score]:
+        read = iter(self.predictor.read([r.paper for r in readings if isinstance(r, Reading)]))
+        examples = [next(read) if isinstance(each, Reading) else each for each in readings]
+        usable = [example for example in examples if not isinstance(example, Unreadable)]
+        scores = iter(self.predictor.scores(usable).tolist() if usable else [])
+        for reading, example in zip(readings, examples, strict=True):
+            if isinstance(example, Unreadable):
+                yield Score(example.id, error=example.reason)
+            elif isinstance(reading, Reading):
+                row = self.interpret(reading.paper.id, next(scores), example)
+                yield dataclasses.replace(row, warning=f"{reading.warning} {row.warning}".strip())
 
     def threshold(self, max_loss: float) -> float:
         """The score below which at most `max_loss` of new good papers fall, in expectation."""
@@ -88,12 +94,3 @@ class Scorer:
         """The fields of `Score` that this run fills."""
         own = [task.score_column for task, _ in self._interpreters]
         return ["id", "score", "error", *own, "percentile", "warning", "source"]
-
-
-def _papers(given: Sequence[Input]) -> Iterable[tuple[str, Paper | Unreadable]]:
-    for each in given:
-        if isinstance(each, Paper):
-            yield "", each
-        else:
-            found = sources.papers(Path(each).expanduser())
-            yield from ((str(path), paper) for path, paper in found)

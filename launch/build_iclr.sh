@@ -20,7 +20,7 @@ source "$(dirname "$0")/env.sh"
 
 train() {
   "$python" -m gestalt_jax.main "--workdir=$out/$1" "${@:2}" "--config.data.path=${tables[0]}" \
-    --config.data.cohort=cohort >&2
+    --config.data.cohort=cohort --config.data.max_characters=4000 >&2
 }
 train model --config=ngram:accept --config.also=rating --config.data.clean=true
 "$python" -m gestalt_jax.shipped "$out/model" iclr "ICLR 2017–2026"

@@ -29,6 +29,7 @@ def tiny_run(trained, tiny_bert, tmp_path):
         spec, overrides = {
             "tfidf": ("tfidf", FEW),
             "ngram": ("ngram", FEW),
+            "structure": ("structure", FEW),
             "awe": ("awe", WORDS),
             "bilstm": ("bilstm", WORDS),
             "han": ("han_st", WORDS),

@@ -10,8 +10,7 @@ from tqdm import tqdm
 from gestalt_jax import Score, Scorer, files
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import triage
-
-_DIGITS = {"calibrated": 4, "citations": 1, "rating": 2, "percentile": 1}
+from gestalt_jax.scoring import DIGITS
 
 
 def score(run: Path, inputs: Sequence[Path], out: Path, max_loss: float | None = None) -> None:
@@ -29,7 +28,7 @@ def score(run: Path, inputs: Sequence[Path], out: Path, max_loss: float | None =
             counts.update(rows=1, failed=bool(row.error), flagged=bool(flagged))
             if len(first) < 5:
                 first.append(row)
-            cells = [_rounded(getattr(row, name), _DIGITS.get(name)) for name in columns]
+            cells = [_rounded(getattr(row, name), DIGITS.get(name)) for name in columns]
             yield cells + ([] if threshold is None else [flagged])
 
     with files.replacing(out) as stream:

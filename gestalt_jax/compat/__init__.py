@@ -29,7 +29,7 @@ MOVED = {
     "data.isolation": "data.pdf.isolation",
     "data.packing": "data.batching.packing",
     "data.pages": "data.pdf.pages",
-    "data.pdf_lines": "data.pdf.lines",
+    "data.pdf_lines": "data.pdf.lines data.pdf.words",
     "data.pdf_text": "data.pdf.extraction",
     "data.s2orc_joins": "data.builders.s2orc_joins",
     "data.synthetic": "data.builders.synthetic",

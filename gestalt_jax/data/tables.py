@@ -4,8 +4,8 @@ import csv
 import itertools
 import json
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -36,10 +36,22 @@ _SPLIT_NAMES = {
 class Row:
     paper: Paper
     split: str | None
+    cells: Mapping[str, Any] = field(default_factory=dict, compare=False)  # as they were read
 
 
 def is_table(path: Path) -> bool:
     return _format(path) in (*_DELIMITED, *_JSON_LINES)
+
+
+def has_header(path: Path) -> bool:
+    """Tells a table in a .txt file from a paper, which may have a line that says "Abstract"."""
+    with files.open_text(path) as stream:
+        top = [line.strip() for line in itertools.islice(stream, _HEADER_WITHIN) if line.strip()]
+    for line in top:
+        cells = [_column(cell).strip('"') for cell in re.split(r"[,\t;|]", line)]
+        if sum(cell in COLUMNS for cell in cells) >= (1 if "\t" in line and len(line) < 500 else 2):
+            return True
+    return bool(top) and top[0] in COLUMNS
 
 
 def read(path: Path, *, ratings: bool = False, cohort: str = "") -> Iterator[Row]:
@@ -71,7 +83,7 @@ def rows(
                 row = _row(paper_id, cells, path.parent, labels)
                 rating = _rating(_text(cells, "rating").lower()) if ratings else None
                 group = _cohort(_text(cells, _column(cohort))) if cohort else ""
-                yield Row(replace(row.paper, rating=rating, cohort=group), row.split)
+                yield Row(replace(row.paper, rating=rating, cohort=group), row.split, cells)
             except ValueError as error:
                 yield Unreadable(paper_id, f"{path}, line {line}: {error}")
 

@@ -79,7 +79,7 @@ def from_table(variant: str, settings: Mapping[str, Any]) -> ConfigDict:
 
 
 def _has_column(variant: str, settings: Mapping[str, Any]) -> bool:
-    needs_pdfs = "data.size" in settings
+    needs_pdfs = "data.options.pdfs" in settings
     return _column(variant) in settings["variant"] and not (variant == "openreview" and needs_pdfs)
 
 

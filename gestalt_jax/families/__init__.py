@@ -25,6 +25,7 @@ FAMILIES = {
     "resnet18": "gestalt_jax.families.pages:Pages",
     "encoder": "gestalt_jax.families.encoder:Encoder",
     "joint": "gestalt_jax.families.joint:Joint",
+    "structure": "gestalt_jax.families.structure:Structure",
     "custom": "gestalt_jax.families.custom:Custom",
     "blend": "gestalt_jax.families.blend:Blend",
 }

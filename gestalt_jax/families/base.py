@@ -46,6 +46,9 @@ class Trainable(abc.ABC):
 class Predictor(Protocol):
     """A trained model, as scoring and the report use it."""
 
+    @property
+    def reads_text(self) -> bool: ...
+
     def read(self, papers: Sequence[Paper]) -> Sequence[Any]:
         """For each paper, the example that the other methods take, or an `Unreadable`."""
 
@@ -96,6 +99,10 @@ class Trained:
     def of(cls, family: Family, run: Run, model: Model) -> "Trained":
         reader = family.reader(keep_short=True, bodies=run.dataset.get("has_bodies", True))
         return cls(run.config, reader, model, Familiarity.load(run.path))
+
+    @property
+    def reads_text(self) -> bool:
+        return "max_characters" in self.config.data
 
     def read(self, papers: Sequence[Paper]) -> Sequence[Any]:
         return self.reader(papers)

@@ -51,6 +51,7 @@ class _Members:
         used = [index for index in ranked if weights[index] > 0] or ranked[:1]
         self.task, self.weights = run.config.task, np.array([*(weights[i] for i in used), bias])
         self.members = [open_predictor(open_run(run.path / "members" / str(i))) for i in used]
+        self.reads_text = any(member.reads_text for member in self.members)
 
     def read(self, papers: Sequence[Paper]) -> Sequence[Any]:
         together = zip(*(member.read(papers) for member in self.members), strict=True)

@@ -1,129 +1,106 @@
-"""A PDF page's text as lines in reading order, with their places and sizes."""
+"""A page's words as lines in reading order, for any number of columns."""
 
-import cmath
 import collections
-import ctypes
 import dataclasses
 import itertools
-import math
-import statistics
+import re
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import pypdfium2 as pdfium
-from pypdfium2 import raw
 
-# Old TeX fonts leave their ligatures at control codes, and PDFium marks a line's last hyphen.
-_GLYPHS = {
-    **dict(zip(b"\x0b\x0c\x0e\x0f", ("ff", "fi", "ffi", "ffl"), strict=True)),
-    **dict(zip(range(0x1B, 0x20), ("ff", "fi", "fl", "ffi", "ffl"), strict=True)),
-    **dict.fromkeys((0x02, 0xAD, 0xFFFE), "-"),
-}
-_X_HEIGHT_LETTERS = frozenset("acegmnopqrsuvwxyz")
+from gestalt_jax.data.pdf import words as page_words
+from gestalt_jax.data.pdf.words import Span
+
+Row = list[Span]  # fragments on one baseline, from left to right
+_MARK = re.compile(r"[\d,–−*∗†‡§¶⋆-]+")  # of a footnote or a citation, when raised
+_WIDE = 45  # points. A column is wider, and a bullet or an equation's number is not.
 
 
-@dataclasses.dataclass(frozen=True)
-class Span:
-    """A word or a line. Lengths are in points on a page scaled to Letter's height of 792."""
-
-    text: str
-    left: float
-    right: float
-    baseline: float  # from the top
-    size: float
+@dataclasses.dataclass(frozen=True, slots=True)
+class Line(Span):
+    parts: tuple[str, ...] = ()  # its text, divided at wide gaps
+    opening_font: str = ""
+    bold_share: float = 0.0
+    page: int = 0
 
 
-def lines(page: pdfium.PdfPage) -> list[Span]:
-    words, width = _upright_words(page)
-    fragments = _merge(_without_line_numbers(words), widest_gap=1.2)
-    # The gutter is the place near the middle that the least text crosses.
-    gutter = min(
-        (width * (0.5 + offset / 200) for offset in sorted(range(-16, 17), key=abs)),
-        key=lambda x: sum(len(span.text) for span in fragments if span.left < x < span.right),
-    )
-    ordered: list[Span] = []
-    columns: tuple[list[Span], list[Span]] = ([], [])
-    for row in _rows(fragments):
-        if any(span.left < gutter < span.right for span in row):
-            ordered += [*columns[0], *columns[1], _join(row)]
-            columns = ([], [])
+def lines(page: pdfium.PdfPage) -> list[Line]:
+    """All of a page's upright text, whether or not it can be seen."""
+    return arrange(page_words.words(page)[0], 0)
+
+
+def arrange(words: list[Span], page: int) -> list[Line]:
+    words = _with_drop_capitals_joined(_without_line_numbers(words))
+    groups: list[list[Span]] = []
+    for word in words:
+        if groups and follows(groups[-1][-1], word):
+            groups[-1].append(word)
         else:
-            for span in row:
-                columns[span.left >= gutter].append(span)
-    return _merge([*ordered, *columns[0], *columns[1]], widest_gap=math.inf)
-
-
-def _upright_words(page: pdfium.PdfPage) -> tuple[list[Span], float]:
-    """The words that run the way most do, which leaves out stamps in the margin, and the width."""
-    by_direction = collections.defaultdict(list)
-    for direction, word in _words(page.get_textpage()):
-        by_direction[direction].append(word)
-    turn, words = max(by_direction.items(), key=lambda item: len(item[1]), default=(1, []))
-    x0, y0, x1, y1 = page.get_bbox()
-    corners = complex(x0, y0) / turn, complex(x1, y1) / turn
-    left, right = sorted(corner.real for corner in corners)
-    bottom, top = sorted(corner.imag for corner in corners)
-    scale = 792 / (top - bottom)
+            groups.append([word])
+    members = {id(fragment := _line([group], page)): (fragment, group) for group in groups}
+    ordered = _in_reading_order(list(_rows([fragment for fragment, _ in members.values()])))
     return [
-        Span(
-            w.text,
-            (w.left - left) * scale,
-            (w.right - left) * scale,
-            (top - w.baseline) * scale,
-            w.size * scale,
-        )
-        for w in words
-        if left <= w.left <= right and bottom <= w.baseline <= top
-    ], (right - left) * scale
+        row[0] if len(row) == 1 else _line([members[id(part)][1] for part in row], page)  # type: ignore[misc]
+        for row in ordered
+    ]
 
 
-def _words(text: pdfium.PdfTextPage) -> Iterator[tuple[complex, Span]]:
-    start, letters = 0, ""
-    for index in range(text.count_chars() + 1):
-        code = raw.FPDFText_GetUnicode(text, index) if index < text.count_chars() else 32
-        letter = _GLYPHS.get(code) or chr(min(code, 0x10FFFF))
-        if not letter.isspace():
-            start, letters = (start if letters else index), letters + letter
-        if letters and (letter.isspace() or code in (0x02, 0xFFFE)):
-            # Joins the surrogate pairs in which PDFium gives letters beyond the first plane.
-            letters = letters.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-            yield _word(text, letters, start, index - letter.isspace())
-            letters = ""
+def follows(last: Span, word: Span) -> bool:
+    size = max(word.size, last.size)
+    level = abs(word.baseline - last.baseline) < 0.6 * size or word.glued
+    return level and -size < word.left - last.right < 1.2 * size
 
 
-def _word(text: pdfium.PdfTextPage, letters: str, first: int, last: int) -> tuple[complex, Span]:
-    matrix, x, y = raw.FS_MATRIX(), ctypes.c_double(), ctypes.c_double()
-    raw.FPDFText_GetMatrix(text, first, matrix)
-    raw.FPDFText_GetCharOrigin(text, first, x, y)
-    turn = 1j ** (round(cmath.phase(complex(matrix.a, matrix.b)) / (math.pi / 2)) % 4)
-    origin = complex(x.value, y.value) / turn
-    opening, closing = (
-        [complex(*box[:2]) / turn, complex(*box[2:]) / turn]
-        for box in (text.get_charbox(first), text.get_charbox(last))
-    )
-    size = abs(raw.FPDFText_GetFontSize(text, first)) * math.hypot(matrix.c, matrix.d)
-    ascent = max(corner.imag for corner in opening) - origin.imag
-    drawn = ascent / (0.45 if letters[0] in _X_HEIGHT_LETTERS else 0.68)
-    if not drawn / 3 < size < drawn * 20:  # a bitmap font's stated size means nothing
-        size = max(drawn, 1)
-    return turn, Span(letters, origin.real, max(c.real for c in closing), origin.imag, size)
+def _in_reading_order(rows: list[Row]) -> list[Row]:
+    """Cuts the rows into columns at the clearest gutter, and then each part in the same way."""
+    edges = {round(part.left) - 3 for row in rows for part in row if part.right - part.left > _WIDE}
+    leftmost = min(edges, default=0)
+    cuts = [(_bands(rows, x), x) for x in sorted(edges) if x > leftmost + _WIDE]
+
+    def letters_in_columns(cut: tuple[list[tuple[bool, list[Row]]], int]) -> int:
+        return sum(len(p.text) for split, band in cut[0] if split for row in band for p in row)
+
+    best = max(cuts, key=letters_in_columns, default=None)
+    if best is None or not letters_in_columns(best):
+        return rows
+    (bands, gutter), ordered = best, []
+    for is_split, band in bands:
+        sides = [
+            [p for row in band for p in row if (p.left < gutter) == left] for left in (True, False)
+        ]
+        for part in [list(_rows(side)) for side in sides] if is_split else [band]:
+            ordered += _in_reading_order(part)
+    return ordered
 
 
-def _without_line_numbers(words: list[Span]) -> list[Span]:
-    """Review copies number their lines: many rising numbers, one below the other."""
-    numbers = [word for word in words if word.text.isdecimal() and len(word.text) < 6]
-    rulers: set[Span] = set()
-    for anchor in {round(word.right / 3) * 3 for word in numbers}:
-        column = sorted((w for w in numbers if abs(w.right - anchor) < 5), key=lambda w: w.baseline)
-        steps = [int(b.text) - int(a.text) for a, b in itertools.pairwise(column)]
-        if sum(step in (1, 5) for step in steps) >= max(5, 0.7 * len(steps)):
-            rulers.update(column)
-    return [word for word in words if word not in rulers]
+def _bands(rows: list[Row], gutter: float) -> list[tuple[bool, list[Row]]]:
+    """Runs of rows, and whether each has a column on both sides of this gutter."""
+    crossing: list[bool] = []
+    for index, row in enumerate(rows):
+        crosses = any(part.left < gutter < part.right for part in row)
+        if not crosses and index and crossing[-1] and row[-1].left < gutter:
+            # The short last line of a paragraph stays with the paragraph.
+            above = rows[index - 1][-1]
+            crosses = above.right > gutter and row[0].baseline - above.baseline < 1.6 * above.size
+        crossing.append(crosses)
+    bands: list[tuple[bool, list[Row]]] = []
+    for crosses, run in itertools.groupby(zip(crossing, rows, strict=True), lambda pair: pair[0]):
+        band = [row for _, row in run]
+        wide = [] if crosses else [p.left for row in band for p in row if p.right - p.left > _WIDE]
+        is_split = len(band) > 2 and sum(x < gutter for x in wide) > 1
+        is_split = is_split and any(gutter <= x < gutter + 25 for x in wide)
+        if bands and not is_split and not bands[-1][0]:
+            bands[-1][1].extend(band)
+        else:
+            bands.append((is_split, band))
+    return bands
 
 
-def _rows(spans: Sequence[Span]) -> Iterator[list[Span]]:
-    row: list[Span] = []
+def _rows(spans: Sequence[Span]) -> Iterator[Row]:
+    row: Row = []
     for span in sorted(spans, key=lambda span: span.baseline):
-        if row and span.baseline - row[0].baseline > 0.45 * min(span.size, 12):
+        if row and span.baseline - row[0].baseline > 0.45 * min(max(span.size, row[0].size), 12):
             yield sorted(row, key=lambda span: span.left)
             row = []
         row.append(span)
@@ -131,26 +108,81 @@ def _rows(spans: Sequence[Span]) -> Iterator[list[Span]]:
         yield sorted(row, key=lambda span: span.left)
 
 
-def _merge(spans: Sequence[Span], widest_gap: float) -> list[Span]:
-    """Joins neighbours on one baseline that are at most `widest_gap` font sizes apart."""
-    groups: list[list[Span]] = []
-    for span in spans:
-        last = groups[-1][-1] if groups else span
-        size = max(span.size, last.size)
-        level = abs(span.baseline - last.baseline) < 0.6 * size
-        if groups and level and -size < span.left - last.right < widest_gap * size:
-            groups[-1].append(span)
-        else:
-            groups.append([span])
-    return list(map(_join, groups))
-
-
-def _join(spans: Sequence[Span]) -> Span:
-    by_letter = [span for span in spans for _ in span.text]
-    return Span(
-        " ".join(span.text for span in spans),
-        spans[0].left,
-        spans[-1].right,
-        statistics.median_low(span.baseline for span in by_letter),
-        statistics.median_high(span.size for span in by_letter),
+def _line(fragments: Sequence[Sequence[Span]], page: int) -> Line:
+    words = [word for fragment in fragments for word in fragment]
+    size, baseline = (_commonest(words, part) for part in ("size", "baseline"))
+    if "".join(word.text for word in words).isupper():  # small capitals count at their full size
+        size = max(word.size for word in words if word.size < 1.4 * size)
+    parts = tuple(_text(fragment, size, baseline) for fragment in fragments)
+    bold_share = sum(len(w.text) for w in words if w.bold) / sum(len(w.text) for w in words)
+    return Line(
+        " ".join(parts),
+        min(word.left for word in words),
+        max(word.right for word in words),
+        baseline,
+        size,
+        _commonest(words, "font"),
+        bold_share > 0.7,
+        ink=words[0].ink,
+        parts=parts,
+        opening_font=words[0].font,
+        bold_share=bold_share,
+        page=page,
     )
+
+
+def _commonest(words: Sequence[Span], part: str) -> Any:
+    """The size, baseline or font that most of the letters have."""
+    letters: dict[Any, int] = collections.defaultdict(int)
+    for word in words:
+        letters[getattr(word, part)] += len(word.text)
+    return max(letters, key=letters.__getitem__)
+
+
+def _text(words: Sequence[Span], size: float, baseline: float) -> str:
+    """Without raised marks after a word or a stop. Those in x², 10³ and ¹⁴C belong to the text."""
+    text = ""
+    for word, following in zip(words, [*words[1:], None], strict=True):
+        is_prefix = not word.glued and following and following.glued and following.text[0].isalpha()
+        is_raised = (
+            word.size < 0.88 * size and word.baseline < baseline - 0.15 * size and not is_prefix
+        )
+        if (
+            is_raised
+            and _MARK.fullmatch(word.text)
+            and re.search(r"([^\W\d_]{3}|\D[.,;:?”])$", text[-3:])
+        ):
+            continue
+        text += word.text if word.glued or not text else f" {word.text}"
+    return text
+
+
+def _with_drop_capitals_joined(words: list[Span]) -> list[Span]:
+    for capital in [word for word in words if len(word.text) == 1 and word.size > 16]:
+        beside = [
+            word
+            for word in words
+            if -2 < word.left - capital.right < 0.5 * capital.size
+            and capital.baseline - capital.size < word.baseline < capital.baseline + 3
+            and word.size < capital.size / 1.7
+        ]
+        if not capital.text.isupper() or not beside:
+            continue
+        first = min(beside, key=lambda word: (round(word.baseline), word.left))
+        is_own_word = capital.text in "AI" and sum(w.text == first.text for w in words) > 1
+        text = capital.text + " " * is_own_word + first.text
+        joined = dataclasses.replace(first, text=text, left=capital.left, glued=False)
+        words = [joined if word is first else word for word in words if word is not capital]
+    return words
+
+
+def _without_line_numbers(words: list[Span]) -> list[Span]:
+    """Review copies number their lines: many rising numbers, one below the other."""
+    numbers = [w for w in words if w.text.isdecimal() and len(w.text) < 6 and not w.glued]
+    rulers: set[int] = set()
+    for anchor in {round(word.right / 3) * 3 for word in numbers}:
+        column = sorted((w for w in numbers if abs(w.right - anchor) < 5), key=lambda w: w.baseline)
+        steps = [int(b.text) - int(a.text) for a, b in itertools.pairwise(column)]
+        if sum(step in (1, 5) for step in steps) >= max(5, 0.7 * len(steps)):
+            rulers.update(map(id, column))
+    return [word for word in words if id(word) not in rulers]

@@ -1,6 +1,7 @@
 """A PDF as a sheet: its first 8 pages in 2 rows of 4, with the tell-tale margins whitened."""
 
 import dataclasses
+import io
 import math
 import shutil
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from PIL import Image, ImageOps
 
 from gestalt_jax.data.paper import Paper
 from gestalt_jax.data.pdf import isolation
+from gestalt_jax.data.pdf.graphics import remove_markup
 from gestalt_jax.data.store.examples import Example
 from gestalt_jax.errors import Unreadable, UserError
 
@@ -64,15 +66,23 @@ class SheetReader:
             if self.renderer == "pdfium":
                 document.init_forms()
                 return [_render(document[index], cell) for index in range(min(count, PAGES))], count
+            content = io.BytesIO()
+            if sum(remove_markup(document[index]) for index in range(min(count, PAGES))):
+                document.save(content)
         try:
-            return pdf2image.convert_from_path(
-                path, last_page=PAGES, size=cell[1], use_cropbox=True, timeout=isolation.SECONDS - 5
+            return pdf2image.convert_from_bytes(
+                content.getvalue() or path.read_bytes(),
+                last_page=PAGES,
+                size=cell[1],
+                use_cropbox=True,
+                timeout=isolation.SECONDS - 5,
             ), count
         except pdf2image.exceptions.PDFPopplerTimeoutError:
             raise isolation.PdfError("the PDF took Poppler too long to read") from None
 
 
 def _render(page: pdfium.PdfPage, cell: tuple[int, int]) -> Image.Image:
+    remove_markup(page)
     scale = min(limit / side for limit, side in zip(cell, page.get_size(), strict=True))
     # PDFium rounds sizes up, and a page one pixel too large would have to be resampled.
     return page.render(scale=scale * (1 - 1e-6), rev_byteorder=True).to_pil()

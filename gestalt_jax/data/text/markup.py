@@ -11,11 +11,11 @@ from gestalt_jax.data.paper import Paper
 from gestalt_jax.data.store.examples import Example, Reader
 from gestalt_jax.errors import Unreadable
 
-_GROUP = r"\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*\}"  # braces, nested up to three deep
+GROUP = r"\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*\}"  # braces, nested up to three deep
 _LATEX = re.compile(
     r"(?<!\\)\$\$?(?!\d[\d,.]*[A-Za-z]*\s+[A-Za-z]{2})[^$]{1,400}(?<!\\)\$\$?"  # not a price
     r"|\\\(.{1,400}?\\\)"
-    rf"|\\[A-Za-z]+\*?(?:\[[^\]]*\])*(?:{_GROUP})*"
+    rf"|\\[A-Za-z]+\*?(?:\[[^\]]*\])*(?:{GROUP})*"
     r"|\\['\"`^~](?:\{\w\}|\w)"  # an accent
 )
 _EMPHASIS = re.compile(r"(?<![\w*])(\*{1,3}|_{1,2})(?=[^\s*_])(.{1,300}?)(?<=\S)\1(?!\*)")

@@ -1,0 +1,49 @@
+"""Writes what was read from each paper, as a table in JSON Lines."""
+
+import collections
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+import gestalt_jax
+from gestalt_jax import files
+from gestalt_jax.errors import Unreadable, UserError
+
+
+def read(inputs: Sequence[Path], out: Path) -> None:
+    if out.suffix.lower() != ".jsonl":
+        raise UserError(f"--out must end in .jsonl, and {out} does not")
+    files.check_output(out, inputs)
+    ids: set[str] = set()
+    counts: collections.Counter[str] = collections.Counter()
+    with files.replacing(out) as stream:
+        for found in tqdm(
+            gestalt_jax.read(*inputs), "Reading", unit=" papers", leave=False, delay=2
+        ):
+            row = _row(found)
+            name = row["id"]
+            while row["id"] in ids:  # a table's ids must be unique
+                counts[f"id {name}"] += 1
+                row["id"] = f"{name}-{counts[f'id {name}'] + 1}"
+            ids.add(row["id"])
+            counts.update(failed=bool(row["error"]), warned=bool(row["warning"]))
+            stream.write(json.dumps(row, ensure_ascii=False) + "\n")
+    if counts["failed"] == len(ids):
+        raise UserError(f"nothing could be read ({row['id']}: {row['error']}); see {out}")
+    summary = f"Read {len(ids) - counts['failed']:,} of {len(ids):,} papers into {out}"
+    print(f"{summary}; {counts['warned']:,} have a warning.")
+
+
+def _row(found: gestalt_jax.Reading | Unreadable) -> dict[str, Any]:
+    if isinstance(found, Unreadable):
+        return _row(gestalt_jax.Reading(gestalt_jax.Paper(found.id))) | {"error": found.reason}
+    paper = found.paper
+    row = {part: getattr(paper, part) for part in ("id", "title", "abstract", "body", "pdf")}
+    row |= {"pages": found.pages, "structure": found.structure, "warning": found.warning}
+    row["error"] = "" if paper.has_text else "no text"
+    return row | {
+        column: cell for column, cell in found.cells.items() if column and column not in row
+    }

@@ -1,0 +1,99 @@
+"""Separates the words that a reader can see from those hidden in the page."""
+
+import itertools
+
+import numpy as np
+import pypdfium2 as pdfium
+from pypdfium2 import raw
+
+from gestalt_jax.data.pdf.graphics import Graphics
+from gestalt_jax.data.pdf.lines import follows
+from gestalt_jax.data.pdf.words import Frame, Span, address
+from gestalt_jax.data.text.ngrams import FUNCTION_WORDS
+
+_SMALLEST_LEGIBLE = 2.5  # points
+_FAINTEST = 0.06  # the least contrast that can be seen, where black on white is 1
+
+
+def visible(
+    page: pdfium.PdfPage, words: list[Span], frame: Frame, graphics: Graphics
+) -> tuple[list[Span], list[str]]:
+    """The words that can be seen, and the hidden passages that read like a message."""
+    # A scan's text layer is never painted, and is the only text that it has.
+    unpainted = [word for word in words if word.ink and not word.ink.painted]
+    is_text_layer = graphics.is_scan and len(unpainted) > 0.5 * len(words)
+    hidden = set() if is_text_layer else set(map(id, unpainted))
+    # Where a page's own text is that small, its sizes have been misjudged.
+    smallest = min(_SMALLEST_LEGIBLE, 0.4 * max((word.size for word in words), default=0))
+    for word in words:
+        on_page = 0 <= word.left <= frame.width and 0 <= word.baseline <= 792
+        if word.size < smallest or not on_page:
+            hidden.add(id(word))
+    suspects = [word for word in _suspects(words, graphics) if id(word) not in hidden]
+    # Some scans have their text under the image instead.
+    if sum(len(word.text) for word in suspects) > 8 and not is_text_layer:
+        unseen = _without_effect(page, suspects, frame)
+        if not (graphics.is_scan and len(unseen) > 0.8 * len(words)):
+            hidden |= set(map(id, unseen))
+
+    passages = []
+    for is_hidden, run in itertools.groupby(words, lambda word: id(word) in hidden):
+        if is_hidden and (passage := _message(list(run), graphics)):
+            passages.append(passage)
+    return [word for word in words if id(word) not in hidden], passages
+
+
+def _suspects(words: list[Span], graphics: Graphics) -> list[Span]:
+    """Pale words, those under something drawn later, and those on a fill of their own shade."""
+    opaque = [s for s in graphics.shapes if (s.is_picture or s.fill is not None) and s.area > 200]
+    opaque = sorted(opaque, key=lambda shape: -shape.area)[:100]
+    found = []
+    for word in words:
+        assert word.ink
+        grey, order = word.ink.grey, graphics.text_order.get(address(word.ink.handle))
+        if order is None:  # a figure's own lettering, which is often white on a colour
+            if grey > 1 - _FAINTEST and word.text.lower() in FUNCTION_WORDS:
+                found += [other for other in words if other.ink is word.ink]
+        elif grey > 1 - 2 * _FAINTEST or any(
+            shape.holds(word)
+            and (shape.order > order or (shape.fill is not None and abs(shape.fill - grey) < 0.2))
+            for shape in opaque
+        ):
+            found.append(word)
+    return found
+
+
+def _without_effect(page: pdfium.PdfPage, suspects: list[Span], frame: Frame) -> list[Span]:
+    """Those suspects whose place on the page looks the same with them and without them."""
+
+    def picture() -> np.ndarray:
+        turn = round(np.angle(frame.turn, deg=True) - page.get_rotation()) % 360
+        drawn = page.render(frame.scale, turn, draw_annots=False, grayscale=True)
+        return np.asarray(drawn.to_pil(), np.int16)
+
+    with_them = picture()
+    for ink in {word.ink for word in suspects if word.ink}:
+        raw.FPDFPageObj_SetIsActive(ink.handle, False)
+    change = np.abs(with_them - picture())
+
+    def is_unseen(word: Span) -> bool:
+        top, left = max(0, int(word.baseline - 0.7 * word.size)), max(0, int(word.left))
+        patch = change[top : int(word.baseline) + 2, left : int(word.right) + 2]
+        return patch.max(initial=0) < 255 * _FAINTEST
+
+    return list(filter(is_unseen, suspects))
+
+
+def _message(run: list[Span], graphics: Graphics) -> str:
+    """Figures often carry stray labels that their author cropped away, so more is asked of those."""
+    text = "".join(word.text if word.glued else f" {word.text}" for word in run).strip()
+    spelled = [word for word in text.lower().split() if word.strip(".,:;!").isalpha()]
+    assert run[0].ink
+    if not run[0].font or len(spelled) < 0.6 * len(text.split()):  # a formula, or garbage
+        return ""
+    distinct, grammar = len(set(spelled)), sum(word in FUNCTION_WORDS for word in spelled)
+    if address(run[0].ink.handle) not in graphics.text_order:
+        return text if distinct >= 8 and grammar >= 3 and run[0].size >= _SMALLEST_LEGIBLE else ""
+    # A message runs along its lines, and a diagram's labels are scattered.
+    jumps = sum(not follows(*pair) for pair in itertools.pairwise(run))
+    return text if distinct >= 3 and jumps <= len(run) / 6 else ""

@@ -1,0 +1,113 @@
+"""A linear model of a PDF's measured structure: its figures, equations, references and so on."""
+
+import dataclasses
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gestalt_jax import files
+from gestalt_jax.data.paper import Paper
+from gestalt_jax.data.pdf import extraction, isolation
+from gestalt_jax.data.pdf.structure import MEASURES, describe
+from gestalt_jax.data.store.examples import Example, Reader
+from gestalt_jax.errors import Unreadable
+from gestalt_jax.experiment.runs import Run
+from gestalt_jax.families import base
+
+if TYPE_CHECKING:
+    from gestalt_jax.experiment.datasets import Dataset
+
+PENALTIES = (1.0, 10.0, 100.0, 1000.0)
+_FILE = "structure.json"
+_MOST_DEVIATIONS = 3  # so that one miscounted measure cannot decide a score
+
+
+@dataclasses.dataclass(frozen=True)
+class StructureReader:
+    """Gives `structure`: the `MEASURES` in order, with NaN for one that could not be taken."""
+
+    def __call__(self, papers: Sequence[Paper]) -> Sequence[Example | Unreadable]:
+        return isolation.map_pdfs(_example, papers)
+
+
+def _example(path: Path) -> Example:
+    measured = extraction.read(path).structure or {}
+    return {"structure": np.array([measured[name] for name in MEASURES], np.float64)}
+
+
+class Structure(base.Family):
+    title = "How it is built"
+    uses_devices = False
+
+    def reader(self, *, keep_short: bool = False, bodies: bool = True) -> Reader:
+        return StructureReader()
+
+    def train(self, run: Run, dataset: "Dataset") -> None:
+        from gestalt_jax.experiment import outcomes  # scoring does not need Matplotlib
+
+        training, validation = dataset.splits["train"], dataset.splits["validation"]
+        logarithms = np.ma.masked_invalid(_logarithms(training))
+        spreads = logarithms.std(axis=0).filled(0)
+        unfitted = Model(
+            run, logarithms.mean(axis=0).filled(0), np.where(spreads > 1e-6, spreads, 1)
+        )
+
+        def fit(penalty: float) -> tuple[float, float, Model]:
+            line = run.task.linear_model(penalty)
+            line.fit(unfitted.features(training), training.labels, training.weights)
+            model = dataclasses.replace(
+                unfitted, weights=line.coef_.ravel(), bias=np.ravel(line.intercept_)[0]
+            )
+            measured = run.task.measure(
+                validation.labels, model.scores(validation), dataset.cohorts("validation")
+            )
+            return run.task.selection_score(self.config.select, measured), penalty, model
+
+        _, penalty, model = max(map(fit, PENALTIES), key=lambda fitted: fitted[:2])
+        model.save()
+        outcomes.finish(run, outcomes.predict(dataset, model.scores), {"penalty": penalty})
+
+    def load(self, run: Run) -> base.Predictor:
+        stored = files.read_json(run.path / _FILE)
+        columns = np.array([list(stored["measures"][name].values()) for name in MEASURES]).T
+        return base.Trained.of(self, run, Model(run, *columns, bias=stored["bias"]))
+
+
+@dataclasses.dataclass(frozen=True)
+class Model:
+    """A weight is the effect of one standard deviation of ln(1 + the measure)."""
+
+    run: Run
+    means: np.ndarray
+    spreads: np.ndarray
+    weights: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(len(MEASURES)))
+    bias: float = 0.0
+
+    def features(self, examples: Iterable[Example]) -> np.ndarray:
+        standardised = np.nan_to_num((_logarithms(examples) - self.means) / self.spreads)
+        return standardised.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+
+    def scores(self, examples: Iterable[Example]) -> np.ndarray:
+        return self.run.task.from_linear(self.features(examples) @ self.weights + self.bias)
+
+    def unknown_share(self, example: Example) -> float:
+        return 0.0
+
+    def evidence(self, example: Example) -> dict[str, Any]:
+        effects = self.features([example])[0] * self.weights
+        ranked = sorted(zip(effects, MEASURES, example["structure"], strict=True))
+        return {
+            "raising": [describe(name, value) for e, name, value in ranked[::-1][:4] if e > 0],
+            "lowering": [describe(name, value) for e, name, value in ranked[:4] if e < 0],
+        }
+
+    def save(self) -> None:
+        rows = zip(MEASURES, self.means, self.spreads, self.weights, strict=True)
+        measures = {name: {"mean": m, "spread": s, "weight": w} for name, m, s, w in rows}
+        files.write_json(self.run.path / _FILE, {"measures": measures, "bias": self.bias})
+
+
+def _logarithms(examples: Iterable[Example]) -> np.ndarray:
+    return np.log1p([example["structure"] for example in examples])
