@@ -24,9 +24,9 @@ if TYPE_CHECKING:
     from gestalt_jax.families.blend import blend as blend
     from gestalt_jax.generative.drawing import enhance as enhance
     from gestalt_jax.generative.drawing import sample as sample
-    from gestalt_jax.reports.author import report as report
     from gestalt_jax.reports.citations import citations as citations
     from gestalt_jax.reports.comparison import compare as compare
+    from gestalt_jax.reports.review import report as report
     from gestalt_jax.scoring import Score as Score
     from gestalt_jax.scoring import Scorer as Scorer
 
@@ -49,7 +49,7 @@ _MODULE_OF = {
     "open_run": "experiment.runs",
     "prepare": "experiment.prepared",
     "read": "data.sources",
-    "report": "reports.author",
+    "report": "reports.review",
     "sample": "generative.drawing",
     "train": "experiment.training",
 }

@@ -14,7 +14,7 @@ from gestalt_jax.experiment.runs import Run, open_run
 from gestalt_jax.families import open_predictor
 
 Input = sources.Input
-DIGITS = {"calibrated": 4, "citations": 1, "rating": 2, "percentile": 1}  # in scores.csv
+_DIGITS = {"calibrated": 4, "citations": 1, "rating": 2, "percentile": 1}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,6 +30,12 @@ class Score:
     warning: str = ""
     source: str = ""
     rating: float | None = None  # the expected mean review score
+
+
+def rounded(row: Score, column: str) -> Any:
+    """A field as scores.csv has it."""
+    value = getattr(row, column)
+    return round(value, _DIGITS[column]) if value is not None and column in _DIGITS else value
 
 
 class Scorer:

@@ -83,6 +83,10 @@ class Task(abc.ABC):
     @abc.abstractmethod
     def wording(self, validation: Predictions, score: float) -> Wording: ...
 
+    @abc.abstractmethod
+    def trust(self, test: dict[str, float], intervals: dict[str, list[float]]) -> str:
+        """What the model's headline metric means, in plain words."""
+
     def metric(
         self, name: str, labels: np.ndarray, scores: np.ndarray, cohorts: Cohorts = None
     ) -> np.ndarray:
@@ -182,8 +186,18 @@ class Acceptance(Task):
 
     def wording(self, validation: Predictions, score: float) -> Wording:
         chance = np.clip(self.interpreter(validation)(score), 0.01, 0.99)
-        note = f"Calibrated on past papers, of which {validation.labels.mean():.0%} were accepted."
+        note = (
+            f"Of past papers that scored like this one, {100 * chance:.0f} in 100 were accepted. "
+            f"Of all past papers, {100 * validation.labels.mean():.0f} in 100 were."
+        )
         return Wording(f"{chance:.0%}", "chance of acceptance", note)
+
+    def trust(self, test: dict[str, float], intervals: dict[str, list[float]]) -> str:
+        low, high = (100 * end for end in intervals["auc"])
+        return (
+            "Given one accepted and one rejected paper, this model picks the accepted one "
+            f"{100 * test['auc']:.0f} times in 100 ({low:.0f} to {high:.0f}). A coin gets 50."
+        )
 
 
 class Regression(Task):
@@ -220,6 +234,13 @@ class Regression(Task):
     def p_value(self, labels: np.ndarray, first: np.ndarray, second: np.ndarray) -> float:
         errors = (np.abs(each.mean(axis=0) - labels) for each in (first, second))
         return significance.wilcoxon(*errors)
+
+    def trust(self, test: dict[str, float], intervals: dict[str, list[float]]) -> str:
+        low, high = intervals["r2"]
+        return (
+            f"This model explains {test['r2']:z.0%} ({low:z.0%} to {high:z.0%}) of the variance "
+            f"in the papers' {self.label_name}. Always guessing the average explains none."
+        )
 
 
 class Citations(Regression):

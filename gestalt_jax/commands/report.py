@@ -1,13 +1,32 @@
-"""Writes an author's report on one paper."""
+"""Writes an author's report on one paper, and prints its summary."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 import gestalt_jax
+from gestalt_jax.errors import UserError
+from gestalt_jax.reports.review import DEFAULT_RUNS
 
 
-def report(paper: Path, runs: Sequence[Path] | None = None, out: Path | None = None) -> None:
-    out = out or Path("report.html" if runs else f"{paper.stem}.report.html")
-    for name, reason in gestalt_jax.report(paper, runs or ["builtin:iclr"], out):
-        print(f"{name} could not read the paper: {reason}")
+def report(
+    paper: Path | None,
+    runs: Sequence[Path] | None = None,
+    out: Path | None = None,
+    against: Path | None = None,
+    title: str = "",
+    abstract: str = "",
+) -> None:
+    if not (paper or title.strip() or abstract.strip()):
+        raise UserError("name a paper's file, or give --title and --abstract")
+    out = out or Path("report.html" if runs else f"{paper.stem if paper else 'paper'}.report.html")
+    review = gestalt_jax.report(
+        paper or gestalt_jax.Paper("paper"),
+        runs or DEFAULT_RUNS,
+        out,
+        against=against,
+        title=title,
+        abstract=abstract,
+    )
+    # A paper's text must not be able to send commands to the terminal.
+    print(*("".join(filter(str.isprintable, line)) for line in review.summary()), sep="\n")
     print(f"The report is in {out}")

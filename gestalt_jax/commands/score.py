@@ -10,7 +10,7 @@ from tqdm import tqdm
 from gestalt_jax import Score, Scorer, files
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import triage
-from gestalt_jax.scoring import DIGITS
+from gestalt_jax.scoring import rounded
 
 
 def score(run: Path, inputs: Sequence[Path], out: Path, max_loss: float | None = None) -> None:
@@ -28,7 +28,7 @@ def score(run: Path, inputs: Sequence[Path], out: Path, max_loss: float | None =
             counts.update(rows=1, failed=bool(row.error), flagged=bool(flagged))
             if len(first) < 5:
                 first.append(row)
-            cells = [_rounded(getattr(row, name), DIGITS.get(name)) for name in columns]
+            cells = [rounded(row, name) for name in columns]
             yield cells + ([] if threshold is None else [flagged])
 
     with files.replacing(out) as stream:
@@ -49,7 +49,3 @@ def score(run: Path, inputs: Sequence[Path], out: Path, max_loss: float | None =
         )
     if scorer.run.dataset["synthetic"]:
         print("This run was trained on the SYNTHETIC sample: it knows nothing about real papers.")
-
-
-def _rounded(value: Any, digits: int | None) -> Any:
-    return value if value is None or digits is None else round(value, digits)

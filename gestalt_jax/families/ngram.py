@@ -52,7 +52,7 @@ class Ngram(base.Family):
             views[name] = dataclasses.replace(fitted, weights=scaled.astype(np.float16))
         model = Model(run.task, views).calibrated(dataset.splits["validation"])
         model.save(run)
-        also = dataset.also and outcomes.predict(dataset.also, model.scores)
+        also = outcomes.predict(dataset.also, model.scores) if dataset.also else None
         chosen = {"slope": model.slope, "intercept": model.intercept}
         outcomes.finish(run, outcomes.predict(dataset, model.scores), chosen, also)
 
@@ -149,8 +149,10 @@ class Model:
         spelling = dict(zip(words.find(words.view.hashes(text)).tolist(), terms, strict=True))
         places, values = words.features(text)
         effects = sorted(
-            zip(values * words.weights[places], map(spelling.get, places), strict=True)
+            zip(values * words.weights[places], [spelling[place] for place in places], strict=True)
         )
+        # Punctuation and function words count too, but would tell an author nothing.
+        effects = [(effect, term) for effect, term in effects if _is_telling(term)]
         return {
             "raising": [term for effect, term in effects[::-1][:12] if effect > 0],
             "lowering": [term for effect, term in effects[:12] if effect < 0],
@@ -176,6 +178,11 @@ class Model:
             return cls(run.task, views, *arrays["line"].tolist())
 
 
+def _is_telling(term: str) -> bool:
+    words = term.lower().split()
+    return all(map(str.isalpha, words)) and not ngrams.FUNCTION_WORDS.issuperset(words)
+
+
 def _text(example: Example) -> str:
     return array_text(example["text"])
 
@@ -189,7 +196,8 @@ def _training_papers(config: Any, dataset: "Dataset") -> tuple[list[str], np.nda
     labelled = [(dataset.splits["train"], 1 - config.also_weight)]
     if dataset.also:
         labelled.append((dataset.also.splits["train"], config.also_weight))
-    texts, years, totals = {}, {}, {}
+    texts, years = {}, {}
+    totals: dict[str, np.ndarray] = {}
     for part, share in labelled:
         names = part.cohorts if config.data.cohort else [""] * len(part)
         standings = cohorts.standardised(part.labels, cohorts.codes(names))

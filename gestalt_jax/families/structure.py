@@ -71,8 +71,11 @@ class Structure(base.Family):
 
     def load(self, run: Run) -> base.Predictor:
         stored = files.read_json(run.path / _FILE)
-        columns = np.array([list(stored["measures"][name].values()) for name in MEASURES]).T
-        return base.Trained.of(self, run, Model(run, *columns, bias=stored["bias"]))
+        means, spreads, weights = (
+            np.array([stored["measures"][name][part] for name in MEASURES])
+            for part in ("mean", "spread", "weight")
+        )
+        return base.Trained.of(self, run, Model(run, means, spreads, weights, stored["bias"]))
 
 
 @dataclasses.dataclass(frozen=True)

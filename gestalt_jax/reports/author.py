@@ -4,75 +4,21 @@ import base64
 import io
 import itertools
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jinja2
 import numpy as np
 from PIL import Image
 
-from gestalt_jax import families, files
-from gestalt_jax.data import sources
-from gestalt_jax.data.paper import Paper
-from gestalt_jax.data.pdf import extraction
-from gestalt_jax.errors import Unreadable, UserError
+from gestalt_jax import families
 from gestalt_jax.evaluation import metrics
-from gestalt_jax.experiment.runs import Run, open_run
-from gestalt_jax.reports import pictures
-from gestalt_jax.scoring import Score, Scorer
+from gestalt_jax.experiment.runs import Run
+from gestalt_jax.scoring import Score, rounded
+
+if TYPE_CHECKING:
+    from gestalt_jax.reports.review import Review
 
 _BINS = 24
-
-
-def report(
-    paper: str | Path, runs: Sequence[Run | str | Path], out: str | Path
-) -> list[tuple[str, str]]:
-    """Writes the page. Returns the name of each run that could not read the paper, and why."""
-    paper, out = Path(paper).expanduser(), Path(out).expanduser()
-    files.check_output(out, [paper])
-    subject = _only_paper(paper)
-    (extracted,) = extraction.with_text([subject])
-    subject = extracted if isinstance(extracted, Paper) else subject
-    verdicts: list[dict[str, Any]] = []
-    suggestions: list[dict[str, Any]] = []
-    failures = []
-    for run in map(open_run, runs):
-        is_translator = run.config.model.name == "cyclegan"
-        found = _suggest(run, subject) if is_translator else _judge(run, subject)
-        if isinstance(found, Unreadable):
-            failures.append((run.name, found.reason))
-        else:
-            (suggestions if is_translator else verdicts).append(found)
-    if not verdicts and not suggestions:
-        raise UserError(f"{paper} cannot be scored: {failures[0][1]}")
-    title = subject.title or subject.id
-    files.write_text(out, page(title, paper.name, verdicts, suggestions, failures))
-    return failures
-
-
-def _only_paper(path: Path) -> Paper:
-    found = [paper for _, paper in itertools.islice(sources.papers(path), 2)]
-    if len(found) > 1:
-        raise UserError(f"{path} holds several papers; a report takes one, and 'score' takes many")
-    if isinstance(found[0], Unreadable):
-        raise UserError(found[0].reason)
-    return found[0]
-
-
-def _judge(run: Run, paper: Paper) -> dict[str, Any] | Unreadable:
-    scorer = Scorer(run)
-    (example,) = scorer.predictor.read([paper])
-    if isinstance(example, Unreadable):
-        return example
-    score = scorer.interpret(paper.id, float(scorer.predictor.scores([example])[0]), example)
-    return verdict(run, score, scorer.predictor.evidence(paper, example))
-
-
-def _suggest(run: Run, paper: Paper) -> dict[str, Any] | Unreadable:
-    from gestalt_jax.generative import cyclegan  # it imports JAX
-
-    found = cyclegan.suggest(run, paper)
-    return found if isinstance(found, Unreadable) else suggestion(run, found.before, found.after)
 
 
 def page(
@@ -81,6 +27,7 @@ def page(
     verdicts: Sequence[dict[str, Any]],
     suggestions: Sequence[dict[str, Any]],
     failures: Sequence[tuple[str, str]],
+    review: "Review | None" = None,
 ) -> str:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("gestalt_jax.reports"),
@@ -95,6 +42,7 @@ def page(
         verdicts=verdicts,
         suggestions=suggestions,
         failures=failures,
+        review=review,
     )
 
 
@@ -105,11 +53,14 @@ def verdict(run: Run, score: Score, evidence: dict[str, Any]) -> dict[str, Any]:
     heights, edges = np.histogram(validation.scores, _BINS)
     headline = task.headline
     baseline, intervals = run.results["baseline"]["test"], run.results["intervals"]["test"]
+    columns = [each.score_column for each, _ in run.validations()]
     return {
         **_identity(run),
         "title": families.create(run.config, run.path).title,
         "score": score,
-        "prediction": task.wording(validation, score.score),
+        "predictions": [each.wording(known, score.score) for each, known in run.validations()],
+        "trust": task.trust(run.results["test"], intervals),
+        "columns": {name: rounded(score, name) for name in ("score", *columns, "percentile")},
         "validation_size": len(validation.ids),
         "histogram": np.sqrt(heights / heights.max()).tolist(),
         "marker": float(np.interp(score.score, edges[[0, -1]], [0, 1])),
@@ -142,6 +93,8 @@ def _identity(run: Run) -> dict[str, Any]:
 def _sheet(evidence: dict[str, Any]) -> str | None:
     if "activation_map" not in evidence:
         return None
+    from gestalt_jax.reports import pictures  # it imports Matplotlib
+
     sheet = np.asarray(pictures.proportioned(evidence["sheet"], 1360))
     return _embedded(pictures.overlay(sheet, evidence["activation_map"]))
 

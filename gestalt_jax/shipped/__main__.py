@@ -1,19 +1,26 @@
-"""Makes a finished run a shipped model: python -m gestalt_jax.shipped RUN NAME DATASET_TITLE"""
+"""Rebuilds what is shipped. The scripts launch/build_*.sh call it.
 
+python -m gestalt_jax.shipped model RUN NAME DATASET_TITLE
+python -m gestalt_jax.shipped ranges NAME DESCRIPTION READ.jsonl [NAME DESCRIPTION READ.jsonl ...]
+"""
+
+import json
 import shutil
 import sys
 from pathlib import Path
 
 from gestalt_jax import files
 from gestalt_jax.experiment import runs
+from gestalt_jax.reports import ranges
 
 
-def ship(run: runs.Run, folder: Path, dataset_title: str) -> None:
+def ship_model(run: str, name: str, dataset_title: str) -> None:
     """Copies what scoring needs, without the path of the data on this machine."""
+    folder = runs.SHIPPED / name
     folder.mkdir(exist_ok=True)
-    for path in run.path.glob("[!.]*.*"):
+    for path in runs.open_run(run).path.glob("[!.]*.*"):
         shutil.copyfile(path, folder / path.name)
-    config, manifest = (files.read_json(folder / name) for name in ("config.json", "run.json"))
+    config, manifest = (files.read_json(folder / each) for each in ("config.json", "run.json"))
     config["data"]["path"] = Path(config["data"]["path"]).name
     left_out = {reason: len(ids) for reason, ids in manifest["dataset"]["left_out"].items()}
     manifest["dataset"] |= {"title": dataset_title, "left_out": left_out}
@@ -21,5 +28,15 @@ def ship(run: runs.Run, folder: Path, dataset_title: str) -> None:
     files.write_json(folder / "run.json", manifest)
 
 
+def ship_ranges(*arguments: str) -> None:
+    corpora = []
+    for name, description, table in zip(*[iter(arguments)] * 3, strict=True):
+        with files.open_text(Path(table)) as lines:
+            measured = [row["structure"] for row in map(json.loads, lines) if row["structure"]]
+        corpus = {"name": name, "description": description, "papers": len(measured)}
+        corpora.append(corpus | {"quantiles": ranges.quantiles(measured)})
+    files.write_text(ranges.FILE, json.dumps(corpora, ensure_ascii=False) + "\n")
+
+
 if __name__ == "__main__":
-    ship(runs.open_run(sys.argv[1]), runs.SHIPPED / sys.argv[2], sys.argv[3])
+    (ship_model if sys.argv[1] == "model" else ship_ranges)(*sys.argv[2:])

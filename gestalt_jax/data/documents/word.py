@@ -12,6 +12,8 @@ MAX_UNPACKED_MEGABYTES = 500
 
 def read(path: Path) -> list[Block]:
     import docx
+    from docx.text.paragraph import Paragraph
+    from docx.text.run import Run
 
     try:
         with zipfile.ZipFile(path) as archive:
@@ -24,9 +26,9 @@ def read(path: Path) -> list[Block]:
 
     found = []
     for element in document.element.body.xpath(".//w:p[not(ancestor::w:txbxContent)]"):
-        paragraph = docx.text.paragraph.Paragraph(element, document)
+        paragraph = Paragraph(element, document)
         # `paragraph.runs` would miss the runs within links and tracked insertions.
-        runs = [docx.text.run.Run(run, paragraph) for run in element.xpath(".//w:r")]
+        runs = [Run(run, paragraph) for run in element.xpath(".//w:r")]
         is_shaded = bool(element.xpath(".//w:shd | ancestor::w:tc"))
         seen, hidden = (
             "".join(r.text for r in runs if _is_hidden(r, is_shaded) == which)

@@ -55,7 +55,9 @@ class Graphics:
 
 
 def graphics(page: pdfium.PdfPage, frame: Frame) -> Graphics:
-    shapes, text_order, page_area = [], {}, 792 * frame.width
+    shapes: list[Shape] = []
+    text_order: dict[int, int] = {}
+    page_area = 792 * frame.width
     corners, channels = [ctypes.c_float() for _ in range(4)], [ctypes.c_uint() for _ in range(4)]
     fill_mode, stroke = ctypes.c_int(), ctypes.c_int()
 

@@ -14,6 +14,7 @@ _HEADING = re.compile(
     r"(notesand|bibliographic(al)?|cited|listof)?(references?|bibliography)(andnotes|cited|list)?"
     r"|(literature|works)cited|citedliterature"
 )
+_INITIAL = re.compile(r"\b[A-Z]\. ?[A-Z]")
 _NUMBER = re.compile(r"\[(\d{1,3})\]|\(?(\d{1,3})[.)]? (?=\D)")
 
 
@@ -22,9 +23,9 @@ def is_heading(text: str) -> bool:
     return bool(is_word) and not text.islower() and not text[-1].isdigit()
 
 
-def split(lines: Sequence[Line]) -> tuple[list[Line], list[Line]]:
+def split(lines: Sequence[Line], usual: Typography) -> tuple[list[Line], list[Line]]:
     """The lines before the references, and those from the references on."""
-    if (first := _start(lines)) is None:
+    if (first := _start(lines, usual)) is None:
         return list(lines), []
     # A list may span the foot of both columns, with the text ending above it on the right.
     top = lines[first]
@@ -38,7 +39,7 @@ def split(lines: Sequence[Line]) -> tuple[list[Line], list[Line]]:
     return [*lines[:first], *(line for line in above if id(line) in moved)], rest
 
 
-def _start(lines: Sequence[Line]) -> int | None:
+def _start(lines: Sequence[Line], usual: Typography) -> int | None:
     """The index of the list's heading or, if it has none, of its first entry."""
     headings = [index for index, line in enumerate(lines) if is_heading(line.text)]
     # A table's column can be headed "Reference" too, so that form comes last.
@@ -52,17 +53,28 @@ def _start(lines: Sequence[Line]) -> int | None:
             dated = [entry for entry in numbered if any(YEAR.search(x.text) for x in entry[:5])]
             if len(dated) >= max(3, 0.8 * len(numbered)) and not any(map(_is_sentence, dated)):
                 return index
-    return plural[-1] if plural else None
+    if plural:
+        return plural[-1]
+    # With neither heading nor numbers, it is small print that is full of years and initials.
+    for index in range(len(lines) // 2, len(lines) - 10):
+        window = lines[index : index + 10]
+        if _INITIAL.search(window[0].text) and all(
+            line.size < 0.95 * usual.size for line in window
+        ):
+            years, names = (sum(bool(p.search(x.text)) for x in window) for p in (YEAR, _INITIAL))
+            if years >= 3 and names >= 4:
+                return index
+    return None
 
 
 def entries(lines: Sequence[Line], usual: Typography) -> list[str]:
     """Of the list that these lines start with."""
-    lines = lines[1:] if lines and _number(lines[0]) != 1 else lines
+    lines = lines[1:] if lines and is_heading(lines[0].text) else lines
     listed = list(itertools.takewhile(lambda line: not _ends_list(line, usual), lines))
     if not listed:
         return []
     size = collections.Counter(round(line.size) for line in listed[:15]).most_common(1)[0][0]
-    listed = [line for line in listed if abs(line.size - size) < 1]
+    listed = [line for line in listed if abs(line.size - size) < 0.2 * size]
     found = _numbered(listed) if listed and _number(listed[0]) == 1 else _unnumbered(listed)
     texts = [" ".join(line.text for line in entry[:12]) for entry in found]
     return texts if _number(listed[0]) == 1 else [text for text in texts if YEAR.search(text)]
@@ -70,13 +82,13 @@ def entries(lines: Sequence[Line], usual: Typography) -> list[str]:
 
 def _ends_list(line: Line, usual: Typography) -> bool:
     """At the heading of an appendix or of the authors' biographies."""
-    stands_out = line.size > 1.1 * usual.size or (line.bold and line.size >= 0.98 * usual.size)
-    is_appendix = (
-        prose.squeezed(line.text).startswith(("appendi", "supplementary")) and len(line.text) < 40
-    )
-    return (
-        stands_out and not YEAR.search(line.text) and len(prose.squeezed(line.text)) > 4
-    ) or is_appendix
+    letters = prose.squeezed(line.text)
+    if letters.startswith(("appendi", "supplementary")) and len(line.text) < 40:
+        return True
+    stands_out = line.size > 1.15 * usual.size or (line.bold and line.size >= 0.98 * usual.size)
+    is_running_head = line.baseline < 50
+    is_entry = YEAR.search(line.text) or line.text[-1] in ",.-"
+    return stands_out and len(letters) > 4 and not is_entry and not is_running_head
 
 
 def _number(line: Line) -> int | None:
@@ -95,7 +107,7 @@ def _numbered(lines: Sequence[Line]) -> list[list[Line]]:
 
 
 def _unnumbered(lines: Sequence[Line]) -> list[list[Line]]:
-    """An entry starts further left than its other lines or, failing that, after a gap."""
+    """An entry starts further left than its other lines, or after a gap. Else years are counted."""
     found: list[list[Line]] = []
     for index, line in enumerate(lines):
         column = [
@@ -111,7 +123,8 @@ def _unnumbered(lines: Sequence[Line]) -> list[list[Line]]:
         if is_start or not found:
             found.append([])
         found[-1].append(line)
-    return found
+    dated = [[line] for line in lines if YEAR.search(line.text)]
+    return found if len(found) > 0.3 * len(dated) else dated
 
 
 def _is_sentence(entry: Sequence[Line]) -> bool:

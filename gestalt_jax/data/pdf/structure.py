@@ -42,7 +42,8 @@ _SECTIONS = {
 YES_OR_NO = ("first_page_figure", *_SECTIONS)
 _EQUATION = re.compile(r"\(((?:[A-Z]?\d{1,2}\.)?\d{1,3})[a-z]?\)$")
 _STATEMENT = re.compile(
-    r"(T ?(?i:heorem)|L ?(?i:emma)|P ?(?i:roposition)|C ?(?i:orollary)) (\d+(?:\.\d+)*)(\s*[.:(\[]|$| [A-Z])"
+    r"(T ?(?i:heorem)|L ?(?i:emma)|P ?(?i:roposition)|C ?(?i:orollary))"
+    r" (\d+(?:\.\d+)*)(\s*[.:(\[]|$| [A-Z])"
 )
 _ALGORITHM = re.compile(r"A ?(?i:lgorithm) (\d+)(\s*:|$|\.? [A-Z(])")
 _CELL = 4  # points, the side of the squares in which pictures are measured

@@ -85,7 +85,7 @@ def _without_effect(page: pdfium.PdfPage, suspects: list[Span], frame: Frame) ->
 
 
 def _message(run: list[Span], graphics: Graphics) -> str:
-    """Figures often carry stray labels that their author cropped away, so more is asked of those."""
+    """The run as text, if it reads like a message. Figures often hold stray, cropped labels."""
     text = "".join(word.text if word.glued else f" {word.text}" for word in run).strip()
     spelled = [word for word in text.lower().split() if word.strip(".,:;!").isalpha()]
     assert run[0].ink

@@ -118,7 +118,7 @@ def address(handle: Any) -> int:
 
 def _with_measured_sizes(found: list[Span], heights: dict[Ink, list[float]]) -> list[Span]:
     """A bitmap font has no name, and its stated size may mean nothing. Its letters are measured."""
-    by_font = collections.defaultdict(list)
+    by_font: dict[tuple[int, float], list[float]] = collections.defaultdict(list)
     for ink, sizes in heights.items():
         by_font[address(raw.FPDFTextObj_GetFont(ink.handle)), ink.size] += sizes
     measured = {font: statistics.median(sizes) for font, sizes in by_font.items()}

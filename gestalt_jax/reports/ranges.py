@@ -1,0 +1,102 @@
+"""A draft's structure beside the ranges of published papers."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from gestalt_jax import files
+from gestalt_jax.data.pdf.structure import MEASURES, YES_OR_NO, shown
+from gestalt_jax.experiment.runs import SHIPPED
+
+FILE = SHIPPED / "structure" / "ranges.json"
+Measured = Mapping[str, float | None]
+_USUAL, _MOST_DEPARTURES = (10, 90), 3  # percentiles
+# It depends on the page limit and the template, and says nothing about the paper.
+_NEVER_A_DEPARTURE = ("last_page_fill",)
+
+
+@dataclasses.dataclass(frozen=True)
+class Row:
+    name: str
+    value: str
+    published: list[str]  # for each corpus
+    departs: bool
+
+
+@dataclasses.dataclass(frozen=True)
+class Comparison:
+    corpora: list[dict[str, Any]]  # each with its name, description and number of papers
+    nearest: str
+    rows: list[Row]
+    departures: list[str]  # from the nearest corpus, the largest first
+
+    def summary(self) -> str:
+        if not self.departures:
+            return f"within the usual range of {self.nearest} papers."
+        return f"most like {self.nearest} papers. " + " ".join(self.departures)
+
+
+def quantiles(papers: Iterable[Measured]) -> dict[str, list[float]]:
+    """Each measure's percentiles from 0 to 100, over the papers in which it was found."""
+    table = np.array([[paper[name] for name in MEASURES] for paper in papers], float)
+    found = np.nanpercentile(table, range(101), axis=0, method="nearest")
+    return dict(zip(MEASURES, found.T.tolist(), strict=True))
+
+
+def compare(draft: Measured) -> Comparison:
+    corpora = files.read_json(FILE)
+    tails = [
+        {name: _tail(draft[name], corpus["quantiles"][name]) for name in MEASURES}
+        for corpus in corpora
+    ]
+    # The corpus in which papers like this one are the most common.
+    index = int(np.argmax([np.log(list(each.values())).sum() for each in tails]))
+    nearest, tail = corpora[index], tails[index]
+    departing = [
+        name for name in sorted(tail, key=tail.__getitem__) if tail[name] <= _USUAL[0] / 100
+    ]
+    departing = [name for name in departing if name not in _NEVER_A_DEPARTURE]
+    rows = [
+        Row(
+            label,
+            shown(name, draft[name]),
+            [_usual(name, c["quantiles"][name]) for c in corpora],
+            name in departing,
+        )
+        for name, label in MEASURES.items()
+    ]
+    said = [
+        _departure(name, draft[name] or 0, nearest["quantiles"][name])
+        for name in departing[:_MOST_DEPARTURES]
+    ]
+    return Comparison(corpora, nearest["name"], rows, said)
+
+
+def _tail(value: float | None, percentiles: list[float]) -> float:
+    """The share of published papers that are at least as far out on the same side, up to a half."""
+    if value is None:
+        return 0.5
+    known = np.array(percentiles)
+    return float(np.clip(min(np.mean(known <= value), np.mean(known >= value)), 0.005, 0.5))
+
+
+def _usual(name: str, percentiles: list[float]) -> str:
+    if name in YES_OR_NO:
+        return f"{np.mean(percentiles):.0%} have"
+    low, high = (shown(name, percentiles[end]) for end in _USUAL)
+    return low if low == high else f"{low} to {high}"
+
+
+def _departure(name: str, value: float, percentiles: list[float]) -> str:
+    label = MEASURES[name]
+    if name in YES_OR_NO:
+        share = np.mean(percentiles)
+        return (
+            f"It has {label}, as only {share:.0%} do."
+            if value
+            else f"{share:.0%} have {label}; none was found."
+        )
+    usual = _usual(name, percentiles)
+    return f"{label.capitalize()}: {shown(name, value)}, where 8 in 10 have {usual}."

@@ -1,0 +1,175 @@
+"""Gathers what the author's report says about one paper, and writes the page."""
+
+import dataclasses
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from gestalt_jax import files
+from gestalt_jax.data import sources
+from gestalt_jax.data.paper import Paper
+from gestalt_jax.data.pdf import extraction
+from gestalt_jax.data.reading import Reading
+from gestalt_jax.data.text import markup
+from gestalt_jax.errors import Unreadable, UserError
+from gestalt_jax.experiment.runs import Run, open_run
+from gestalt_jax.reports import author, ranges, sentences, versions
+from gestalt_jax.scoring import Scorer
+
+DEFAULT_RUNS = ("builtin:iclr",)
+
+
+@dataclasses.dataclass(frozen=True)
+class Review:
+    reading: Reading
+    verdicts: list[dict[str, Any]]  # one for each run that scored the paper
+    failures: list[tuple[str, str]]  # each run that could not, and why
+    structure: ranges.Comparison | None
+    to_fix: list[str]
+    changes: versions.Changes | None
+
+    def summary(self) -> list[str]:
+        """Four lines for a terminal: what was read, the prediction, structure and faults."""
+        paper, pages = self.reading.paper, self.reading.pages
+        read = f"“{textwrap.shorten(paper.title, 70)}”" if paper.title else "no title"
+        read += (
+            f", an abstract of {len(paper.abstract.split())} words"
+            if paper.abstract
+            else ", no abstract"
+        )
+        read += f", {pages} pages." if pages else "."
+        structure = self.structure.summary() if self.structure else "measured only in a PDF."
+        faults = " ".join(f"{each.partition('. ')[0]}." for each in self.to_fix)
+        return [
+            " ".join(["Read:", read, *self.reading.doubts]),
+            " ".join(["Prediction:", *self._predicted()]),
+            f"Structure: {structure}",
+            f"To fix: {faults or 'nothing found.'}",
+        ]
+
+    def _predicted(self) -> list[str]:
+        said = []
+        for verdict in self.verdicts:
+            figures = ", ".join(f"{each.figure} {each.unit}" for each in verdict["predictions"])
+            name = verdict["name"] + ", trained on SYNTHETIC papers" * verdict["synthetic"]
+            said.append(f"{figures}, percentile {verdict['score'].percentile:.0f} ({name}).")
+            said += filter(None, [verdict["score"].warning, verdict.get("change")])
+        return said + [f"{name} could not read the paper: {why}." for name, why in self.failures]
+
+
+def report(
+    paper: str | Path | Paper,
+    runs: Sequence[Run | str | Path] = DEFAULT_RUNS,
+    out: str | Path = "report.html",
+    *,
+    against: str | Path | Paper | None = None,
+    title: str = "",
+    abstract: str = "",
+) -> Review:
+    """Writes the page. A `title` or an `abstract` takes the place of the one that is read."""
+    opened, out = list(map(open_run, runs)), Path(out).expanduser()
+    given = [Path(each).expanduser() for each in (paper, against) if isinstance(each, str | Path)]
+    files.check_output(out, [*given, *(path for run in opened for path in run.path.glob("*"))])
+    reading = _corrected(_read(paper), title, abstract)
+    older = None if against is None else _read(against)
+
+    verdicts, suggestions, failures = [], [], []
+    for run in opened:
+        is_translator = run.config.model.name == "cyclegan"
+        found = _suggest(run, reading.paper) if is_translator else _judge(run, reading, older)
+        if isinstance(found, Unreadable):
+            failures.append((run.name, found.reason))
+        elif is_translator:
+            suggestions.append(found)
+        else:
+            verdicts.append(found)
+    name = "pasted text" if isinstance(paper, Paper) else Path(paper).name
+    if not verdicts and not suggestions:
+        raise UserError(f"{name} cannot be scored: {failures[0][1] if failures else 'no run'}")
+
+    structure = ranges.compare(reading.structure) if reading.structure else None
+    changes = versions.changes(older, reading) if older else None
+    review = Review(reading, verdicts, failures, structure, _to_fix(reading), changes)
+    heading = reading.paper.title or reading.paper.id
+    files.write_text(out, author.page(heading, name, verdicts, suggestions, failures, review))
+    return review
+
+
+def _read(given: str | Path | Paper) -> Reading:
+    first, *others = next(sources.blocks([given]))
+    if others:
+        raise UserError(f"{given} holds several papers; a report takes one, and 'score' takes many")
+    if isinstance(first[1], Unreadable):
+        raise UserError(first[1].reason)
+    (found,) = extraction.completed([first[1]], every_pdf=True)
+    # A scan has no text, but a model of pages can still score it.
+    if isinstance(found, Unreadable):
+        return Reading(first[1].paper, doubts=(f"No text was read: {found.reason}.",))
+    return found
+
+
+def _corrected(reading: Reading, title: str, abstract: str) -> Reading:
+    parts: dict[str, Any] = {
+        part: markup.plain(text)
+        for part, text in (("title", title), ("abstract", abstract))
+        if text.strip()
+    }
+    doubts = tuple(each for each in reading.doubts if not any(part in each for part in parts))
+    return dataclasses.replace(
+        reading, paper=dataclasses.replace(reading.paper, **parts), doubts=doubts
+    )
+
+
+def _judge(run: Run, reading: Reading, older: Reading | None) -> dict[str, Any] | Unreadable:
+    scorer, paper = Scorer(run), reading.paper
+    (example,) = scorer.predictor.read([paper])
+    if isinstance(example, Unreadable):
+        return example
+    score = scorer.interpret(paper.id, float(scorer.predictor.scores([example])[0]), example)
+    verdict = author.verdict(run, score, scorer.predictor.evidence(paper, example))
+    verdict["effects"] = sentences.effects(scorer, paper)
+    if older:
+        verdict["change"] = versions.change_of_score(scorer, older.paper, score)
+    return verdict
+
+
+def _suggest(run: Run, paper: Paper) -> dict[str, Any] | Unreadable:
+    from gestalt_jax.generative import cyclegan  # it imports JAX
+
+    found = cyclegan.suggest(run, paper)
+    return (
+        found
+        if isinstance(found, Unreadable)
+        else author.suggestion(run, found.before, found.after)
+    )
+
+
+def _to_fix(reading: Reading) -> list[str]:
+    """Each item's first sentence names the fault, and the rest says what to do."""
+    found = []
+    if reading.hidden:
+        pages = sorted({page for page, _ in reading.hidden if page})
+        quoted = " ".join(f"“{textwrap.shorten(text, 200)}”" for _, text in reading.hidden[:3])
+        found.append(
+            f"Hidden text{_on_pages(pages)}. People cannot see it but programs read it, and "
+            "a venue may take it for an attempt to steer an automatic reviewer. Remove it, even "
+            f"if it is only left over in a cropped figure: {quoted}"
+        )
+    if reading.broken_references:
+        found.append(
+            f"A broken reference{_on_pages(sorted(set(reading.broken_references)))}. It is "
+            "printed as ?? or [?]. Check the label or the citation key, and compile again."
+        )
+    if reading.paper.has_text and not reading.paper.abstract:
+        found.append(
+            "No abstract was found. If the paper has one, give it the heading “Abstract”, or pass "
+            "it with --abstract."
+        )
+    if reading.paper.has_text and not reading.paper.title:
+        found.append("No title was found. If the paper has one, pass it with --title.")
+    return found
+
+
+def _on_pages(pages: Sequence[int]) -> str:
+    return f" on page{'s' * (len(pages) > 1)} {', '.join(map(str, pages))}" if pages else ""
