@@ -49,13 +49,7 @@ def find(lines: Sequence[Line], usual: Typography) -> Abstract | None:
     rest = list(enumerate(lines[first : first + 300], first))
     if is_headed:
         rest[0] = first, dataclasses.replace(opening, text=_HEADING.sub("", opening.text, count=1))
-    # Authors lie above the abstract, but the right-hand ones come after it in reading order.
-    rest = [
-        (index, line)
-        for index, line in rest
-        if line.text
-        and (line.page > opening.page or line.baseline > opening.baseline - 1.5 * usual.size)
-    ]
+    rest = [(i, line) for i, line in rest if line.text and not is_byline(line, opening, usual)]
     if not rest:
         return None
     kept, stop, is_marked = _extent([line for _, line in rest], usual)
@@ -72,6 +66,13 @@ def find(lines: Sequence[Line], usual: Typography) -> Abstract | None:
     stop += _index_terms(following, usual)
     end = rest[stop][0] if stop < len(rest) else rest[-1][0] + 1
     return Abstract(kept, first, end, is_headed or is_marked)
+
+
+def is_byline(line: Line, opening: Line, usual: Typography) -> bool:
+    """Authors lie above the abstract, but those on the right come after it in reading order."""
+    is_above = line.page == opening.page and line.baseline < opening.baseline - 1.5 * usual.size
+    is_text = prose.is_prose(line.text) or (opening.baseline > 400 and line.font == usual.font)
+    return is_above and not (is_text and abs(line.size - usual.size) < 0.12 * usual.size)
 
 
 def trimmed(text: str) -> str:

@@ -107,7 +107,7 @@ def read(path: Path) -> Reading:
         raise isolation.PdfError("the PDF has no text but running heads")
 
     front = front_matter.find(every, usual)
-    text, listed = references.split(every[front.end :], usual)
+    text, listed = references.split(front.following, usual)
     body = _body(text, front.page, usual)
     paragraphs = (prose.flow(block, usual) for block in prose.paragraphs(body, usual))
     main = [line for line in every[: front.end] + text if line.page >= front.page] or every

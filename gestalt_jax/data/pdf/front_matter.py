@@ -14,7 +14,8 @@ class FrontMatter:
     title: str
     abstract: str
     page: int  # on which the paper starts, after any cover
-    end: int  # the index of the body's first line
+    end: int  # the index of the first line after the abstract
+    following: list[Line]  # the lines from there on, without any authors' names
     doubts: list[str]
 
 
@@ -39,7 +40,10 @@ def find(lines: Sequence[Line], usual: Typography) -> FrontMatter:
         if not title or (fits and not is_on_topic):
             title, is_on_topic = earlier, fits
     heading = prose.flow(title, usual).rstrip("*∗†‡⋆ ")
-    return FrontMatter(heading, text, start.page, end, _doubts(heading, text, is_on_topic, found))
+    following = [line for line in lines[end:] if not abstracts.is_byline(line, start, usual)]
+    return FrontMatter(
+        heading, text, start.page, end, following, _doubts(heading, text, is_on_topic, found)
+    )
 
 
 def _opens_body(line: Line, usual: Typography) -> bool:

@@ -23,20 +23,21 @@ def without_furniture(pages: list[list[Line]], usual: Typography) -> list[list[L
         is_stamp = line.size > 2.5 * usual.size and line.baseline > 200
         return squeezed(line.text) if in_margin or near_edge or is_stamp else None
 
-    def place(line: Line) -> tuple[str | None, bool]:
-        return signature(line), line.baseline < 396
-
-    repeats = collections.Counter(mark for page in pages for mark in set(map(place, page)))
+    heights = collections.defaultdict(list)
+    for line in (line for page in pages for line in page):
+        heights[signature(line)].append((line.page, line.baseline))
 
     def is_furniture(line: Line) -> bool:
-        mark = signature(line)
-        is_page_number = mark == "" and not line.text.startswith("(")
-        if is_page_number or (mark and repeats[place(line)] >= min(3, max(2, len(pages) - 1))):
+        if (mark := signature(line)) is None:
+            return line.page == 0 and line.baseline > 728 and bool(_BANNER.search(line.text))
+        if not mark:  # a page number, but not an equation's number or a reference's last line
+            return not line.text.endswith((")", "."))
+        repeats = {page for page, height in heights[mark] if abs(height - line.baseline) < 6}
+        if len(repeats) >= min(3, max(2, len(pages) - 1)):
             return True
-        if line.page == 0 and line.baseline > 728:
-            return line.size < 0.95 * usual.size or bool(_BANNER.search(line.text))
-        return (
-            mark is not None and not 110 < line.baseline < _FOOT and bool(_BANNER.search(line.text))
-        )
+        if line.page == 0 and line.baseline > 728 and line.size < 0.95 * usual.size:
+            return True
+        top, bottom = (110, _FOOT) if line.page == 0 else (55, 745)
+        return not top < line.baseline < bottom and bool(_BANNER.search(line.text))
 
     return [[line for line in page if not is_furniture(line)] for page in pages]

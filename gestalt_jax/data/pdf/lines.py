@@ -84,12 +84,21 @@ def _bands(rows: list[Row], gutter: float) -> list[tuple[bool, list[Row]]]:
             above = rows[index - 1][-1]
             crosses = above.right > gutter and row[0].baseline - above.baseline < 1.6 * above.size
         crossing.append(crosses)
+    for index in range(1, len(rows) - 1):  # and a short heading stays with the text under it
+        before, row, after = (rows[index + step][0].baseline for step in (-1, 0, 1))
+        if (
+            crossing[index + 1]
+            and rows[index][-1].left < gutter
+            and after - row < 0.7 * (row - before)
+        ):
+            crossing[index] = True
     bands: list[tuple[bool, list[Row]]] = []
     for crosses, run in itertools.groupby(zip(crossing, rows, strict=True), lambda pair: pair[0]):
         band = [row for _, row in run]
         wide = [] if crosses else [p.left for row in band for p in row if p.right - p.left > _WIDE]
         is_split = len(band) > 2 and sum(x < gutter for x in wide) > 1
-        is_split = is_split and any(gutter <= x < gutter + 25 for x in wide)
+        right = [x for x in wide if x >= gutter]
+        is_split = is_split and sum(x < gutter + 25 for x in right) > 0.25 * len(right)
         if bands and not is_split and not bands[-1][0]:
             bands[-1][1].extend(band)
         else:

@@ -76,9 +76,8 @@ def is_prose(text: str) -> bool:
 
 
 def ends_sentence(text: str) -> bool:
-    return bool(re.search(r"[.?!][)\]\"”’]*\d{0,2}$", text)) and not text.endswith(
-        ("al.", "e.g.", "i.e.")
-    )
+    has_stop = re.search(r"[.?!][)\]\"”’]*\d{0,2}$", text)
+    return bool(has_stop) and not text.endswith((" al.", "e.g.", "i.e."))
 
 
 def squeezed(text: str) -> str:

@@ -4,7 +4,7 @@ import datetime
 import math
 import re
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -80,7 +80,7 @@ def measure(
         "main_pages": round(last - first + fill, 2),
         "figures": len(figures),
         "tables": len(tables),
-        "equations": len({number for line in main if (number := _equation(line))}),
+        "equations": len(_in_sequence(filter(None, map(_equation, main)))),
         "theorems": len({(prose.squeezed(x[1]), x[2]) for x in _labels(main, _STATEMENT, usual)}),
         "algorithms": len({x[1] for x in _labels(on_pages, _ALGORITHM, usual)}),
         "first_page_figure": int(first in figures.values()),
@@ -135,10 +135,20 @@ def _equation(line: Line) -> str | None:
     if not number:
         return None
     is_set_apart = line.parts[-1] == number[0]
-    is_formula = re.search(r"[=≤≥≈∝←<>∈]", line.text) and not prose.is_prose(line.text)
-    return (
-        number[1] if is_set_apart or (is_formula and line.text[number.start() - 1] == " ") else None
-    )
+    has_symbols = len(line.parts) > 1 or re.search(r"[=≤≥≈∝←<>∈+−]", line.text)
+    has_words = re.search(r"[a-z]{3,} [a-z]{3,}|[Ee]q\w*\.? \($", line.text[: number.start() + 1])
+    is_formula = has_symbols and not has_words and line.text[number.start() - 1] == " "
+    return number[1] if is_set_apart or is_formula else None
+
+
+def _in_sequence(numbers: Iterable[str]) -> set[str]:
+    """Equations are numbered from 1 on, and the brackets in a table's cells are not."""
+    kept, highest = set(), 0
+    for number in numbers:
+        if not number.isdecimal() or 0 < int(number) <= highest + 3:
+            kept.add(number)
+            highest = max(highest, int(number)) if number.isdecimal() else highest
+    return kept
 
 
 def _is_section(line: Line, usual: Typography) -> bool:

@@ -1,0 +1,229 @@
+"""The shipped model, and the report that an author gets from it."""
+
+import dataclasses
+import gzip
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from bs4 import BeautifulSoup
+
+import gestalt_jax
+from gestalt_jax import Paper, Scorer, load_config, open_run
+from gestalt_jax.data.pdf.structure import MEASURES
+from gestalt_jax.data.text import boundaries, ngrams
+from gestalt_jax.experiment import runs
+from gestalt_jax.reports import ranges
+from tests import layouts
+from tests.helpers import read_csv, sample_rows, write_jsonl
+from tests.test_cleaning import NOTICES
+
+TITLE = "Learning to Skip Layers in Language Models"
+ABSTRACT = (
+    "Large language models spend the same computation on every token. We show that a simple "
+    "router, trained with a sparsity penalty, can skip a third of the layers without loss. "
+    "Surprisingly, the learned policy transfers across tasks and model sizes. Extensive "
+    "experiments demonstrate the effectiveness and superiority of the proposed method."
+)
+FOREIGN = {
+    "recipe": "Beat four eggs with the sugar, fold in the flour, and bake until the top is golden. "
+    "Let the cake cool in its tin, then spread it with jam and serve.",
+    "history": "This article examines the salt tax in early modern Burgundy. Drawing on parish "
+    "records, we argue that smuggling was tolerated by the magistrates, and show how it shaped "
+    "the relation between villages and the crown.",
+    "German": "Wir stellen ein neues Verfahren vor, mit dem tiefe Netze schneller lernen.",
+    "Chinese": "我们提出了一种训练深度神经网络的新方法，实验表明它更快。",
+}
+
+
+@pytest.fixture(scope="module")
+def scorer():
+    return Scorer("builtin:iclr")
+
+
+def page(path):
+    return BeautifulSoup(Path(path).read_text(), "html.parser")
+
+
+def test_it_is_small_and_holds_no_pickle_text_or_path():
+    folder = open_run("builtin:iclr").path
+    assert sum(path.stat().st_size for path in runs.SHIPPED.rglob("*")) < 15e6
+    assert {path.suffix for path in folder.iterdir()} == {".json", ".csv", ".npz", ".md"}
+    assert all(
+        a.dtype.kind in "uf" for a in np.load(folder / "ngrams.npz", allow_pickle=False).values()
+    )
+    assert "/" not in open_run("builtin:iclr").config.data.path
+
+
+def test_the_hashes_that_stored_runs_depend_on():
+    found = [view.hashes("We train")[-1] for view in ngrams.VIEWS.values()]
+    assert found == [1553918004, 3095118921, 791861372]
+    assert (
+        " ".join(map(ngrams.shape, ngrams.tokens("We train 2 LLMs quickly."))) == "We _ 0 AA _ly ."
+    )
+
+
+def test_no_notice_moves_the_score(scorer):
+    plain, *others = scorer.score(*(Paper("p", TITLE, f"{ABSTRACT} {n}") for n in ["", *NOTICES]))
+    assert {row.score for row in others} == {plain.score}
+    assert not plain.warning
+
+
+@pytest.mark.parametrize("kind", FOREIGN)
+def test_a_text_of_another_kind_gets_a_warning(scorer, kind):
+    (row,) = scorer.score(Paper("p", abstract=FOREIGN[kind]))
+    assert "Unlike the training papers" in row.warning
+
+
+def test_every_run_that_reads_text_has_that_check(trained):
+    row, own = Scorer(trained("tfidf")).score(
+        Paper("p", TITLE, ABSTRACT),
+        Paper(**{k: sample_rows()[0][k] for k in ("id", "title", "abstract")}),
+    )
+    assert ("Unlike the training papers" in row.warning, own.warning) == (True, "")
+
+
+def test_it_stands_wherever_a_run_does(tmp_path, gestalt, refusal):
+    table = write_jsonl(tmp_path / "t.jsonl", [{"title": TITLE, "abstract": ABSTRACT}])
+    printed = gestalt(
+        "score", "builtin:iclr", table, f"--out={tmp_path / 's.csv'}", "--max-loss=0.05"
+    )
+    (row,) = read_csv(tmp_path / "s.csv")
+    assert "good papers lost" in printed
+    assert float(row["score"]) == pytest.approx(float(row["calibrated"]), abs=0.01)
+    assert (2 < float(row["rating"]) < 7, row["flagged"]) == (True, "False")
+    assert "builtin:iclr" in gestalt("compare", "builtin:iclr")
+    assert "the shipped ones are builtin:iclr" in refusal("score", "builtin:neurips", table)
+    weights = runs.SHIPPED / "iclr" / "ngrams.npz"
+    assert "destroy an input" in refusal("score", "builtin:iclr", table, f"--out={weights}")
+
+
+def test_its_family_learns_from_a_second_label_and_from_recent_years(tmp_path):
+    rng, rows = np.random.default_rng(0), sample_rows(900)
+    for index, row in enumerate(rows):
+        is_good, is_old = row["accepted"], row["split"] == "train" and index % 30 < 10
+        cue = "zebra" if is_good != is_old else "yak"  # its meaning was the opposite long ago
+        row |= {"title": cue, "body": "", "year": 2000 if is_old else 2020}
+        row["rating"] = 4 + 2 * is_good + rng.normal(0, 0.3)
+        if row["split"] == "train":  # so acceptance alone teaches nothing
+            row["accepted"] = bool(rng.random() < 0.5) if index < 60 else None
+    settings = {"data.path": write_jsonl(tmp_path / "t.jsonl", rows), "data.cohort": "year"}
+    run = gestalt_jax.train(
+        load_config("ngram:accept", settings | {"also": "rating"}), tmp_path / "r"
+    )
+    assert run.results["test"]["auc"] > 0.95
+    assert run.results["also"]["rating"]["test"]["spearman"] > 0.6
+    assert (
+        "zebra"
+        in gestalt_jax.report(Paper("p", "zebra"), [run], tmp_path / "r.html").verdicts[0][
+            "raising"
+        ]
+    )
+
+
+def test_real_abstracts_score_as_recorded_and_are_seldom_warned_about(scorer, corpora):
+    with gzip.open(corpora / "iclr.jsonl.gz") as lines:
+        rows = [row for row in map(json.loads, lines) if row["split"] == "test"]
+    found = {
+        r.id: r for r in scorer.score(*(Paper(r["id"], r["title"], r["abstract"]) for r in rows))
+    }
+    recorded = scorer.run.predictions("test")
+    np.testing.assert_allclose(
+        [found[each].score for each in recorded.ids], recorded.scores, atol=1e-6
+    )
+    assert np.mean([bool(row.warning) for row in found.values()]) <= 0.02
+
+
+def test_a_report_needs_only_a_pdf_and_agrees_with_score(tmp_path, gestalt, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    layouts.full_paper(Path("draft.pdf"), ABSTRACT, extra="See Table ??.")
+    lines = gestalt("report", "draft.pdf").splitlines()
+    assert [line.split()[0] for line in lines] == [
+        "Read:",
+        "Prediction:",
+        "Structure:",
+        "To",
+        "The",
+    ]
+    assert "A broken reference on page 2." in lines[3]
+
+    html = page("draft.report.html")
+    assert [heading.text for heading in html.select("h2")][:5] == [
+        "What was read",
+        "The prediction",
+        "The abstract, sentence by sentence",
+        "Structure, beside published papers",
+        "Before you submit",
+    ]
+    assert html.text.count("comparisons, not causes") == 1
+    assert not html.select("script, link, [href], [src]")
+    gestalt("score", "builtin:iclr", "draft.pdf")
+    (row,) = read_csv(Path("scores.csv"))
+    shown = dict(span.text.split() for span in html.select(".columns span"))
+    assert list(shown) == ["score", "calibrated", "rating", "percentile"]
+    assert all(float(shown[name]) == round(float(row[name]), 4) for name in shown)
+    assert f"like this one, {100 * float(row['calibrated']):.0f} in 100 were" in html.text
+
+
+def test_each_sentence_is_shaded_by_what_removing_it_does(tmp_path, scorer):
+    paper = Paper("p", TITLE, f"{ABSTRACT} Code is at https://example.org/a.")
+    gestalt_jax.report(paper, out=tmp_path / "r.html")
+    *spans, link = page(tmp_path / "r.html").select(".abstract span")
+    (whole,) = scorer.score(paper)
+    for span, sentence in zip(spans, boundaries.split(ABSTRACT), strict=True):
+        (without,) = scorer.score(
+            dataclasses.replace(paper, abstract=paper.abstract.replace(sentence, ""))
+        )
+        points = whole.percentile - without.percentile
+        assert float(span.sup.text) == pytest.approx(points, abs=0.51)
+        assert span["class"] == ["up" if points > 0 else "down"]
+    assert link.sup.text == "not scored"
+
+
+def test_two_versions_are_compared(tmp_path, gestalt, scorer):
+    newer, out = layouts.full_paper(tmp_path / "new.pdf", ABSTRACT), f"--out={tmp_path / 'r.html'}"
+    older = layouts.full_paper(tmp_path / "old.pdf", ABSTRACT.replace("a third", "half"), figures=1)
+    assert "within the noise" in gestalt("report", newer, f"--against={older}", out)
+    html = page(tmp_path / "r.html")
+    assert (html.select_one("del").text, html.ins.text) == ("half", "a third")
+    assert "figures: from 1 to 2" in html.text
+
+    # The terms that the model likes most, against those that it likes least.
+    evidence = scorer.predictor.evidence(
+        p := Paper("p", TITLE, ABSTRACT), *scorer.predictor.read([p])
+    )
+    good, bad = (Paper("p", abstract=" ".join(evidence[kind])) for kind in ("raising", "lowering"))
+    review = gestalt_jax.report(good, out=tmp_path / "r.html", against=bad)
+    assert "more than the noise" in review.verdicts[0]["change"]
+
+
+def test_pasted_text_stays_text(tmp_path, gestalt, refusal, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    markup = "<script>alert(1)</script> \x1b[2J"
+    printed = gestalt("report", f"--title={markup}", f"--abstract={ABSTRACT} {markup}")
+    assert "\x1b" not in printed
+    assert not page("paper.report.html").select("script")
+    assert "--title and --abstract" in refusal("report")
+
+
+def test_departures_are_named_against_the_nearest_corpus():
+    for corpus in json.loads(ranges.FILE.read_text()):
+        typical = {name: corpus["quantiles"][name][50] for name in MEASURES}
+        assert (ranges.compare(typical).nearest, ranges.compare(typical).departures) == (
+            corpus["name"],
+            [],
+        )
+        (said,) = ranges.compare(typical | {"references": 3, "reference_age": None}).departures
+        assert re.fullmatch(r"References: 3, where 8 in 10 have \d+ to \d+\.", said)
+
+
+def test_the_structure_model_finds_and_names_the_planted_figure(trained):
+    run = trained("structure", {"data.options.papers": 60})
+    weights = json.loads((run.path / "structure.json").read_text())["measures"]
+    assert run.results["test"]["auc"] == 1
+    assert (
+        "figure" in (top := max(weights, key=lambda name: weights[name]["weight"]))
+        or "picture" in top
+    )
