@@ -71,6 +71,15 @@ def test_no_notice_moves_the_score(scorer):
     assert not plain.warning
 
 
+def test_a_title_printed_in_capitals_scores_as_it_was_typed(scorer):
+    title, abstract = (
+        "SkipNet: A Way to Skip the Layers of LLMs",
+        f"SkipNet is for LLMs. {ABSTRACT}",
+    )
+    typed, printed = scorer.score(Paper("p", title, abstract), Paper("p", title.upper(), abstract))
+    assert typed.score == printed.score
+
+
 @pytest.mark.parametrize("kind", FOREIGN)
 def test_a_text_of_another_kind_gets_a_warning(scorer, kind):
     (row,) = scorer.score(Paper("p", abstract=FOREIGN[kind]))

@@ -64,6 +64,8 @@ def verdict(run: Run, score: Score, evidence: dict[str, Any]) -> dict[str, Any]:
         "validation_size": len(validation.ids),
         "histogram": np.sqrt(heights / heights.max()).tolist(),
         "marker": float(np.interp(score.score, edges[[0, -1]], [0, 1])),
+        "reads_abstract_only": run.dataset.get("has_bodies") is False
+        and "size" not in run.config.data,
         "test_size": run.results["test"]["n"],
         "baseline_name": task.baseline_name,
         "quality": [

@@ -12,7 +12,8 @@ from gestalt_jax.experiment.runs import SHIPPED
 
 FILE = SHIPPED / "structure" / "ranges.json"
 Measured = Mapping[str, float | None]
-_USUAL, _MOST_DEPARTURES = (10, 90), 3  # percentiles
+_USUAL = (10, 90)  # percentiles
+_RARE, _MOST_DEPARTURES = 0.05, 3  # a departure is at least this far into either tail
 # It depends on the page limit and the template, and says nothing about the paper.
 _NEVER_A_DEPARTURE = ("last_page_fill",)
 
@@ -54,10 +55,13 @@ def compare(draft: Measured) -> Comparison:
     # The corpus in which papers like this one are the most common.
     index = int(np.argmax([np.log(list(each.values())).sum() for each in tails]))
     nearest, tail = corpora[index], tails[index]
+    departing = [name for name in sorted(tail, key=tail.__getitem__) if tail[name] <= _RARE]
     departing = [
-        name for name in sorted(tail, key=tail.__getitem__) if tail[name] <= _USUAL[0] / 100
+        name
+        for name in departing
+        if name not in _NEVER_A_DEPARTURE
+        and shown(name, draft[name]) not in _usual(name, nearest["quantiles"][name]).split(" to ")
     ]
-    departing = [name for name in departing if name not in _NEVER_A_DEPARTURE]
     rows = [
         Row(
             label,

@@ -19,6 +19,9 @@ _LATEX = re.compile(
     r"|\\['\"`^~](?:\{\w\}|\w)"  # an accent
 )
 _EMPHASIS = re.compile(r"(?<![\w*])(\*{1,3}|_{1,2})(?=[^\s*_])(.{1,300}?)(?<=\S)\1(?!\*)")
+_MINOR_WORDS = frozenset(
+    "a an and as at by for from in into of on or the through to via with".split()  # noqa: SIM905
+)
 _TYPOGRAPHY = str.maketrans(
     dict.fromkeys("‘’′`", "'")
     | dict.fromkeys("“”„", '"')
@@ -40,9 +43,24 @@ class WithoutMarkup:
 
 def plain_paper(paper: Paper) -> Paper:
     body = "\n\n".join(map(plain, re.split(r"\n\s*\n", paper.body)))
-    return dataclasses.replace(
-        paper, title=plain(paper.title), abstract=plain(paper.abstract), body=body
-    )
+    title, abstract = plain(paper.title), plain(paper.abstract)
+    title = _title_case(title, abstract) if title.isupper() else title
+    return dataclasses.replace(paper, title=title, abstract=abstract, body=body)
+
+
+def _title_case(title: str, abstract: str) -> str:
+    """Some templates print the title in capitals. A name like LLMs is spelt as in the abstract."""
+    names = {
+        word.upper(): word for word in re.findall(r"\w+", abstract) if word[1:] != word[1:].lower()
+    }
+
+    def spelt(word: re.Match[str]) -> str:
+        is_minor = word[0].lower() in _MINOR_WORDS and not re.search(
+            r"(^|[:?] )$", title[: word.start()]
+        )
+        return word[0].lower() if is_minor else names.get(word[0], word[0].capitalize())
+
+    return re.sub(r"\w+('\w+)?", spelt, title)
 
 
 def plain(text: str) -> str:
