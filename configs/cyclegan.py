@@ -18,7 +18,7 @@ SETTINGS = {
     "model.retouch":       (True,     False,     True),
     "data.size":           (104,      680,       204),
     "data.renderer":       ("pdfium", "poppler", "pdfium"),
-    "data.mask":           "margins",
+    "data.mask":           ("margins", "banner", "margins"),
     "data.min_pages":      7,
     "data.options.papers": (240,      None,      None),
     "data.options.pdfs":   ("layout", None,      None),

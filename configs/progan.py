@@ -18,7 +18,7 @@ SETTINGS = {
     "model.max_channels":  (32,       512,        32),
     "data.size":           (32,       512,        64),
     "data.renderer":       ("pdfium", "poppler",  "pdfium"),
-    "data.mask":           "margins",
+    "data.mask":           ("margins", "banner", "margins"),
     "data.min_pages":      7,
     "data.options.papers": (240,      None,       None),
     "data.options.pdfs":   ("layout", None,       None),
@@ -26,6 +26,7 @@ SETTINGS = {
     "epochs_per_phase":    (1,        8,          1),
     "batch_size":          (8,        16,         8),
     "learning_rate":       (0.004,    0.001,      0.005),
+    "penalty":             ("one_sided", "two_sided", "one_sided"),
     "checkpoint_steps":    500,
 }
 # fmt: on

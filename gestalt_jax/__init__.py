@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from gestalt_jax.reports.review import report as report
     from gestalt_jax.scoring import Score as Score
     from gestalt_jax.scoring import Scorer as Scorer
+    from gestalt_jax.screening.evaluation import evaluate as evaluate
+    from gestalt_jax.screening.ranking import screen as screen
 
 __version__ = "0.2.0"
 
@@ -45,12 +47,14 @@ _MODULE_OF = {
     "citations": "reports.citations",
     "compare": "reports.comparison",
     "enhance": "generative.drawing",
+    "evaluate": "screening.evaluation",
     "load_config": "experiment.config",
     "open_run": "experiment.runs",
     "prepare": "experiment.prepared",
     "read": "data.sources",
     "report": "reports.review",
     "sample": "generative.drawing",
+    "screen": "screening.ranking",
     "train": "experiment.training",
 }
 __all__ = list(_MODULE_OF)

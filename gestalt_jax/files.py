@@ -1,22 +1,29 @@
 """Reading and writing the project's small files."""
 
+import codecs
 import contextlib
 import csv
 import gzip
 import hashlib
+import io
 import json
 import os
 import re
+import shutil
+import traceback
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 
-from gestalt_jax.errors import UserError
+from gestalt_jax.errors import NotText, UserError
 
 # Text that a spreadsheet would run as a formula. Many OpenReview ids are a sign and one plain word;
 # these can run nothing, so they do not match.
 _FORMULA = re.compile(r"[\t\r]|\s*[=@]|\s*[+-](?![\w.-]*\Z)")
+_PAPER_SUFFIXES = (".pdf", ".docx", ".tex", ".png", ".jpg", ".jpeg")
+OPEN_DRAFTS: set[Path] = set()  # which Ctrl-C removes
+MAX_WHOLE_FILE = 500_000_000  # bytes or characters, of a format that is read in one piece
 
 
 def existing(path: str | Path, what: str) -> Path:
@@ -27,16 +34,35 @@ def existing(path: str | Path, what: str) -> Path:
 
 
 @contextlib.contextmanager
-def open_text(path: Path) -> Iterator[IO[str]]:
-    """Opens UTF-8 text, gzipped if its name says so."""
+def open_text(path: Path, encoding: str = "", errors: str = "strict") -> Iterator[IO[str]]:
+    """Opens text, gzipped if its name says so. It is UTF-8 unless an `encoding` is given."""
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        with opener(path, "rt", encoding="utf-8-sig", newline="") as stream:
+        io.TextIOWrapper(io.BytesIO(), encoding or "utf-8")
+    except LookupError:
+        raise UserError(f"'{encoding}' is no encoding; try windows-1252 or utf-16") from None
+    codec = "utf-8-sig" if codecs.lookup(encoding or "utf-8").name == "utf-8" else encoding
+    try:
+        with opener(path, "rt", encoding=codec, errors=errors, newline="") as stream:
             yield stream
-    except UnicodeDecodeError:
-        raise UserError(f"{path} is not UTF-8 text; save it again with that encoding") from None
+    except UnicodeError:
+        with opener(path, "rt", encoding=codec, errors="replace") as stream:
+            line = _first_replacement(stream)
+        raise NotText(f"{path}, line {line}: this is not {encoding or 'UTF-8'} text") from None
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise UserError(f"{path} is truncated or is not a gzip file ({error})") from None
+
+
+def _first_replacement(stream: IO[str]) -> int:
+    """The first line on which a byte could not be decoded."""
+    line = 1
+    with contextlib.suppress(UnicodeError, EOFError, zlib.error):
+        while block := stream.read(1 << 16):
+            before, found, _ = block.partition("\ufffd")
+            line += before.count("\n")
+            if found:
+                break
+    return line
 
 
 def read_text(path: Path) -> str:
@@ -44,34 +70,98 @@ def read_text(path: Path) -> str:
         return "\n".join(stream.read().splitlines()) + "\n"
 
 
-def read_json(path: Path) -> Any:
-    with open_text(path) as stream:
-        try:
-            return json.load(stream)
-        except json.JSONDecodeError as error:
-            raise UserError(f"{path}, line {error.lineno}: malformed JSON ({error.msg})") from None
-        except RecursionError:
-            raise UserError(f"{path}: malformed JSON (nested too deeply)") from None
+def read_json(path: Path, encoding: str = "", errors: str = "strict", **options: Any) -> Any:
+    """`options` go to `json.loads`."""
+    with open_text(path, encoding, errors) as stream:
+        text = stream.read(MAX_WHOLE_FILE + 1)
+    if len(text) > MAX_WHOLE_FILE:
+        raise UserError(f"{path} is over {MAX_WHOLE_FILE // 10**6} MB; save it as JSON Lines")
+    try:
+        return json.loads(text, **options)
+    except json.JSONDecodeError as error:
+        raise UserError(f"{path}, line {error.lineno}: malformed JSON ({error.msg})") from None
+    except RecursionError:
+        raise UserError(f"{path}: malformed JSON (nested too deeply)") from None
 
 
-def check_output(path: Path, inputs: Iterable[Path]) -> None:
-    if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
-        raise UserError(f"writing {path} would destroy an input; choose another --out")
+def check_output(path: Path, inputs: Iterable[Path], *, is_picture: bool = False) -> None:
+    """Refuses a path at which writing would destroy an input, a paper or a part of a run."""
+    suffix = path.suffix.lower()
+    if suffix in _PAPER_SUFFIXES and not is_picture:
+        raise UserError(f"--out is {path}, but what is written is no {suffix} file; choose another")
+    if not path.is_file():
+        return
+    for each in filter(Path.exists, inputs):
+        is_paper_inside = suffix == ".json" and path.resolve().is_relative_to(each.resolve())
+        if path.samefile(each) or is_paper_inside:
+            raise UserError(f"writing {path} would destroy an input; choose another --out")
+    with path.open("rb") as stream:
+        if stream.read(5) == b"%PDF-" and not is_picture:
+            raise UserError(f"writing {path} would destroy a PDF; choose another --out")
+    for folder in path.resolve().parents:
+        is_run = all((folder / name).is_file() for name in ("run.json", "config.json"))
+        if is_run and not is_picture:
+            raise UserError(
+                f"writing {path} would destroy an input: it is a file of the run {folder}; "
+                "choose another --out"
+            )
+
+
+@contextlib.contextmanager
+def intact(path: Path, remedy: str = "train the run again in a new --workdir") -> Iterator[None]:
+    """Around reading what gestalt itself has stored, where any failure means damage."""
+    try:
+        yield
+    except (UserError, PermissionError):
+        raise
+    except Exception as error:  # each format's library has its own exceptions
+        state = "damaged" if path.exists() else "missing"
+        raise UserError(f"{path} is {state}; {remedy}") from error
+
+
+@contextlib.contextmanager
+def writing_in(folder: Path) -> Iterator[None]:
+    """Names the folder if its disk fills up. Libraries report that in many ways."""
+    try:
+        yield
+    except UserError:
+        raise
+    except Exception as error:
+        there = next(each for each in (folder, *folder.absolute().parents) if each.exists())
+        said = re.search("No space left|quota exceeded", "".join(traceback.format_exception(error)))
+        if said or shutil.disk_usage(there).free < 1 << 20:
+            raise UserError(
+                f"the disk that holds {folder} is full; make room and repeat the command"
+            ) from error
+        raise
+
+
+@contextlib.contextmanager
+def drafting(path: Path) -> Iterator[Path]:
+    """A path to write to. The file then appears at `path` whole, or not at all."""
+    if path.is_dir():
+        raise UserError(f"{path} is a folder; name a file to write")
+    draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
+    OPEN_DRAFTS.add(draft)
+    try:
+        with writing_in(path.parent):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            yield draft
+            draft.replace(path)
+    finally:
+        OPEN_DRAFTS.discard(draft)
+        if draft.exists():
+            draft.unlink()
 
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[IO[str]]:
     """Writes a text file that appears whole or not at all."""
-    if path.is_dir():
-        raise UserError(f"{path} is a folder; name a file to write")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
-    try:
-        with draft.open("w", encoding="utf-8", errors="replace", newline="") as stream:
-            yield stream
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with (
+        drafting(path) as draft,
+        draft.open("w", encoding="utf-8", errors="replace", newline="") as stream,
+    ):
+        yield stream
 
 
 def write_text(path: Path, text: str) -> None:

@@ -25,6 +25,31 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"error: {message} (see {self.prog} --help)\n")
 
 
+class _Column(argparse.Action):
+    """Collects each --column FIELD=NAME."""
+
+    def __call__(self, parser: Any, namespace: Any, value: Any, option: str | None = None) -> None:
+        field, _, name = map(str.strip, value.partition("="))
+        if not name:
+            parser.error(f"--column takes FIELD=NAME, as in title='Paper Title', not '{value}'")
+        namespace.columns = {**(namespace.columns or {}), field.lower(): name}
+
+
+def _table_flags(add: Any, *, pdfs: bool = True) -> None:
+    purpose = "a table's column for a field, as in title='Paper Title'; repeatable"
+    add("--column", dest="columns", action=_Column, metavar="FIELD=NAME", help=purpose)
+    add("--encoding", default="", help="a table's, such as windows-1252 (default: UTF-8)")
+    if pdfs:
+        add("--pdfs", default="", metavar="DIR", help="a table's PDFs, named by their papers' ids")
+
+
+def _cut_off_flags(add: Any) -> None:
+    add("--max-loss", type=float, help="flag papers, losing at most this share of good ones")
+    add("--group", default="", metavar="COLUMN", help="report the cut-off for each track or area")
+    add("--per-group", action="store_true", help="hold --max-loss within each group")
+    add("--past", type=Path, metavar="TABLE", help="papers with decisions, to set the cut-off on")
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="gestalt",
@@ -49,12 +74,27 @@ def _parser() -> argparse.ArgumentParser:
     add = command("score", "score PDFs, folders, tables or parsed JSON with a run").add_argument
     add("run", type=Path, metavar="RUN", help="a run's folder, or builtin:iclr")
     add("inputs", nargs="+", type=Path, metavar="INPUT")
-    add("--out", type=Path, default=Path("scores.csv"), help="default: %(default)s")
-    add("--max-loss", type=float, help="flag papers, losing at most this share of good ones")
+    add("--out", type=Path, default=Path("scores.csv"), help=".csv or .xlsx (default: %(default)s)")
+    add("--rank", action="store_true", help="put the best paper first, and number the rows")
+    add("--keep", action="append", default=[], metavar="COLUMN", help="carry it over; repeatable")
+    _cut_off_flags(add)
+    _table_flags(add)
+
+    add = command("evaluate", "measure a finished run on other labelled papers").add_argument
+    add("run", type=Path, metavar="RUN", help="a run's folder, or builtin:iclr")
+    add("table", type=Path, metavar="TABLE")
+    add("--out", type=Path, default=Path("evaluation"), help="a folder (default: %(default)s)")
+    add("--split", choices=("train", "validation", "test"), default="", help="only these rows")
+    add(
+        "--cohort", metavar="COLUMN", help="labels count within it (default: the run's data.cohort)"
+    )
+    _cut_off_flags(add)
+    _table_flags(add)
 
     add = command("read", "write what is read from PDFs and other files as a table").add_argument
     add("inputs", nargs="+", type=Path, metavar="INPUT")
     add("--out", type=Path, default=Path("papers.jsonl"), help="default: %(default)s")
+    _table_flags(add)
 
     add = command("report", "an HTML page on one paper, for its author").add_argument
     add(
@@ -87,6 +127,7 @@ def _parser() -> argparse.ArgumentParser:
     add = command("citations", "citations of accepted against rejected papers").add_argument
     add("table", type=Path, metavar="TABLE", help="with 'accepted' and 'citations' columns")
     add("--out", type=Path, default=Path("citations.png"), help="default: %(default)s")
+    _table_flags(add, pdfs=False)
 
     add = command("sample", "draw sheets from a progressive GAN").add_argument
     add("run", type=Path, metavar="RUN")
@@ -134,13 +175,16 @@ def _run(arguments: list[str]) -> None:
 def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a paper's title may hold any character
         sys.stdout.reconfigure(errors="backslashreplace")
+    if arguments is None:  # this is the program, and not a call from another
+        runtime.exit_on_interrupt()
     try:
-        _run(list(sys.argv[1:] if arguments is None else arguments))
+        with runtime.notes_on_stderr():
+            _run(list(sys.argv[1:] if arguments is None else arguments))
     except (UserError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        print("\nInterrupted. The same command resumes a training run.", file=sys.stderr)
+        print(runtime.INTERRUPTED, file=sys.stderr)
         return 130
     return 0
 

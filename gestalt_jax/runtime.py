@@ -1,11 +1,17 @@
 """Process-wide settings that the command line makes before JAX starts."""
 
+import contextlib
 import ctypes
+import logging
 import os
 import platform
+import signal
+from collections.abc import Iterator
 
+from gestalt_jax import files
 from gestalt_jax.data.store import cache
 
+INTERRUPTED = "\nInterrupted. The same command resumes a training run."
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 
 
@@ -23,3 +29,35 @@ def keep_freed_memory() -> None:
         mallopt(_M_ARENA_MAX, 1)
         mallopt(_M_MMAP_MAX, 0)
         mallopt(_M_TRIM_THRESHOLD, -1)
+
+
+def exit_on_interrupt() -> None:
+    """Makes Ctrl-C end the process at once, which every file that gestalt writes can survive.
+
+    Python's own KeyboardInterrupt is swallowed by some imports, and makes threads print tracebacks.
+    """
+
+    def stop(*_: object) -> None:
+        os.write(2, f"{INTERRUPTED}\n".encode())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+        for draft in files.OPEN_DRAFTS:
+            draft.unlink(missing_ok=True)
+        os._exit(130)
+
+    signal.signal(signal.SIGINT, stop)
+
+
+@contextlib.contextmanager
+def notes_on_stderr() -> Iterator[None]:
+    """Shows what the package logs, such as the columns that it read, and not Orbax's tracebacks."""
+    logger, handler = logging.getLogger("gestalt_jax"), logging.StreamHandler()
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    for library in ("absl", "asyncio"):
+        logging.getLogger(library).disabled = True
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.propagate = True

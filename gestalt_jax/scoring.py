@@ -1,11 +1,11 @@
 """Scores papers with a finished run."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from gestalt_jax.data import sources
+from gestalt_jax.data import sources, tables
 from gestalt_jax.data.pdf import extraction
 from gestalt_jax.data.reading import Reading
 from gestalt_jax.errors import Unreadable, UserError
@@ -30,6 +30,12 @@ class Score:
     warning: str = ""
     source: str = ""
     rating: float | None = None  # the expected mean review score
+    # Its row in a table, with its title and abstract as they were read.
+    cells: Mapping[str, Any] = dataclasses.field(default_factory=dict, compare=False, repr=False)
+    whole_table: bool = False  # the error is about a table, none of whose rows was read
+
+    def cell(self, column: str) -> str:
+        return tables.cell_text(self.cells.get(tables.columns.key(column)))
 
 
 def rounded(row: Score, column: str) -> Any:
@@ -49,13 +55,35 @@ class Scorer:
             (task, task.interpreter(validation)) for task, validation in self.run.validations()
         ]
 
-    def score(self, *given: Input) -> Iterator[Score]:
-        """A row for every paper in these files, folders and `Paper`s, in order, as they come."""
-        for block in sources.blocks(given):
+    def score(
+        self,
+        *given: Input,
+        columns: Mapping[str, str] | None = None,
+        encoding: str = "",
+        pdfs: str | Path = "",
+        keep: Sequence[str] = (),
+    ) -> Iterator[Score]:
+        """A row for every paper in these files, folders and `Paper`s, in order, as they come.
+
+        The other arguments are about tables. `keep` names columns that each must have.
+        """
+        for block in sources.blocks(given, self.layout(columns, encoding, pdfs), keep):
             origins, found = zip(*block, strict=True)
-            readings = extraction.completed(found) if self.predictor.reads_text else found
-            for origin, row in zip(origins, self.score_readings(readings), strict=True):
+            for origin, row in zip(origins, self.score_found(found), strict=True):
                 yield dataclasses.replace(row, source=origin)
+
+    def layout(
+        self, columns: Mapping[str, str] | None = None, encoding: str = "", pdfs: str | Path = ""
+    ) -> tables.Layout:
+        """A table's columns are also looked for under the names that training was given."""
+        usual = dict(self.run.config.data.get("columns", {}))
+        return tables.Layout(columns or {}, encoding, str(pdfs), usual)
+
+    def score_found(self, found: Sequence[Reading | Unreadable]) -> Iterator[Score]:
+        """Opens the PDFs first, where their text is needed."""
+        return self.score_readings(
+            extraction.completed(found) if self.predictor.reads_text else found
+        )
 
     def score_readings(self, readings: Sequence[Reading | Unreadable]) -> Iterator[Score]:
         read = iter(self.predictor.read([r.paper for r in readings if isinstance(r, Reading)]))
@@ -63,14 +91,25 @@ class Scorer:
         usable = [example for example in examples if not isinstance(example, Unreadable)]
         scores = iter(self.predictor.scores(usable).tolist() if usable else [])
         for reading, example in zip(readings, examples, strict=True):
+            cells = dict(reading.cells)
+            if isinstance(reading, Reading):
+                cells |= {part: getattr(reading.paper, part) for part in ("title", "abstract")}
             if isinstance(example, Unreadable):
-                yield Score(example.id, error=example.reason)
+                yield Score(
+                    example.id, error=example.reason, cells=cells, whole_table=example.whole_table
+                )
             elif isinstance(reading, Reading):
                 row = self.interpret(reading.paper.id, next(scores), example)
-                yield dataclasses.replace(row, warning=f"{reading.warning} {row.warning}".strip())
+                warning = f"{reading.warning} {row.warning}".strip()
+                yield dataclasses.replace(row, warning=warning, cells=cells)
 
     def threshold(self, max_loss: float) -> float:
         """The score below which at most `max_loss` of new good papers fall, in expectation."""
+        self.check_cut_off(max_loss)
+        good = self.validation.scores[self.validation.labels == 1]
+        return triage.safe_threshold(good, max_loss)
+
+    def check_cut_off(self, max_loss: float) -> None:
         if not self.run.task.has_classes:
             raise UserError(
                 f"a safe cut-off needs an acceptance run; this one predicts {self.run.task.name}"
@@ -79,8 +118,6 @@ class Scorer:
             raise UserError(
                 f"the loss must be a share between 0 and 1, such as 0.05, not {max_loss}"
             )
-        good = self.validation.scores[self.validation.labels == 1]
-        return triage.safe_threshold(good, max_loss)
 
     def interpret(self, paper_id: str, score: float, example: Any, source: str = "") -> Score:
         interpreted: dict[str, Any] = {

@@ -41,7 +41,9 @@ class Task(abc.ABC):
     starts_at_mean = False  # a network's output does, since the labels lie far from zero
     headline: str  # the metric that selects a model and compares two
     baseline_name: str  # of the model that gives every paper the same score
-    test_name: str  # of the paired significance test
+    test_name: str  # of the paired test that Structure-Tags uses
+    test_metric: str  # which that test is about
+    also_compared: Mapping[str, Metric] = {}  # in `compare`, beside the headline
     score_column: str  # the field of `Score` that `interpreter` fills
 
     def label(self, paper: Any) -> float | None:
@@ -92,7 +94,7 @@ class Task(abc.ABC):
     ) -> np.ndarray:
         if cohorts is not None and name in self.metrics_within:
             return self.metrics_within[name](labels, scores, cohorts)
-        return self.metrics[name](labels, scores)
+        return (self.also_compared.get(name) or self.metrics[name])(labels, scores)
 
     def measure(
         self, labels: np.ndarray, scores: np.ndarray, cohorts: Cohorts = None
@@ -113,13 +115,29 @@ class Task(abc.ABC):
         factors: Sequence[float] = (1,),
     ) -> list[float]:
         """Of the sum of several models' metrics, each times its factor: a mean, or a difference."""
+        return evaluation.middle(self._resampled(name, labels, models, cohorts, factors))
 
+    def difference(
+        self, name: str, labels: np.ndarray, pair: Sequence[np.ndarray], cohorts: Cohorts = None
+    ) -> significance.Difference:
+        ours, theirs = (self.metric(name, labels, scores, cohorts) for scores in pair)
+        drawn = self._resampled(name, labels, pair, cohorts, (1, -1))
+        return significance.difference(float(ours - theirs), drawn)
+
+    def _resampled(
+        self,
+        name: str,
+        labels: np.ndarray,
+        models: Sequence[np.ndarray],
+        cohorts: Cohorts,
+        factors: Sequence[float],
+    ) -> np.ndarray:
         def statistic(drawn: np.ndarray) -> np.ndarray:
             groups = None if cohorts is None else cohorts[drawn]
             each = [self.metric(name, labels[drawn], scores[drawn], groups) for scores in models]
             return np.tensordot(factors, each, 1)
 
-        return evaluation.interval(statistic, np.arange(len(labels)))
+        return evaluation.resampled(statistic, np.arange(len(labels)))
 
     def baseline(
         self, labels: np.ndarray, training_mean: float, cohorts: Cohorts = None
@@ -137,12 +155,8 @@ class Task(abc.ABC):
     ) -> significance.Paired:
         """Compares two models' [seeds, papers] scores, after averaging each model's seeds."""
         merged = [first.mean(axis=0), second.mean(axis=0)]
-        ours, theirs = (self.metric(self.headline, labels, each, cohorts) for each in merged)
-        return significance.Paired(
-            float(ours - theirs),
-            self.interval(self.headline, labels, merged, cohorts, factors=(1, -1)),
-            self.p_value(labels, first, second),
-        )
+        gain = self.difference(self.headline, labels, merged, cohorts)
+        return significance.Paired(gain.value, gain.interval, self.p_value(labels, first, second))
 
 
 class Acceptance(Task):
@@ -154,6 +168,7 @@ class Acceptance(Task):
     metrics = {"accuracy": evaluation.accuracy, "auc": evaluation.auc}
     metrics_within = {"accuracy": evaluation.accuracy_within, "auc": evaluation.auc_within}
     headline, baseline_name, test_name = "auc", "majority", "McNemar"
+    test_metric = "accuracy"
     score_column = "calibrated"
 
     def is_better(self, labels: np.ndarray) -> np.ndarray:
@@ -210,6 +225,7 @@ class Regression(Task):
         "mae": evaluation.mae,
     }
     headline, baseline_name, test_name = "r2", "mean", "Wilcoxon"
+    test_metric, also_compared = "mae", {"spearman": evaluation.spearman}
 
     def is_better(self, labels: np.ndarray) -> np.ndarray:
         return labels > np.median(labels)

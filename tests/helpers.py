@@ -117,7 +117,7 @@ def serve(respond, whole_request=False):
             self.end_headers()
             self.wfile.write(body)
 
-        do_POST = do_GET
+        do_HEAD = do_POST = do_GET
 
         def log_message(self, *arguments):
             pass

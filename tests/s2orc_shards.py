@@ -77,3 +77,15 @@ def release_current(folder, papers):
     for name, rows in tables.items():
         write_shards(folder / name, rows)
     return folder
+
+
+def release_v2(folder, papers):
+    """As saved from signed links: in one folder, under names that do not say what they hold."""
+    shards = sorted(release_current(folder, papers).rglob("*.gz"))
+    for number, shard in enumerate(shards):
+        text = gzip.decompress(shard.read_bytes()).decode()
+        text = text.replace('"content"', '"body"').replace("sectionheader", "section_header")
+        name = f"20250101_000000_{number:05}_abcde" + (".gz?Expires=1" if number % 2 else "")
+        (folder / name).write_bytes(gzip.compress(text.encode()))
+        shard.unlink()
+    return folder

@@ -7,12 +7,13 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from gestalt_jax import Paper
+from gestalt_jax import Paper, UserError
 from gestalt_jax.data.batching import chunk_packing, packing
 from gestalt_jax.data.builders import synthetic
 from gestalt_jax.data.text import chunks, splitting
-from gestalt_jax.pretrained import bert_checkpoint
+from gestalt_jax.pretrained import bert_checkpoint, torch_file
 from gestalt_jax.pretrained.frozen_layers import EncodingReader
+from tests.helpers import serve, start
 
 TEXTS = ["A title.", "Über-fitting, 3.5% of the time: we show why.", "We prove it. " * 5, "x"]
 
@@ -65,6 +66,36 @@ def test_older_checkpoints_hold_the_same_model(tiny_bert, copy):
     packed = flax.serialization.msgpack_serialize(flax.traverse_util.unflatten_dict(tree))
     (copy / "flax_model.msgpack").write_bytes(packed)
     assert bert_checkpoint.load(str(copy)).digest == bert_checkpoint.load(str(tiny_bert)).digest
+
+
+@pytest.mark.slow
+def test_pytorchs_file_is_read_without_running_what_it_names(tiny_bert, copy):
+    torch = pytest.importorskip("torch")
+    tensors = safetensors.numpy.load_file(copy / "model.safetensors")
+    (copy / "model.safetensors").unlink()
+    strided = {name: torch.tensor(value.T.copy()).t() for name, value in tensors.items()}
+    torch.save(strided, copy / "pytorch_model.bin")
+    assert bert_checkpoint.load(str(copy)).digest == bert_checkpoint.load(str(tiny_bert)).digest
+
+    class Trap:
+        def __reduce__(self):
+            return open, (str(copy / "opened"), "w")
+
+    torch.save({"weight": Trap()}, copy / "other.bin")
+    with pytest.raises(UserError, match="not plain weights"):
+        torch_file.tensors(copy / "other.bin")
+    assert not (copy / "opened").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("code", "cause"), [("RepoNotFound", "no public model"), ("GatedRepo", "is gated")]
+)
+def test_a_missing_model_is_not_blamed_on_the_network(tmp_path, code, cause):
+    with serve(lambda path: (401, "", {"X-Error-Code": code})) as site:
+        command = ["--config=encoder", "--config.model.encoder=no/such", f"--workdir={tmp_path}"]
+        printed = start(*command, HF_ENDPOINT=site, HF_HUB_OFFLINE="0").communicate(timeout=120)[0]
+    assert cause in printed
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.special import expit
 
 from gestalt_jax import load_config
 from gestalt_jax.evaluation import metrics, published, significance
@@ -29,6 +30,19 @@ def test_seeds_are_merged_by_mode_or_mean():
     first, second = np.array(runs[:2]), np.array(runs[2:])
     expected = stats.wilcoxon(abs(first.mean(0) - labels), abs(second.mean(0) - labels)).pvalue
     assert TASKS["citations"].paired(labels, first, second).p_value == pytest.approx(expected)
+
+
+def test_the_p_beside_a_difference_in_auc_is_about_auc():
+    rng, task = np.random.default_rng(0), TASKS["accept"]
+    labels = np.arange(200) % 2.0
+
+    def p_value(gain):
+        # Every score is below a half, so that both models have the same accuracy.
+        both = [expit(rng.normal(size=200) + labels * each - 9) for each in (1 + gain, 1)]
+        return task.difference("auc", labels, both, None).p_value
+
+    assert p_value(2) < 0.001
+    assert stats.kstest([p_value(0) for _ in range(25)], "uniform").pvalue > 0.05
 
 
 def test_holm():

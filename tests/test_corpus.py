@@ -50,6 +50,32 @@ def test_peerread_downloads_once_and_tolerates_null_parts(monkeypatch):
     assert list(prepared.papers("test")) == [Paper("0906.5112", "T", "Short.", accepted=True)]
 
 
+def test_peerread_loses_its_markup_repeats_and_notices_but_no_paper(tmp_path):
+    abstract = "We bound the regret of a simple learner in every convex game."
+    notice = "Appearing in Proceedings of the 29th Conference, Edinburgh, 2012. "
+    notice += "Copyright 2012 by the author(s)/owner(s)."
+    body = (
+        f"{abstract}\nGames are old. {notice}\nSee Smith, in Proceedings of the 9th Workshop, 2001."
+    )
+    parse = {
+        "abstractText": "We bound the<lb><lb><lb><lb><lb><lb> re-<lb>gret<lb><lb><lb><lb><lb><lb>."
+    }
+    parse["sections"] = [{"heading": None, "text": body}]
+    for name, content in peerread_files():
+        if "train/" in name:
+            review = {"title": "G\xf6del", "abstract": abstract, "accepted": True}
+            content = json.dumps(
+                review if "reviews" in name else {"metadata": parse}, ensure_ascii=False
+            )
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(content, encoding="latin-1")
+    prepared = corpus.prepare("peerread", str(tmp_path), SECTION)
+    (paper,) = prepared.papers("train")
+    assert (paper.title, paper.abstract) == ("G\ufffddel", abstract)
+    assert paper.body == "Games are old.\n\nSee Smith, in Proceedings of the 9th Workshop, 2001."
+    assert [note[:18] for note in prepared.notes] == ["1 train papers had", "1 train papers hav"]
+
+
 def test_no_network_names_the_way_out(monkeypatch):
     with serve(lambda path: (200, "")) as site:
         monkeypatch.setattr(peerread, "URL", f"{site}/gone.zip")

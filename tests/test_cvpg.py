@@ -1,4 +1,5 @@
 import collections
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from bs4 import BeautifulSoup
@@ -63,6 +64,20 @@ def test_the_crawl_follows_links_retries_and_resumes(monkeypatch):
         0,
     ]
     assert "2 links could not be followed" in prepared.notes[0]
+
+
+def test_two_crawls_at_once_fetch_each_file_once(monkeypatch):
+    asked = collections.Counter()
+
+    def respond(path):
+        asked[path] += 1
+        return 200, SITE.get(path, "%PDF")
+
+    monkeypatch.setattr(cvf, "PAUSE_SECONDS", 0.01)
+    with serve(respond) as site, ThreadPoolExecutor(2) as pool:
+        monkeypatch.setattr(cvf, "SITE", site)
+        list(pool.map(lambda _: cvf.crawl(["CVPR2018"]), range(2)))
+    assert [count for path, count in asked.items() if path.endswith(".pdf")] == [1, 1, 1]
 
 
 def test_a_local_folder_is_split_by_edition(tmp_path):

@@ -136,6 +136,19 @@ def test_gloves_vectors_reach_the_embedding_table(folder, name):
     assert np.abs(table[rows["the"]]).max() < 2
 
 
+def test_tags_and_gloves_vectors_start_at_one_scale(folder):
+    (folder / "glove.txt").write_text("prove 1 -2 3\nkernel -7 8 -9\n")
+    settings = {"data.glove": "glove.txt", "model.embedding_size": 3, "learning_rate": 1e-9}
+    settings |= {"model.embedding_scale": 0.5, "data.tags": 3, "start_at_baseline": True}
+    config = load_config("awe", settings | {"epochs": 1, "data.options.papers": 24})
+    run = gestalt_jax.train(config, "run")
+    table = checkpoints.restore_best(run.path)["params"]["embedding"]
+    rows = gestalt_jax.families.create(run.config, run.path).vocabulary.rows
+    known = [rows["prove"], rows["kernel"]]
+    assert [table[known].std(), np.delete(table, known, 0).std()] == pytest.approx([0.5, 0.5], 1e-3)
+    assert run.predictions("test").scores == pytest.approx(run.dataset["training_mean"], abs=1e-3)
+
+
 def test_one_machine_prepares_and_another_trains(folder, gestalt, refusal, monkeypatch):
     command = ["--config=awe:accept", "--config.epochs=1", *SMALL]
     gestalt("prepare", *command, "--config.data.path=papers.jsonl", "--out=prepared")

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from gestalt_jax import Paper, Scorer, UserError, load_config
-from gestalt_jax.models import convolution, pooling, resnet
+from gestalt_jax import Paper, Scorer, UserError, families, load_config
+from gestalt_jax.models import convolution, page_attention, pooling, resnet
 from gestalt_jax.pretrained import imagenet
 from gestalt_jax.training import checkpoints
 from tests import pdfs
@@ -107,12 +107,46 @@ def test_wrong_weights_get_a_message(tmp_path):
             imagenet.imagenet_weights(settings)
 
 
+def test_a_sheet_is_cut_into_its_pages_in_reading_order():
+    sheets = np.arange(16).reshape(2, 2, 4, 1).repeat(3, axis=1).repeat(2, axis=2)
+    cut = page_attention.cut(sheets)
+    assert cut.reshape(16, -1).tolist() == [[page] * 6 for page in range(16)]
+    np.testing.assert_array_equal(page_attention.join(cut), sheets)
+
+
+@pytest.mark.slow
+def test_fresh_statistics_frozen_stages_and_attention_over_pages():
+    settings = {"model.width": 2, "model.fresh_statistics": True, "model.frozen_stages": 2}
+    family = families.create(load_config("resnet18", settings | {"model.by_page": True}))
+    sheets = RNG.integers(256, size=(4, 64, 128, 3), dtype=np.uint8)
+    module, batch = family.module(2, None), {"sheet": sheets, "mask": np.ones(4)}
+    untrained = jax.jit(module.init)(jax.random.key(0), batch)
+    variables = family.pretrained(untrained, [{"sheet": sheet} for sheet in sheets])
+
+    pixels = (page_attention.cut(sheets) / 255 - resnet.IMAGENET_MEAN) / resnet.IMAGENET_DEVIATION
+    first = convolution.convolve(pixels.astype("f4"), variables["params"]["conv1"]["kernel"], 2)
+    statistics = variables["batch_stats"]["conv1"]
+    np.testing.assert_allclose(statistics["variance"], first.var((0, 1, 2)), rtol=1e-3)
+
+    def logit(params):
+        outputs = module.apply(variables | {"params": params}, batch)
+        return outputs["logits"][0, 1], outputs
+
+    gradients, outputs = jax.jit(jax.grad(logit, has_aux=True))(variables["params"])
+    moved = {name for name, each in gradients.items() if any(map(np.any, jax.tree.leaves(each)))}
+    assert {"layer3.0.conv1", "page_attention"} < moved
+    assert not {"conv1", "layer2.1.conv2"} & moved
+    maps = resnet.activation_maps(outputs["feature_map"], variables)
+    np.testing.assert_allclose(maps.mean((1, 2)), outputs["logits"], atol=1e-4)
+
+
 def test_the_papers_recipe():
     from gestalt_jax.training.supervised import make_optimizer
 
     paper = load_config("resnet18:cvpg")
     assert (paper.model.weights, paper.data.renderer) == ("timm/resnet18.tv_in1k", "poppler")
     assert (paper.epochs, paper.decay_epochs, paper.balance) == (50, 10, "weight")
+    assert paper.data.mask == "banner"
     optimizer = make_optimizer(paper.optimizer, paper.learning_rate, 2)
     state, steps = optimizer.init(0.0), []
     for _ in range(3):
@@ -125,9 +159,12 @@ def test_the_papers_recipe():
 def test_the_map_lands_on_the_planted_teaser(tmp_path, trained):
     run = trained("resnet18")
     assert run.results["test"]["auc"] > 0.95
-    assert {"activation_maps.png", "sheets_accepted.png", "trade_off.png"} < {
-        path.name for path in run.path.glob("plots/*")
-    }
+    assert {
+        "activation_maps.png",
+        "average_activation_maps.png",
+        "sheets_accepted.png",
+        "trade_off.png",
+    } < {path.name for path in run.path.glob("plots/*")}
     predictor = Scorer(run.path).predictor
     for index in (0, 2, 4):
         paper = Paper("p", pdf=pdfs.sample(tmp_path / "p.pdf", index))

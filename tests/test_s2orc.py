@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import pytest
@@ -7,10 +8,10 @@ from gestalt_jax import UserError, load_config
 from gestalt_jax.data.builders.s2orc import S2orc
 from gestalt_jax.data.paper import SPLITS, Paper
 from gestalt_jax.data.store import corpus
-from tests.s2orc_shards import release_2020, release_current
+from tests.s2orc_shards import release_2020, release_current, release_v2
 
 OPTIONS = load_config("han:s2orc").data.options.to_dict()
-RELEASES = pytest.mark.parametrize("release", [release_2020, release_current])
+RELEASES = pytest.mark.parametrize("release", [release_2020, release_current, release_v2])
 
 
 def record(number, **changes):
@@ -38,7 +39,7 @@ def prepare(folder, **options):
 
 
 @RELEASES
-def test_both_releases_give_the_papers_dataset(tmp_path, release):
+def test_every_release_gives_the_papers_dataset(tmp_path, release):
     prepared, papers = prepare(release(tmp_path / "it's [here]", PAPERS))
     assert set(papers) == {"1", *map(str, range(100, 300))}
     assert papers["1"] == Paper("1", "T", "We study.", "Intro\n\nOne.\n\nTwo.", citations=2)
@@ -55,9 +56,9 @@ def test_the_first_paragraph_option(tmp_path, release):
 @RELEASES
 @pytest.mark.parametrize("missing_bytes", [4, 200])
 def test_a_truncated_shard_is_named(tmp_path, release, missing_bytes):
-    shard = max(release(tmp_path, PAPERS).rglob("*_1.jsonl.gz"))
+    shard = max(release(tmp_path, PAPERS).rglob("*.gz*"))
     shard.write_bytes(shard.read_bytes()[:-missing_bytes])
-    with pytest.raises(UserError, match=f"{shard.name} is truncated"):
+    with pytest.raises(UserError, match=re.escape(f"{shard.name} is truncated")):
         prepare(tmp_path)
 
 

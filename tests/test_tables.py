@@ -74,7 +74,8 @@ def test_pdfs_are_relative_to_the_table(tmp_path):
         ("t.csv", "name,text\na,b\n", "no header"),
         ("t.csv", "", "no header"),
         ("t.csv", "title\nÜber\n".encode("latin-1"), "not UTF-8"),
-        ("t.xlsx", "PK", "not a table"),
+        ("t.xlsx", "PK", "is damaged"),
+        ("t.ods", "PK", "not a table"),
     ],
 )
 def test_a_faulty_table_names_its_cause(tmp_path, name, content, message):

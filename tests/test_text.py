@@ -150,7 +150,7 @@ def test_resampling_keeps_the_smaller_class_and_redraws_the_larger():
 
 
 def test_glove_is_read_from_text_gzip_and_zip(tmp_path):
-    content = "2 2\nthe 1 2\r\n\ncat 3 4\n"
+    content = "2 2\nthe 1 2\r\n\ncat 3 4\ncat . . 5 6\n"
     (tmp_path / "g.txt").write_text(content)
     (tmp_path / "g.txt.gz").write_bytes(gzip.compress(content.encode()))
     with zipfile.ZipFile(tmp_path / "g.zip", "w") as archive:

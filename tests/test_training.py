@@ -11,7 +11,7 @@ from sklearn import metrics as reference
 from gestalt_jax import load_config
 from gestalt_jax.evaluation import metrics
 from gestalt_jax.experiment import runs
-from gestalt_jax.training import checkpoints, loop
+from gestalt_jax.training import checkpoints, loop, supervised
 from tests.helpers import ROOT, SMALL, read_csv, sample_rows, write_jsonl
 
 
@@ -52,7 +52,7 @@ def test_metrics_agree_with_scikit_learn():
     assert interval == pytest.approx([share - margin, share + margin], abs=0.008)
 
 
-def counting_task(scores, loss=1.0):
+def counting_task(scores, loss=1.0, patience=0):
     def update(state, batch, key):
         return {"steps": np.asarray(state["steps"] + 1)}, {"loss": (loss, 1.0)}
 
@@ -61,6 +61,7 @@ def counting_task(scores, loss=1.0):
         epoch=lambda index: loop.Epoch(2, lambda step: step, update),
         weights=lambda state: state,
         evaluate=lambda weights, epoch: loop.Evaluation({}, scores[epoch]),
+        patience=patience,
     )
 
 
@@ -69,6 +70,25 @@ def test_the_last_of_the_best_epochs_is_kept(tmp_path):
     progress = loop.train(task, {"steps": np.array(0)}, tmp_path, seed=0, checkpoint_steps=9)
     assert progress.best["epoch"] == 3
     assert checkpoints.restore_best(tmp_path)["steps"] == 6
+
+
+def test_training_stops_when_its_patience_runs_out(tmp_path):
+    task = counting_task([0.7, 0.6, 0.8, 0.7, 0.7, 0.9], patience=2)
+    for _ in range(2):  # a run that is resumed after stopping does not go on
+        progress = loop.train(task, {"steps": np.array(0)}, tmp_path, seed=0, checkpoint_steps=9)
+        assert (progress.best["epoch"], len(progress.history)) == (3, 5)
+
+
+def test_the_rate_warms_up_and_a_long_gradient_is_clipped():
+    optimizer = supervised.make_optimizer("adam", 0.1, 0, warmup_steps=4)
+    state, steps = optimizer.init(np.zeros(1)), []
+    for _ in range(5):
+        (step,), state = optimizer.update(np.ones(1), state)
+        steps.append(-step)
+    assert steps == pytest.approx([0.025, 0.05, 0.075, 0.1, 0.1], rel=1e-3)
+    clipped = supervised.make_optimizer("sgd", 1, 0, clip_norm=1)
+    step, _ = clipped.update(np.array([30.0, 40.0]), clipped.init(np.zeros(2)))
+    assert step.tolist() == pytest.approx([-0.6, -0.8])
 
 
 def test_a_non_finite_loss_stops_training(tmp_path):
@@ -144,6 +164,8 @@ def test_the_wheel_works_outside_the_checkout(tmp_path):
     code = "import gestalt_jax as g; print(g.__file__, g.load_config('han_st').data.tags)"
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
     assert printed.split() == [str(tmp_path / "gestalt_jax" / "__init__.py"), "3"]
+    for shipped in ("iclr/ngrams.npz", "iclr/CARD.md", "structure/ranges.json"):
+        assert (tmp_path / "gestalt_jax" / "shipped" / shipped).is_file()
 
 
 def test_the_papers_settings():

@@ -1,13 +1,14 @@
 """Prints how much more accepted papers are cited than rejected ones."""
 
 from pathlib import Path
+from typing import Any
 
 import gestalt_jax
 from gestalt_jax.reports import tables
 
 
-def citations(table: Path, out: Path) -> None:
-    study = gestalt_jax.citations(table, out)
+def citations(table: Path, out: Path, **layout: Any) -> None:
+    study = gestalt_jax.citations(table, out, **layout)
     interval = "95% interval {:.3f} to {:.3f}".format(*study.interval)
     print(tables.text(study.summary))
     print(f"\nSpearman's ρ = {study.rho:.3f} ({interval}, p = {study.p_value:.2g})")

@@ -11,5 +11,8 @@ def enhance(run: Path, paper: Path, out: Path, classifier: Path | None = None) -
     print("In changes.png, blue is ink added and orange is ink removed.")
     if scores:
         print("Score before {:.3f}, after {:.3f}".format(*scores))
-    if gestalt_jax.open_run(run).dataset["synthetic"]:
+    translator = gestalt_jax.open_run(run)
+    for warning in translator.shortfalls():
+        print(warning)
+    if translator.dataset["synthetic"]:
         print("This translator was trained on the SYNTHETIC sample.")

@@ -6,23 +6,22 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
 import gestalt_jax
 from gestalt_jax import files
 from gestalt_jax.errors import Unreadable, UserError
+from gestalt_jax.progress import bar
 
 
-def read(inputs: Sequence[Path], out: Path) -> None:
+def read(inputs: Sequence[Path], out: Path, **layout: Any) -> None:
     if out.suffix.lower() != ".jsonl":
         raise UserError(f"--out must end in .jsonl, and {out} does not")
     files.check_output(out, inputs)
     ids: set[str] = set()
+    refused: list[str] = []
     counts: collections.Counter[str] = collections.Counter()
     with files.replacing(out) as stream:
-        for found in tqdm(
-            gestalt_jax.read(*inputs), "Reading", unit=" papers", leave=False, delay=2
-        ):
+        for found in bar(gestalt_jax.read(*inputs, **layout), "Reading"):
+            refused += [found.reason] if isinstance(found, Unreadable) and found.whole_table else []
             row = _row(found)
             name = row["id"]
             while row["id"] in ids:  # a table's ids must be unique
@@ -35,6 +34,8 @@ def read(inputs: Sequence[Path], out: Path) -> None:
         raise UserError(f"nothing could be read ({row['id']}: {row['error']}); see {out}")
     summary = f"Read {len(ids) - counts['failed']:,} of {len(ids):,} papers into {out}"
     print(f"{summary}; {counts['warned']:,} have a warning.")
+    if refused:
+        raise UserError(f"no row of a table was read: {refused[0]}")
 
 
 def _row(found: gestalt_jax.Reading | Unreadable) -> dict[str, Any]:

@@ -8,3 +8,5 @@ import gestalt_jax
 def sample(run: Path, out: Path, seed: int = 0, count: int = 16) -> None:
     gestalt_jax.sample(run, out, seed, count)
     print(f"Wrote samples.png and interpolation.gif in {out}")
+    for warning in gestalt_jax.open_run(run).shortfalls():
+        print(warning)

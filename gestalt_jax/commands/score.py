@@ -1,51 +1,64 @@
 """Writes a score, or the reason for none, for every paper given."""
 
-import collections
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
-from gestalt_jax import Score, Scorer, files
+import gestalt_jax
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import triage
-from gestalt_jax.scoring import rounded
+from gestalt_jax.reports import tables
+from gestalt_jax.screening import fairness, ranking
 
 
-def score(run: Path, inputs: Sequence[Path], out: Path, max_loss: float | None = None) -> None:
-    scorer = Scorer(run)
-    files.check_output(out, [*inputs, *scorer.run.path.glob("*")])
-    threshold = None if max_loss is None else scorer.threshold(max_loss)
-    columns = scorer.columns
-    counts: collections.Counter[str] = collections.Counter()
-    first: list[Score] = []
-
-    def rows() -> Iterator[list[Any]]:
-        yield columns + ([] if threshold is None else ["flagged"])
-        for row in tqdm(scorer.score(*inputs), "Scoring", unit=" papers", leave=False, delay=2):
-            flagged = None if threshold is None or row.score is None else row.score < threshold
-            counts.update(rows=1, failed=bool(row.error), flagged=bool(flagged))
-            if len(first) < 5:
-                first.append(row)
-            cells = [rounded(row, name) for name in columns]
-            yield cells + ([] if threshold is None else [flagged])
-
-    with files.replacing(out) as stream:
-        files.write_rows(stream, rows())
+def score(
+    run: Path, inputs: Sequence[Path], out: Path, max_loss: float | None = None, **options: Any
+) -> None:
+    done = gestalt_jax.screen(run, inputs, out, max_loss=max_loss, **options)
+    counts, first = done.counts, done.first
     if counts["failed"] == counts["rows"]:
         raise UserError(f"nothing could be scored ({first[0].id}: {first[0].error}); see {out}")
-    for row in first if counts["rows"] == len(first) else []:
+    for row in first if counts["rows"] == len(first) else done.failures:
         said = row.error or f"{row.score:.3f}, percentile {row.percentile:.0f}. {row.warning}"
-        print(f"{row.id}: {said}".strip())
-    print(f"Scored {counts['rows'] - counts['failed']:,} of {counts['rows']:,} papers into {out}")
-    if threshold is not None:
-        test = scorer.run.predictions("test")
-        lost, removed = triage.outcome(test.labels, test.scores, threshold)
-        print(
-            f"Flagged {counts['flagged']:,} below {threshold:.4g}. In expectation this loses "
-            f"at most {max_loss:.1%} of good papers, if they are like the validation papers.\n"
-            f"On the test split:\n  good papers lost {lost}\n  bad papers removed {removed}"
-        )
-    if scorer.run.dataset["synthetic"]:
+        print("".join(filter(str.isprintable, f"{row.id}: {said}".strip())))
+    warned = f"; {counts['warned']:,} have a warning" if counts["warned"] else ""
+    scored = counts["rows"] - counts["failed"]
+    print(f"Scored {scored:,} of {counts['rows']:,} papers into {out}{warned}")
+    if done.cut_off:
+        _print_cut_off(done, out, options)
+    for warning in done.run.shortfalls():
+        print(warning)
+    if done.run.dataset["synthetic"]:
         print("This run was trained on the SYNTHETIC sample: it knows nothing about real papers.")
+    if refused := [row for row in done.failures if row.whole_table]:
+        raise UserError(f"no row of {refused[0].source} was scored: {refused[0].error}")
+
+
+def _print_cut_off(done: ranking.Screening, out: Path, options: dict[str, Any]) -> None:
+    assert done.cut_off
+    threshold, from_past = done.cut_off.threshold, options.get("past") or options.get("per_group")
+    print(
+        f"Flagged {done.counts['flagged']:,} below "
+        + ("their group's cut-off" if threshold is None else f"{threshold:.4g}")
+        + f". In expectation this loses at most {done.cut_off.max_loss:.1%} of good papers, "
+        f"if they are like the {'past' if from_past else 'validation'} papers."
+    )
+    if threshold is not None:
+        test = done.run.predictions("test")
+        lost, removed = triage.outcome(test.labels, test.scores, threshold)
+        print(f"On the test split:\n  good papers lost {lost}\n  bad papers removed {removed}")
+    if done.groups:
+        print(f"\n{tables.text(fairness.table(done.groups, options['group']))}\n")
+        if not done.groups[-1].good_lost.total:
+            print("To count the good papers lost, give papers with decisions as --past=TABLE.")
+        elif from_past:
+            print(
+                "Losses are counted on the past papers, which also set the cut-off. "
+                "'gestalt evaluate' counts them on others."
+            )
+        else:
+            print("Losses are counted on the past papers.")
+        for remark in fairness.remarks(done.groups, done.cut_off):
+            print(remark)
+        print(f"This table, whose ranges are 95% intervals, is in {ranking.groups_path(out)}")
+    print(fairness.REMINDER)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import requests
 from requests.adapters import HTTPAdapter, Retry
-from tqdm import tqdm
 
 from gestalt_jax.errors import UserError
+from gestalt_jax.progress import bar
 
 TIMEOUT_SECONDS = 60
 
@@ -33,10 +33,10 @@ def fetch(client: requests.Session, url: str, path: Path, *, progress: bool = Fa
         response.raise_for_status()
         with (
             draft.open("wb") as file,
-            tqdm(desc="Downloading", unit="B", unit_scale=True, disable=not progress) as bar,
+            bar(None, "Downloading", shown=progress, unit="B", unit_scale=True) as counter,
         ):
             for block in response.iter_content(1 << 16):
-                bar.update(file.write(block))
+                counter.update(file.write(block))
     draft.replace(path)
 
 
@@ -57,12 +57,25 @@ def from_hub(repository: str, filenames: Sequence[str], remedy: str) -> Path:
     import huggingface_hub
 
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    errors = huggingface_hub.errors
     for filename in filenames:
         try:
             return Path(huggingface_hub.hf_hub_download(repository, filename))
-        except huggingface_hub.errors.EntryNotFoundError as error:
-            failure: Exception = error
+        except errors.RemoteEntryNotFoundError:
+            continue
+        except errors.GatedRepoError:
+            raise UserError(
+                f"{repository} is gated; accept its terms on the hub and set HF_TOKEN, or {remedy}"
+            ) from None
+        except errors.RepositoryNotFoundError:
+            raise UserError(
+                f"the hub has no public model '{repository}'; check the name, or {remedy}"
+            ) from None
         except Exception as error:  # the hub's errors and its HTTP client's share no base class
-            failure = error
-            break
-    raise unreachable(f"{' or '.join(filenames)} from {repository}", failure, remedy)
+            # Without a network, a later file may still be in the hub's cache.
+            cached = (huggingface_hub.try_to_load_from_cache(repository, f) for f in filenames)
+            if path := next((each for each in cached if isinstance(each, str)), None):
+                return Path(path)
+            cause = error.__cause__ if isinstance(error.__cause__, Exception) else error
+            raise unreachable(f"{filename} from {repository}", cause, remedy) from None
+    raise UserError(f"{repository} on the hub has no {' or '.join(filenames)}; {remedy}")

@@ -21,7 +21,7 @@ class Paper:
     body: str = ""
     pdf: str = ""
     accepted: bool | None = None
-    citations: int | None = None
+    citations: float | None = None  # an integer, unless a database has given fractional counts
     rating: float | None = None  # the mean review score
     cohort: str = ""  # the year or venue within which its labels can be compared
 

@@ -1,10 +1,12 @@
 """What a raw score means, judged by the validation papers."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import scipy
 
+from gestalt_jax.evaluation import metrics, triage
 from gestalt_jax.evaluation.predictions import Predictions
 
 
@@ -54,3 +56,17 @@ def citation_range(validation: Predictions, score: float) -> list[float]:
 
 def log_odds(scores: np.ndarray | float) -> np.ndarray:
     return scipy.special.logit(np.clip(scores, 1e-6, 1 - 1e-6))
+
+
+def bins(labels: np.ndarray, predicted: np.ndarray, count: int = 5) -> list[dict[str, Any]]:
+    """The papers in groups of equal size, from the lowest prediction up, with what came of each."""
+    found = []
+    for members in np.array_split(np.argsort(predicted, kind="stable"), min(count, len(labels))):
+        own = labels[members]
+        if np.isin(labels, (0, 1)).all():
+            interval = triage.Share.of(own).interval
+        else:
+            interval = metrics.interval(metrics.mean, own)
+        means = {"predicted": float(predicted[members].mean()), "observed": float(own.mean())}
+        found.append({"n": len(members), **means, "interval": interval})
+    return found

@@ -5,6 +5,7 @@ until every cohort has the same share of accepted papers.
 """
 
 import collections
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,6 +19,16 @@ def codes(cohorts: Sequence[str]) -> np.ndarray:
 def largest(cohorts: Sequence[str]) -> str:
     counts = collections.Counter(cohorts)
     return max(counts, key=lambda name: (counts[name], name))
+
+
+def recency(cohorts: Sequence[str], yearly_weight: float) -> np.ndarray:
+    """`yearly_weight` for each year by which a cohort is older than the newest.
+
+    The year is taken from the cohort's name. One without a year counts as the newest.
+    """
+    found = [re.search(r"(?<!\d)(19|20)\d\d(?!\d)", name) for name in cohorts]
+    newest = max((int(year[0]) for year in found if year), default=0)
+    return yearly_weight ** np.array([newest - int(year[0]) if year else 0 for year in found])
 
 
 def standardised(values: np.ndarray, cohorts: np.ndarray) -> np.ndarray:

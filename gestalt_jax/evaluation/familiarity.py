@@ -58,7 +58,8 @@ class Familiarity:
     @classmethod
     def load(cls, run: Path) -> "Familiarity | None":
         """None for a run that reads no text, or that is older than this check."""
-        return cls(**files.read_json(run / _FILE)) if (run / _FILE).exists() else None
+        with files.intact(run / _FILE):
+            return cls(**files.read_json(run / _FILE)) if (run / _FILE).exists() else None
 
 
 def _words(text: str) -> set[str]:

@@ -85,16 +85,24 @@ def interval(statistic: Callable[..., np.ndarray], *columns: np.ndarray) -> list
 
     Resamples on which the statistic is undefined, such as those of one class, are left out.
     """
+    return middle(resampled(statistic, *columns))
+
+
+def middle(drawn: np.ndarray) -> list[float]:
+    return np.quantile(drawn, [0.025, 0.975]).tolist()
+
+
+def resampled(statistic: Callable[..., np.ndarray], *columns: np.ndarray) -> np.ndarray:
     if len(columns[0]) == 1:  # SciPy refuses to resample one paper
-        return [float(statistic(*columns))] * 2
+        return np.array([statistic(*columns)])
     with warnings.catch_warnings(action="ignore"):
         drawn = scipy.stats.bootstrap(
             columns,
-            lambda *resampled, axis: statistic(*resampled),
+            lambda *rows, axis: statistic(*rows),
             n_resamples=RESAMPLES,
             batch=100,
             paired=True,
             method="percentile",
             rng=np.random.default_rng(0),
         ).bootstrap_distribution
-    return np.quantile(drawn[np.isfinite(drawn)], [0.025, 0.975]).tolist()
+    return drawn[np.isfinite(drawn)]

@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
+
+from gestalt_jax import files
 
 
 @dataclass(frozen=True)
@@ -22,3 +25,11 @@ class Predictions:
         cohorts = None if self.cohorts is None else self.cohorts[order]
         ids = [self.ids[index] for index in order]
         return Predictions(ids, self.labels[order], self.scores[order], cohorts)
+
+    def write(self, path: Path, *, as_classes: bool) -> None:
+        labels = self.labels.astype(int if as_classes else float)
+        columns = {"id": self.ids, "label": labels.tolist(), "score": self.scores.tolist()}
+        if self.cohorts is not None:
+            columns["cohort"] = self.cohorts.tolist()
+        with files.replacing(path) as stream:
+            files.write_rows(stream, [list(columns), *zip(*columns.values(), strict=True)])

@@ -21,8 +21,12 @@ def figures(config: Any) -> dict[str, float]:
     if variant not in (*_PEERREAD, "s2orc", "cvpg"):
         return {}
     source = presets.base(variant, [variant]).data
-    options = data.options.to_dict() | ({"text": "full"} if variant == "s2orc" else {})
-    if (data.builder, options) != (source.builder, source.options.to_dict()):
+    same = all(
+        data.options.get(key) == value
+        for key, value in source.options.items()
+        if key not in ("text", "raw")  # the paper's own choices, which we have corrected
+    )
+    if data.builder != source.builder or not same:
         return {}
     if variant == "cvpg":
         return {"accuracy": _CVPG_ACCURACY} if config.model.name == "resnet18" else {}

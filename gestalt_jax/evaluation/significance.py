@@ -6,12 +6,30 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
+from gestalt_jax.evaluation import metrics
+
 
 @dataclass(frozen=True)
 class Paired:
     difference: float  # in the task's headline metric: the first model's minus the second's
     interval: list[float]
+    p_value: float  # of the paper's test, which is about accuracy or the absolute error
+
+
+@dataclass(frozen=True)
+class Difference:
+    """Between two models in one metric: the first model's minus the second's."""
+
+    value: float
+    interval: list[float]
     p_value: float
+
+
+def difference(value: float, resampled: np.ndarray) -> Difference:
+    """Tests a difference against its bootstrap standard error, as DeLong's test does for AUCs."""
+    error = resampled.std()
+    p_value = 2 * scipy.stats.norm.sf(abs(value) / error) if error else float(value == 0)
+    return Difference(value, metrics.middle(resampled), float(p_value))
 
 
 def vote(scores: np.ndarray) -> np.ndarray:

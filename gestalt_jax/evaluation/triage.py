@@ -1,11 +1,13 @@
 """What rejecting every paper below a threshold costs and saves."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from gestalt_jax.errors import UserError
 
@@ -17,10 +19,29 @@ class Share:
     count: int
     total: int
 
+    @property
+    def interval(self) -> list[float]:
+        """The exact 95% interval of Clopper and Pearson."""
+        if not self.total:
+            return [0.0, 1.0]
+        return list(map(float, scipy.stats.binomtest(self.count, self.total).proportion_ci()))
+
     def __str__(self) -> str:
-        low, high = stats.binomtest(self.count, self.total).proportion_ci()
-        share = self.count / self.total
-        return f"{self.count} of {self.total} ({share:.1%}, 95% interval {low:.1%} to {high:.1%})"
+        return self.brief("95% interval ")
+
+    def brief(self, name: str = "") -> str:
+        if not self.total:
+            return "0 of 0"
+        (low, high), share = self.interval, self.count / self.total
+        return f"{self.count} of {self.total} ({share:.1%}, {name}{low:.1%} to {high:.1%})"
+
+    def as_json(self) -> dict[str, Any]:
+        return {"count": self.count, "of": self.total, "interval": self.interval}
+
+    @classmethod
+    def of(cls, flags: Iterable[Any]) -> "Share":
+        listed = list(map(bool, flags))
+        return cls(sum(listed), len(listed))
 
 
 def outcome(labels: np.ndarray, scores: np.ndarray, threshold: float) -> tuple[Share, Share]:
@@ -45,6 +66,11 @@ def removed_at(labels: np.ndarray, scores: np.ndarray, loss: float) -> float:
     return float(1 - bad_accepted[good_rejected <= loss].min())
 
 
+def papers_needed(max_loss: float) -> int:
+    """The fewest good papers on which `safe_threshold` can be set."""
+    return math.ceil(1 / Fraction(str(max_loss))) - 1
+
+
 def safe_threshold(good_scores: np.ndarray, max_loss: float) -> float:
     """The conformal threshold, below which a new good paper falls with chance <= `max_loss`.
 
@@ -55,7 +81,7 @@ def safe_threshold(good_scores: np.ndarray, max_loss: float) -> float:
     rank = math.floor(level * (len(good_scores) + 1))
     if rank < 1:
         raise UserError(
-            f"a loss of at most {max_loss:g} needs {math.ceil(1 / level) - 1} good validation "
+            f"a loss of at most {max_loss:g} needs {papers_needed(max_loss)} good validation "
             f"papers, and this run has {len(good_scores)}; the lowest level it supports is "
             f"{math.ceil(1e4 / (len(good_scores) + 1)) / 1e4:g}"
         )

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from ml_collections import ConfigDict
 from scipy import stats
-from tqdm import tqdm
 
 from gestalt_jax.data.paper import SPLITS, Paper, stable_fraction
 from gestalt_jax.data.pdf import extraction, pages
@@ -18,6 +17,7 @@ from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.evaluation import cohorts, leakage
 from gestalt_jax.experiment import datasets
 from gestalt_jax.experiment.config import resolve
+from gestalt_jax.progress import bar
 from gestalt_jax.tasks import TASKS
 
 MAX_LABELLED = 3000  # enough to see any leak that matters
@@ -67,7 +67,7 @@ def _read(source: corpus.Corpus, task: str) -> tuple[list[Paper], list[tuple[str
     checked, openings, unreadable = [], [], 0
     for split in SPLITS:
         labelled = (paper for paper in source.papers(split) if paper.label(task) is not None)
-        for block in examples.blocks(tqdm(labelled, f"Reading {split}", leave=False, delay=1)):
+        for block in examples.blocks(bar(labelled, f"Reading {split}")):
             for bare, paper in zip(block, extraction.with_text(block), strict=True):
                 if isinstance(paper, Unreadable):
                     paper, unreadable = bare, unreadable + 1
@@ -136,7 +136,7 @@ def _pages(
     # Stop one row of pixels before each mask's edge, where resizing blurs in the page's text.
     rows = np.r_[1 : int(pages.HEAD * cell) - 1, math.ceil(pages.FOOT * cell) + 1 : cell - 1]
     margins, counts, kept = [], [], []
-    for block in examples.blocks(tqdm(range(len(papers)), "Rendering", leave=False, delay=1)):
+    for block in examples.blocks(bar(range(len(papers)), "Rendering")):
         for index, example in zip(block, reader([papers[i] for i in block]), strict=True):
             if not isinstance(example, Unreadable):
                 ink = 1 - example["sheet"].mean(axis=-1, dtype=np.float32) / 255

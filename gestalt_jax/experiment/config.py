@@ -21,6 +21,7 @@ _CHOICES: dict[str, tuple[Any, ...]] = {
     "balance": ("none", "resample", "weight"),
     "regression_loss": ("mae", "mse"),
     "optimizer": ("adam", "sgd"),
+    "penalty": ("two_sided", "one_sided"),
     "model.text": ("awe", "bilstm", "han", "encoder"),
     "data.tags": (0, 2, 3),
     "data.cutoff": ("characters", "sentences"),
@@ -30,15 +31,10 @@ _CHOICES: dict[str, tuple[Any, ...]] = {
     "data.options.pdfs": ("none", "layout", "banner"),
 }
 _MAY_BE_ZERO = {
-    *("seed", "tags", "dropout", "decay_epochs", "min_pages", "window"),
-    *(
-        "shapes",
-        "characters",
-        "identity_weight",
-        "average_decay",
-        "unfrozen_layers",
-        "frozen_epochs",
-    ),
+    *("seed", "tags", "min_pages", "window", "height", "folds", "shapes", "characters"),
+    "identity_weight",
+    *("dropout", "fusion_dropout", "embedding_scale", "unfrozen_layers", "frozen_stages"),
+    *("average_decay", "clip_norm", "decay_epochs", "frozen_epochs", "warmup_epochs", "patience"),
 }
 _PARSERS: dict[type, Any] = {
     bool: flags.BooleanParser(),
@@ -164,8 +160,12 @@ def _check(values: dict[str, Any]) -> None:
             if not math.isfinite(value) or value < 0 or (value == 0 and not may_be_zero):
                 bound = "zero or more" if may_be_zero else "above zero"
                 raise UserError(f"config key '{key}' must be {bound}, not {value}")
+    if values.get("folds") and not 3 <= values["folds"] <= 100:
+        raise UserError("config key 'folds' must be from 3 to 100, or 0 for one split")
     for key, limit in (
         ("model.dropout", 1),
+        ("model.fusion_dropout", 1),
+        ("model.frozen_stages", 5),
         ("average_decay", 1),
         ("also_weight", 1),
         ("seed", 2**32),

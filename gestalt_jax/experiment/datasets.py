@@ -2,23 +2,26 @@
 
 import collections
 import dataclasses
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from ml_collections import ConfigDict
-from tqdm import tqdm
 
 from gestalt_jax import files
+from gestalt_jax.data import fingerprints
 from gestalt_jax.data.paper import SPLITS, Paper
 from gestalt_jax.data.pdf import extraction
 from gestalt_jax.data.store import cache, examples
 from gestalt_jax.data.store.examples import Examples, Reader
+from gestalt_jax.data.text.ngrams import FUNCTION_WORDS
 from gestalt_jax.data.text.splitting import Role, opening
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import leakage
 from gestalt_jax.experiment import within_cohorts
+from gestalt_jax.progress import bar
 from gestalt_jax.tasks import TASKS, Task
 
 if TYPE_CHECKING:
@@ -38,6 +41,7 @@ class Dataset:
     splits: dict[str, Examples]
     summary: dict[str, Any]  # goes into the run
     also: "Dataset | None" = None  # the same papers under the task that `config.also` names
+    keys: Mapping[str, fingerprints.Keys] = dataclasses.field(default_factory=dict)  # by id
 
     def cohorts(self, split: str) -> np.ndarray | None:
         """Each paper's cohort as its index in the summary, if labels count within cohorts."""
@@ -55,15 +59,33 @@ def open_corpus(config: ConfigDict) -> "Corpus":
         options["ratings"] = True
     if config.data.get("cohort"):
         options["cohort"] = config.data.cohort
+    if config.data.builder == "table":
+        options |= {key: value for key, value in table_layout(config).items() if value}
+        if config.task != "accept":
+            options["label"] = TASKS[config.task].column
     return corpus.prepare(config.data.builder, config.data.path, options)
+
+
+def table_layout(config: ConfigDict) -> dict[str, Any]:
+    """The arguments of `tables.Layout` that a config gives."""
+    columns = {field: name for field, name in config.data.get("columns", {}).items() if name}
+    return {"columns": columns, **{key: config.data.get(key, "") for key in ("encoding", "pdfs")}}
 
 
 def prepare(config: ConfigDict, reader: Reader) -> Dataset:
     papers = open_corpus(config)
     dataset = _for_task(config, reader, papers, TASKS[config.task])
-    if not config.get("also"):
-        return dataset
-    return dataclasses.replace(dataset, also=_for_task(config, reader, papers, TASKS[config.also]))
+    also = _for_task(config, reader, papers, TASKS[config.also]) if config.get("also") else None
+    return dataclasses.replace(dataset, also=also, keys=_fingerprints(papers))
+
+
+def _fingerprints(papers: "Corpus") -> dict[str, list[int]]:
+    def build(folder: Path) -> None:
+        keys = {p.id: fingerprints.of(p) for split in SPLITS for p in papers.papers(split)}
+        files.write_json(folder / "keys.json", keys)
+
+    key = (papers.digest, cache.fingerprint(map(Path, papers.pdfs)))
+    return files.read_json(cache.entry("fingerprints", key, build) / "keys.json")
 
 
 def _for_task(config: ConfigDict, reader: Reader, papers: "Corpus", task: Task) -> Dataset:
@@ -75,9 +97,9 @@ def _for_task(config: ConfigDict, reader: Reader, papers: "Corpus", task: Task) 
     pdfs = [Path(pdf) for pdf in papers.pdfs]
 
     def build(folder: Path) -> None:
-        with tqdm(desc="Preparing", total=sum(map(papers.size, SPLITS)), unit=" papers") as bar:
+        with bar(None, "Preparing", total=sum(map(papers.size, SPLITS))) as progress:
             for split in SPLITS:
-                examples.write(folder / split, papers.papers(split), reader, task.name, bar)
+                examples.write(folder / split, papers.papers(split), reader, task.name, progress)
         files.write_json(folder / "pdfs.json", cache.digest(list(map(files.content_hash, pdfs))))
 
     key = (EXAMPLES_VERSION, papers.digest, cache.fingerprint(pdfs), reader, task.name)
@@ -88,7 +110,8 @@ def _for_task(config: ConfigDict, reader: Reader, papers: "Corpus", task: Task) 
         for split in _LEARNT_FROM:
             splits[split] = splits[split].without(shared, f"held out by {Path(exclude).name}")
     for split, part in splits.items():
-        _check(split, part, task)
+        if split == "train" or not config.get("folds"):
+            check(split, part, task)
     cohorts = None
     if column := config.data.get("cohort"):
         if not any(any(part.cohorts) for part in splits.values()):
@@ -106,6 +129,11 @@ def _for_task(config: ConfigDict, reader: Reader, papers: "Corpus", task: Task) 
         "left_out": _reasons(*splits.values()),
         "notes": papers.notes + papers.builder.census(kept),
     }
+    if not _is_english(splits["train"]):
+        summary["notes"].append(
+            "Warning: the text does not seem to be English. The models cut it into words and "
+            "sentences by English rules, and may learn nothing from it."
+        )
     if cohorts:
         summary["cohorts"] = cohorts
     if "roles" in splits["train"][0]:
@@ -116,9 +144,11 @@ def _for_task(config: ConfigDict, reader: Reader, papers: "Corpus", task: Task) 
     return Dataset(papers, splits, summary)
 
 
-def describe(dataset: Dataset) -> str:
+def describe(dataset: Dataset, folds: int = 0) -> str:
     sizes = ", ".join(f"{size:,} {split}" for split, size in dataset.summary["sizes"].items())
     lines = [f"Papers: {sizes}", *dataset.summary["notes"]]
+    if folds:
+        lines.append(f"These splits are pooled, and cut into {folds} folds.")
     if cohorts := dataset.summary.get("cohorts"):
         lines.append(f"Labels count within {len(cohorts['names'])} cohorts.")
         if "" in cohorts["names"]:
@@ -145,6 +175,14 @@ def _held_out_by(other: "Corpus", papers: "Corpus") -> set[str]:
     return {ids[first] for first, _, _ in leakage.near_duplicates(titles, openings, sides)}
 
 
+def _is_english(training: Examples) -> bool:
+    """True also where there is no text. A third of an English abstract is function words."""
+    spread = range(0, len(training), max(1, len(training) // 200))
+    texts = (examples.example_text(training[index])[:1000] for index in spread)
+    words = [word for text in texts for word in re.findall(r"[^\W\d]+", text.lower())]
+    return sum(len(word) > 1 and word in FUNCTION_WORDS for word in words) >= 0.04 * len(words)
+
+
 def _word_statistics(training: Examples) -> dict[str, float]:
     """Words per paper within the cut-off, as in Table 4 of Structure-Tags."""
     words = np.array([example["lengths"].sum() for example in training])
@@ -161,7 +199,7 @@ def _reasons(*splits: Examples) -> dict[str, list[str]]:
     return dict(reasons)
 
 
-def _check(split: str, part: Examples, task: Task) -> None:
+def check(split: str, part: Examples, task: Task) -> None:
     if not len(part):
         causes = "; ".join(f"{len(ids)} with {why}" for why, ids in _reasons(part).items())
         raise UserError(

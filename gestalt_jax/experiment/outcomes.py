@@ -48,6 +48,7 @@ def summarise(
     """Each split's metrics, with their intervals and the constant baseline."""
     results: dict[str, Any] = {"intervals": {}, "baseline": {}}
     for split, part in predictions.items():
+        part = part.by_id()  # so that an interval does not depend on the order of the papers
         results[split] = {
             "n": len(part.ids),
             **task.measure(part.labels, part.scores, part.cohorts),
@@ -73,15 +74,25 @@ def finish(
         run.write_predictions(split, part)
     if also:
         results["also"] = {run.config.also: _second_task(run, also)}
+    draw(task, test, run.path / "plots")
+    files.write_json(run.path / "results.json", results | curve(task, test))
+
+
+def draw(task: Task, test: Predictions, folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
     if task.has_classes:
-        plots.trade_off(test, plot_path(run, "trade_off.png"))
-        results["bad_removed_at_good_lost"] = {
-            str(loss): triage.removed_at(test.labels, test.scores, loss)
-            for loss in triage.OPERATING_POINTS
-        }
+        plots.trade_off(test, folder / "trade_off.png")
     else:
-        plots.scatter(test, plot_path(run, "predictions.png"), task.label_name)
-    files.write_json(run.path / "results.json", results)
+        plots.scatter(test, folder / "predictions.png", task.label_name)
+
+
+def curve(task: Task, test: Predictions) -> dict[str, Any]:
+    """The trade-off curve's operating points, as results.json has them."""
+    if not task.has_classes:
+        return {}
+    losses = triage.OPERATING_POINTS
+    removed = {str(loss): triage.removed_at(test.labels, test.scores, loss) for loss in losses}
+    return {"bad_removed_at_good_lost": removed}
 
 
 def _second_task(run: Run, predictions: dict[str, Predictions]) -> dict[str, Any]:
@@ -95,7 +106,8 @@ def _second_task(run: Run, predictions: dict[str, Predictions]) -> dict[str, Any
 
 
 def closing_table(run: Run) -> str:
-    return _predictor_table(run) if "baseline" in run.results else _gan_table(run.results)
+    table = _predictor_table(run) if "baseline" in run.results else _gan_table(run.results)
+    return "\n".join([table, *run.shortfalls()])
 
 
 def _gan_table(results: dict[str, Any]) -> str:
@@ -105,9 +117,9 @@ def _gan_table(results: dict[str, Any]) -> str:
     return tables.text([["", *HELD_OUT], *rows])
 
 
-def _metrics_table(task: Task, results: dict[str, Any]) -> str:
+def metrics_table(task: Task, results: dict[str, Any]) -> str:
     rows = [["split", "n", "metric", "model", "95% interval", task.baseline_name]]
-    for split in HELD_OUT:
+    for split in (each for each in HELD_OUT if each in results):
         for name in task.metrics:
             low, high = results["intervals"][split][name]
             value, baseline = results[split][name], results["baseline"][split][name]
@@ -119,10 +131,13 @@ def _metrics_table(task: Task, results: dict[str, Any]) -> str:
 def _predictor_table(run: Run) -> str:
     results = run.results
     chosen = ", ".join(f"{name} {value:.3g}" for name, value in results["chosen"].items())
-    lines = [_metrics_table(run.task, results), ""]
+    lines = [metrics_table(run.task, results), ""]
     for name, also in results.get("also", {}).items():
-        lines += [f"And for the task {name}:", _metrics_table(TASKS[name], also), ""]
-    lines.append(f"Chosen on validation: {chosen}.")
+        lines += [f"And for the task {name}:", metrics_table(TASKS[name], also), ""]
+    if "folds" in results["chosen"]:
+        lines.append(f"Every paper is tested once, in one of {run.config.folds} folds.")
+    else:
+        lines.append(f"Chosen on validation: {chosen}.")
     lines += [
         f"Test curve: losing up to {float(loss):.1%} of good papers removes {share:.0%} of bad."
         for loss, share in results.get("bad_removed_at_good_lost", {}).items()

@@ -20,7 +20,7 @@ from gestalt_jax.experiment.config import as_dict, resolve
 
 FORMAT = 1
 _MANIFEST = "prepared.json"
-_SOURCE_KEYS = ("builder", "path", "options", "exclude", "cohort")
+_SOURCE_KEYS = ("builder", "path", "options", "exclude", "cohort", "columns", "encoding", "pdfs")
 
 
 def prepare(config: ConfigDict | str, out: str | Path) -> datasets.Dataset:
@@ -73,7 +73,7 @@ def _write(dataset: datasets.Dataset, folder: Path) -> dict[str, Any]:
             "weights": part.weights.tolist(),
         }
     also = dataset.also and _write(dataset.also, folder / "also")
-    return {"summary": dataset.summary, "splits": splits, "also": also}
+    return {"summary": dataset.summary, "splits": splits, "also": also, "keys": dataset.keys}
 
 
 def _read(folder: Path, manifest: dict[str, Any]) -> datasets.Dataset:
@@ -83,7 +83,7 @@ def _read(folder: Path, manifest: dict[str, Any]) -> datasets.Dataset:
         part = splits[split] = stored.without(set(stored.ids) - set(kept["ids"]), "left out")
         part.labels, part.weights = np.array(kept["labels"]), np.array(kept["weights"])
     also = manifest["also"] and _read(folder / "also", manifest["also"])
-    return datasets.Dataset(None, splits, manifest["summary"], also)
+    return datasets.Dataset(None, splits, manifest["summary"], also, manifest["keys"])
 
 
 def _needs(config: ConfigDict, reader: Reader) -> dict[str, str]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from ml_collections import ConfigDict, FieldReference
 
+from gestalt_jax.data.tables.columns import FIELDS
 from gestalt_jax.errors import UserError
 from gestalt_jax.tasks import TASKS
 
@@ -34,13 +35,17 @@ def base(variant: str, variants: Collection[str]) -> ConfigDict:
     config.data.path = ""
     config.data.options = options
     config.data.cohort = "venue" if variant == "openreview" else ""
+    if builder == "table":
+        config.data.columns = dict.fromkeys(FIELDS, "")
+        config.data.encoding = config.data.pdfs = ""
+    config.folds = 0
     config.model = ConfigDict()
     return config
 
 
 def _source(variant: str) -> tuple[str, dict[str, Any]]:
     if variant in PEERREAD_SECTIONS:
-        return "peerread", {"section": PEERREAD_SECTIONS[variant]}
+        return "peerread", {"section": PEERREAD_SECTIONS[variant], "raw": False}
     if variant == "s2orc":
         return "s2orc", {
             "field": "Computer Science",
@@ -54,7 +59,7 @@ def _source(variant: str) -> tuple[str, dict[str, Any]]:
     if variant == "openreview":
         return "openreview", {"venues": "", "held_out": "", "snapshot": ""}
     if variant:
-        return "table", {}
+        return "table", {"raw": False}
     return "sample", {"papers": 1200, "seed": 0, "pdfs": "none"}
 
 

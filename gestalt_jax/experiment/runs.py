@@ -4,7 +4,10 @@ import contextlib
 import csv
 import functools
 import importlib.metadata
+import io
+import json
 import platform
+import shutil
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,9 +19,12 @@ from ml_collections import ConfigDict
 
 import gestalt_jax
 from gestalt_jax import files
+from gestalt_jax.compat import retuned
 from gestalt_jax.errors import UserError
+from gestalt_jax.evaluation import baselines
 from gestalt_jax.evaluation.predictions import Predictions
 from gestalt_jax.experiment import config as configs
+from gestalt_jax.families import GANS
 from gestalt_jax.tasks import TASKS, Task
 
 FORMAT = 1
@@ -30,9 +36,10 @@ _PREDICTION_FILES = {
     "also_test": "also_predictions.csv",
 }
 # These keys may change between runs of one experiment. The data is compared by its digest instead.
-_NOT_IDENTITY = ("data.path", "data.exclude", "checkpoint_steps", "name", "variant")
-# Keys that release 0.1 lacked. When switched off, they do not make an experiment a different one.
-_OFF_IF_ABSENT = ("data.clean", "data.cohort")
+_NOT_IDENTITY = (
+    *("data.path", "data.exclude", "data.encoding", "data.pdfs"),
+    *("checkpoint_steps", "name", "variant"),
+)
 _PACKAGES = ("jax", "flax", "optax", "orbax-checkpoint", "spacy", "pypdfium2")
 
 
@@ -42,12 +49,16 @@ class Run:
 
     @functools.cached_property
     def config(self) -> ConfigDict:
-        return ConfigDict(files.read_json(self.path / "config.json")).lock()
+        return ConfigDict(self._read("config.json", "model", "data", "task")).lock()
 
     @property
     def name(self) -> str:
         """What reports and tables call the run."""
-        return BUILTIN + self.path.name if self.path.parent == SHIPPED else self.config.name
+        return BUILTIN + self.path.name if self.is_shipped else self.config.name
+
+    @property
+    def is_shipped(self) -> bool:
+        return self.path.parent == SHIPPED
 
     @property
     def task(self) -> Task:
@@ -56,7 +67,7 @@ class Run:
     @functools.cached_property
     def dataset(self) -> dict[str, Any]:
         """The name, digest, counts and notes of the data that the run was trained on."""
-        return files.read_json(self.path / "run.json")["dataset"]
+        return self._read("run.json", "dataset")["dataset"]
 
     @property
     def dataset_title(self) -> str:
@@ -74,7 +85,16 @@ class Run:
 
     @functools.cached_property
     def results(self) -> dict[str, Any]:
-        return files.read_json(self.path / "results.json")
+        return self._read("results.json", "validation", "test")
+
+    def _read(self, name: str, *keys: str) -> dict[str, Any]:
+        with files.intact(self.path / name):
+            stored = json.loads((self.path / name).read_bytes())
+            return stored | {key: stored[key] for key in keys}  # fails if one is missing
+
+    def shortfalls(self) -> list[str]:
+        """A warning for each figure on which the run did not beat its baseline."""
+        return baselines.shortfalls(self.task, self.results)
 
     def validations(self) -> list[tuple[Task, Predictions]]:
         """For each task that the run has learnt, its validation labels with the run's scores."""
@@ -84,25 +104,26 @@ class Run:
         return found
 
     def predictions(self, split: str) -> Predictions:
-        if not (self.path / _PREDICTION_FILES[split]).exists():
+        if self.config.model.name in GANS:
             raise UserError(f"{self.path} is a {self.config.name} run and has no predictions")
-        with files.open_text(self.path / _PREDICTION_FILES[split]) as stream:
-            ids, labels, scores, *rest = zip(*list(csv.reader(stream))[1:], strict=True)
-        cohorts = np.array(rest[0], int) if rest else None
-        return Predictions(ids, np.array(labels, float), np.array(scores, float), cohorts)
+        path, results = self.path / _PREDICTION_FILES[split], self.results
+        with files.intact(path):
+            if split.startswith("also_"):
+                results, split = results["also"][self.config.also], split.removeprefix("also_")
+            text = path.read_bytes().decode("utf-8-sig")
+            rows = list(csv.reader(io.StringIO(text, newline="")))[1:]
+            if len(rows) != results[split]["n"] or not text.endswith("\n"):
+                raise UserError(
+                    f"{path} is damaged: it has {len(rows):,} papers, and results.json counts "
+                    f"{results[split]['n']:,} whole ones; train the run again in a new --workdir"
+                )
+            ids, labels, scores, *rest = zip(*rows, strict=True)
+            cohorts = np.array(rest[0], int) if rest else None
+            return Predictions(ids, np.array(labels, float), np.array(scores, float), cohorts)
 
     def write_predictions(self, split: str, predictions: Predictions) -> None:
         is_class = self.task.has_classes and not split.startswith("also")
-        labels = predictions.labels.astype(int if is_class else float)
-        columns = {
-            "id": predictions.ids,
-            "label": labels.tolist(),
-            "score": predictions.scores.tolist(),
-        }
-        if predictions.cohorts is not None:
-            columns["cohort"] = predictions.cohorts.tolist()
-        with files.replacing(self.path / _PREDICTION_FILES[split]) as stream:
-            files.write_rows(stream, [list(columns), *zip(*columns.values(), strict=True)])
+        predictions.write(self.path / _PREDICTION_FILES[split], as_classes=is_class)
 
 
 def open_run(path: Run | str | Path, model: str | None = None) -> Run:
@@ -138,8 +159,17 @@ def identity(config: ConfigDict) -> dict[str, Any]:
     return {
         key: value
         for key, value in values.items()
-        if key not in _NOT_IDENTITY and (value or key not in _OFF_IF_ABSENT)
+        if key not in _NOT_IDENTITY and (key, value) not in retuned.OLD_BEHAVIOUR.items()
     }
+
+
+def as_stored(config: ConfigDict, path: Path) -> ConfigDict:
+    """The config with the former defaults, if the folder holds a run that release 0.1 began."""
+    if not all((path / name).is_file() for name in ("run.json", "config.json")):
+        return config
+    _check_format(Run(path))
+    stored = Run(path).config
+    return config if "folds" in stored else retuned.as_begun(config, stored)  # a key since 0.2
 
 
 def check_available(path: Path, config: ConfigDict) -> None:
@@ -151,7 +181,7 @@ def check_available(path: Path, config: ConfigDict) -> None:
     _check_format(Run(path))
     ours = identity(config)
     theirs = identity(Run(path).config) if (path / "config.json").exists() else ours
-    changed = [key for key in (*theirs, *_OFF_IF_ABSENT) if theirs.get(key) != ours.get(key)]
+    changed = [key for key in (*theirs, *retuned.OLD_BEHAVIOUR) if theirs.get(key) != ours.get(key)]
     if changed:
         shown = [
             f"{key} is {theirs.get(key, 'off')} there, {ours.get(key, 'off')} here"
@@ -172,6 +202,7 @@ def claim(path: Path, config: ConfigDict, dataset: dict[str, Any]) -> Iterator[R
         raise UserError(f"another process is writing {path}") from None
     with lock:
         check_available(path, config)
+        before = set(path.iterdir())
         if not (path / "run.json").exists():
             manifest = {"format": FORMAT, "versions": _versions(), "dataset": dataset}
             files.write_json(path / "run.json", manifest)
@@ -181,7 +212,16 @@ def claim(path: Path, config: ConfigDict, dataset: dict[str, Any]) -> Iterator[R
             )
         if not (path / "config.json").exists():
             files.write_json(path / "config.json", configs.as_dict(config))
-        yield Run(path)
+        try:
+            yield Run(path)
+        except UserError:
+            # With nothing to resume from, the folder is left free for a corrected command.
+            if not any(path.glob("checkpoints/latest/[0-9]*")) and not any(
+                path.glob("folds/*/run.json")
+            ):
+                for made in set(path.iterdir()) - before:
+                    shutil.rmtree(made) if made.is_dir() else made.unlink()
+            raise
 
 
 def _check_format(run: Run) -> None:

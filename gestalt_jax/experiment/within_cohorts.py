@@ -60,4 +60,4 @@ def _rescaled(splits: Splits, task: Task) -> tuple[Splits, dict[str, Any]]:
     for part in kept.values():
         mean, spread = np.array([scales[name] for name in part.cohorts]).T
         part.labels = scales[reference][0] + scales[reference][1] * (part.labels - mean) / spread
-    return kept, {"reference": reference}
+    return kept, {"reference": reference, "scales": scales}

@@ -45,4 +45,8 @@ def create(config: ConfigDict, folder: Path | None = None, name: str | None = No
 def open_predictor(run: "Run") -> "Predictor":
     if run.config.model.name not in FAMILIES:
         raise UserError(f"{run.path} is a {run.config.model.name} run, which cannot score papers")
+    if run.config.get("folds"):
+        from gestalt_jax.families.folded import Folded  # which opens each fold with this function
+
+        return Folded(run)
     return create(run.config, run.path).load(run)

@@ -21,6 +21,7 @@ from gestalt_jax.experiment.runs import Run, claim, identity, open_distinct, ope
 from gestalt_jax.families import base, open_predictor
 
 _LEAST_OVERLAP = 0.8  # a page run and a text run leave out different unreadable papers
+_SOURCE_KEYS = ("builder", "path", "options", "cohort", "columns", "encoding")
 _NOT_FOR_SCORING = shutil.ignore_patterns("latest", "tensorboard", "plots", ".*")
 
 
@@ -46,7 +47,8 @@ class _Members:
     """A blend's example is a tuple of its members' examples. Members of weight 0 are not run."""
 
     def __init__(self, run: Run) -> None:
-        *weights, bias = files.read_json(run.path / "weights.json")
+        with files.intact(run.path / "weights.json"):
+            *weights, bias = map(float, files.read_json(run.path / "weights.json"))
         ranked = sorted(range(len(weights)), key=weights.__getitem__)
         used = [index for index in ranked if weights[index] > 0] or ranked[:1]
         self.task, self.weights = run.config.task, np.array([*(weights[i] for i in used), bias])
@@ -82,7 +84,8 @@ def blend(runs: Sequence[Run | str | Path], workdir: str | Path) -> Run:
     shared = {split: _shared(members, split) for split in outcomes.HELD_OUT}
     config, first = _config(members), members[0]
     weights = stacking.fit(config.task, shared["validation"].scores, shared["validation"].labels)
-    dataset = {key: first.dataset[key] for key in ("name", "digest", "synthetic", "training_mean")}
+    kept = ("name", "digest", "synthetic", "training_mean", "cohorts")
+    dataset = {key: first.dataset[key] for key in kept if key in first.dataset}
     with claim(workdir, config, dataset) as run:
         if not run.finished:
             for index, member in enumerate(members):
@@ -119,7 +122,7 @@ def _config(members: Sequence[Run]) -> ConfigDict:
     return ConfigDict(
         {
             **{"name": "blend", "variant": first.variant, "task": first.task, "seed": 0},
-            "data": {key: first.data[key] for key in ("builder", "path", "options")},
+            "data": {key: first.data[key] for key in _SOURCE_KEYS if key in first.data},
             "model": {
                 "name": "blend",
                 "members": "+".join(member.config.name for member in members),

@@ -44,7 +44,14 @@ class Joint(Network):
         self.text.store(run, training)
 
     def module(self, outputs: int, axis: str | None) -> nn.Module:
-        return joint.Joint(self.text.module(0, axis), self.image.module(0, axis), outputs)
+        model = self.config.model
+        return joint.Joint(
+            self.text.module(0, axis),
+            self.image.module(0, axis),
+            outputs,
+            normalise=model.get("normalise", False),
+            dropout=model.get("fusion_dropout", 0.0),
+        )
 
     def collator(self, typical: Sequence[Example], size: int) -> batches.Collate:
         return batches.together(*(half.collator(typical, size) for half in (self.text, self.image)))

@@ -10,6 +10,7 @@ from ml_collections import ConfigDict
 
 from gestalt_jax.data.batching import batches
 from gestalt_jax.data.store.examples import Example, Examples
+from gestalt_jax.evaluation import cohorts
 from gestalt_jax.experiment import outcomes
 from gestalt_jax.experiment.datasets import Dataset
 from gestalt_jax.experiment.runs import Run
@@ -56,7 +57,8 @@ def train(run: Run, dataset: Dataset, network: Network | None = None) -> None:
         named = {f"validation_{name}": value for name, value in measured.items()}
         return loop.Evaluation(named, run.task.selection_score(config.select, measured))
 
-    task = loop.Task(config.epochs, epoch, supervised.evaluated_variables, evaluate)
+    patience = config.get("patience", 0)
+    task = loop.Task(config.epochs, epoch, supervised.evaluated_variables, evaluate, patience)
     variables = _initial_variables(run, network, typical)
     state = supervised.create_state(variables, optimizer, config.average_decay > 0)
     progress = loop.train(
@@ -71,7 +73,10 @@ def train(run: Run, dataset: Dataset, network: Network | None = None) -> None:
 
 def _optimizer(config: ConfigDict, steps_per_epoch: int) -> optax.GradientTransformation:
     rate, decay_steps = config.learning_rate, config.decay_epochs * steps_per_epoch
-    optimizer = supervised.make_optimizer(config.optimizer, rate, decay_steps)
+    warmup_steps = round(config.get("warmup_epochs", 0) * steps_per_epoch)
+    optimizer = supervised.make_optimizer(
+        config.optimizer, rate, decay_steps, warmup_steps, config.get("clip_norm", 0)
+    )
     if "pretrained_learning_rate" not in config:
         return optimizer
     return supervised.gentler_on_pretrained(optimizer, config.pretrained_learning_rate / rate)
@@ -83,8 +88,14 @@ def _initial_variables(run: Run, network: Network, typical: Sequence[Example]) -
     key, batch = jax.random.key(config.seed), alone(network, typical[0])
     variables = parallel.run_once(module.init, key, batch)
     at_mean = run.task.starts_at_mean or (network.starts_at_mean and not run.task.has_classes)
-    if at_mean and "head" in variables["params"]:
-        variables["params"]["head"]["bias"] += run.dataset["training_mean"]
+    if head := variables["params"].get("head"):
+        if config.get("start_at_baseline"):
+            balanced = run.task.has_classes and config.balance != "none"
+            mean = 0.5 if balanced else run.dataset["training_mean"]
+            head["kernel"] *= 0
+            head["bias"] = head["bias"].at[-1].set(run.task.to_linear(np.array(mean)))
+        elif at_mean:
+            head["bias"] += run.dataset["training_mean"]
     return network.pretrained(variables, typical)
 
 
@@ -97,7 +108,7 @@ def _epoch(
     config: ConfigDict, training: Examples, batcher: Batcher, update: Callable, epoch: int
 ) -> loop.Epoch:
     groups = batcher.sharding.batches(_order(config, training, epoch))
-    weights = training.weights
+    weights = training.weights * cohorts.recency(training.cohorts, config.get("yearly_weight", 1))
     if TASKS[config.task].has_classes and config.balance == "weight":
         classes = training.labels.astype(int)
         weights = weights * weights.sum() / (2 * np.bincount(classes, weights)[classes])

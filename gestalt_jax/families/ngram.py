@@ -7,12 +7,12 @@ Scoring needs only NumPy.
 
 import dataclasses
 import itertools
-import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gestalt_jax import files
 from gestalt_jax.data.store.examples import Example, Examples, Reader, array_text
 from gestalt_jax.data.text import ngrams
 from gestalt_jax.data.text.markup import WithoutMarkup
@@ -168,7 +168,7 @@ class Model:
 
     @classmethod
     def load(cls, run: Run) -> "Model":
-        with np.load(run.path / _FILE) as arrays:
+        with files.intact(run.path / _FILE), np.load(run.path / _FILE) as arrays:
             views = {
                 name: Linear(
                     view, *(arrays[f"{name}_{part}"] for part in ("hashes", "idf", "weights"))
@@ -196,20 +196,14 @@ def _training_papers(config: Any, dataset: "Dataset") -> tuple[list[str], np.nda
     labelled = [(dataset.splits["train"], 1 - config.also_weight)]
     if dataset.also:
         labelled.append((dataset.also.splits["train"], config.also_weight))
-    texts, years = {}, {}
+    texts, cohort_of = {}, {}
     totals: dict[str, np.ndarray] = {}
     for part, share in labelled:
         names = part.cohorts if config.data.cohort else [""] * len(part)
         standings = cohorts.standardised(part.labels, cohorts.codes(names))
         for index, paper in enumerate(part.ids):
-            texts[paper], years[paper] = _text(part[index]), _year(names[index])
+            texts[paper], cohort_of[paper] = _text(part[index]), names[index]
             totals[paper] = totals.get(paper, 0) + share * np.array([standings[index], 1])
     summed, shares = np.array(list(totals.values())).T
-    newest = max(year or 0 for year in years.values())
-    ages = np.array([newest - (year or newest) for year in years.values()])
-    return list(texts.values()), summed / shares, config.yearly_weight**ages
-
-
-def _year(cohort: str) -> int | None:
-    found = re.search(r"(?<!\d)(19|20)\d\d(?!\d)", cohort)
-    return int(found[0]) if found else None
+    weights = cohorts.recency(list(cohort_of.values()), config.yearly_weight)
+    return list(texts.values()), summed / shares, weights

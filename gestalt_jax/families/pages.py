@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import flax.linen as nn
+import jax
 import numpy as np
 
 from gestalt_jax.data.batching import batches
+from gestalt_jax.data.pdf.pages import COLUMNS, ROWS
 from gestalt_jax.data.store.examples import Example, Reader
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation.predictions import Predictions
@@ -32,12 +34,20 @@ class Pages(Network):
 
     def check(self) -> None:
         imagenet_weights(self.config)
+        reader = readers.sheet_reader(self.config, keep_short=False)
+        if self.config.model.get("by_page") and (reader.width % COLUMNS or reader.height % ROWS):
+            raise UserError(
+                f"model.by_page cuts a sheet into {ROWS} rows of {COLUMNS} pages, "
+                f"and {reader.width}×{reader.height} pixels cannot be cut so"
+            )
 
     def reader(self, *, keep_short: bool = False, bodies: bool = True) -> Reader:
         return readers.sheet_reader(self.config, keep_short=keep_short)
 
     def module(self, outputs: int, axis: str | None) -> nn.Module:
-        return resnet.ResNet18(outputs, self.config.model.width, axis)
+        model = self.config.model
+        frozen_stages, by_page = model.get("frozen_stages", 0), model.get("by_page", False)
+        return resnet.ResNet18(outputs, model.width, axis, frozen_stages, by_page)
 
     def collator(self, typical: Sequence[Example], size: int) -> batches.Collate:
         return functools.partial(batches.collate_sheets, size)
@@ -45,9 +55,24 @@ class Pages(Network):
     def pretrained(self, variables: Tree, typical: Sequence[Example]) -> Tree:
         tensors = imagenet_weights(self.config)
         try:
-            return variables if tensors is None else resnet.from_torch(tensors, variables)
+            variables = variables if tensors is None else resnet.from_torch(tensors, variables)
         except (KeyError, ValueError) as error:
             raise UserError(f"{self.config.model.weights} is not a ResNet-18: {error}") from None
+        if not self.config.model.get("fresh_statistics"):
+            return variables
+        return {**variables, "batch_stats": self._statistics(variables, typical)}
+
+    def _statistics(self, variables: Tree, typical: Sequence[Example]) -> Tree:
+        """BatchNorm's statistics on one batch of training sheets.
+
+        ImageNet's are so far from those of pages that a running average needs dozens of steps to
+        forget them, and on a small corpus that is several epochs.
+        """
+        few = typical[:: max(1, len(typical) // self.config.batch_size)][: self.config.batch_size]
+        batch = {"sheet": np.stack([each["sheet"] for each in few]), "mask": np.ones(len(few))}
+        module = self.module(0, None).clone(momentum=1.0)
+        apply = functools.partial(module.apply, train=True, mutable=["batch_stats"])
+        return jax.jit(apply)(variables, batch)[1]["batch_stats"]
 
     def evidence(
         self, example: Example, batch: dict[str, np.ndarray], outputs: Tree, variables: Tree
@@ -66,4 +91,6 @@ def draw_galleries(
 
     galleries.contact_sheets(run, dataset)
     galleries.example_pdf(run, dataset)
-    galleries.activation_maps(run, dataset, test, Model(run, weights, network).evidence)
+    explain = Model(run, weights, network).evidence
+    galleries.activation_maps(run, dataset, test, explain)
+    galleries.average_activation_maps(run, dataset, explain)

@@ -38,9 +38,10 @@ def text_reader(config: ConfigDict, reader: Reader, *, bodies: bool) -> Reader:
 
 
 def sheet_reader(config: ConfigDict, *, keep_short: bool, height: int | None = None) -> SheetReader:
-    """Sheets of the config's size, which are square unless a `height` is given."""
+    """Sheets of the config's size, which are square unless it or the caller gives a height."""
     data, min_pages = config.data, 0 if keep_short else config.data.min_pages
-    return SheetReader(data.size, height or data.size, data.renderer, data.mask, min_pages)
+    height = height or data.get("height") or data.size
+    return SheetReader(data.size, height, data.renderer, data.mask, min_pages)
 
 
 def display_reader(config: ConfigDict) -> SheetReader:

@@ -70,12 +70,14 @@ class Structure(base.Family):
         outcomes.finish(run, outcomes.predict(dataset, model.scores), {"penalty": penalty})
 
     def load(self, run: Run) -> base.Predictor:
-        stored = files.read_json(run.path / _FILE)
-        means, spreads, weights = (
-            np.array([stored["measures"][name][part] for name in MEASURES])
-            for part in ("mean", "spread", "weight")
-        )
-        return base.Trained.of(self, run, Model(run, means, spreads, weights, stored["bias"]))
+        with files.intact(run.path / _FILE):
+            stored = files.read_json(run.path / _FILE)
+            means, spreads, weights = (
+                np.array([stored["measures"][name][part] for name in MEASURES])
+                for part in ("mean", "spread", "weight")
+            )
+            model = Model(run, means, spreads, weights, stored["bias"])
+        return base.Trained.of(self, run, model)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -71,11 +71,15 @@ def train(run: Run, dataset: "Dataset") -> None:
 
 class Model:
     def __init__(self, run: Run) -> None:
-        self.config, self.weights = run.config, dict(np.load(run.path / "linear.npz"))
-        self.vectorizers = {}
-        for name, vocabulary in files.read_json(run.path / "vocabulary.json").items():
-            self.vectorizers[name] = _vectorizer(_views(run.config)[name], vocabulary=vocabulary)
-            self.vectorizers[name].idf_ = self.weights[f"idf_{name}"]
+        self.config, self.vectorizers = run.config, {}
+        with files.intact(run.path / "linear.npz"):
+            self.weights = dict(np.load(run.path / "linear.npz"))
+        with files.intact(run.path / "vocabulary.json"):
+            for name, vocabulary in files.read_json(run.path / "vocabulary.json").items():
+                self.vectorizers[name] = _vectorizer(
+                    _views(run.config)[name], vocabulary=vocabulary
+                )
+                self.vectorizers[name].idf_ = self.weights[f"idf_{name}"]
 
     def scores(self, examples: Iterable[Example]) -> np.ndarray:
         features = _features(self.config, self.vectorizers, examples)

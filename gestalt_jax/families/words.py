@@ -34,7 +34,8 @@ class Words(Network):
     @functools.cached_property
     def vocabulary(self) -> Vocabulary:
         assert self.folder
-        return Vocabulary(**files.read_json(self.folder / "vocabulary.json"))
+        with files.intact(self.folder / "vocabulary.json"):
+            return Vocabulary(**files.read_json(self.folder / "vocabulary.json"))
 
     def check(self) -> None:
         glove_file(self.config)
@@ -63,6 +64,11 @@ class Words(Network):
         vectors = glove.vectors(path, self.vocabulary.rows, table.shape[1])
         for row, vector in vectors.items():
             table[row] = vector
+        if vectors and (scale := self.config.model.get("embedding_scale")):
+            # Otherwise the tags, and the words that GloVe lacks, start 50 times smaller.
+            from_glove = np.isin(np.arange(len(table)), list(vectors))
+            for rows in (from_glove, ~from_glove):
+                table[rows] *= scale / (table[rows].std() or 1)
         print(f"GloVe has {len(vectors):,} of the {len(self.vocabulary.words):,} words.")
         return {**variables, "params": {**variables["params"], "embedding": table}}
 

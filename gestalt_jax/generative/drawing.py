@@ -54,8 +54,8 @@ def enhance(
     if isinstance(suggestion, Unreadable):
         raise UserError(f"{paper}: {suggestion.reason}")
     before, after = suggestion.before, suggestion.after
-    files.check_output(out / "before.png", [paper])
-    files.check_output(out / "after.png", [paper])
+    files.check_output(out / "before.png", [paper], is_picture=True)
+    files.check_output(out / "after.png", [paper], is_picture=True)
     out.mkdir(parents=True, exist_ok=True)
     frames = [Image.fromarray(sheet) for sheet in (before, after)]
     frames[0].save(out / "before.png")

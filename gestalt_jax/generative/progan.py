@@ -78,7 +78,8 @@ class Growth:
 def objective(config: ConfigDict) -> wgan.Objective:
     model = config.model
     channels = progan.stage_channels(config.data.size, model.channel_base, model.max_channels)
-    return wgan.Objective(channels, model.latent_size, config.learning_rate)
+    one_sided = config.get("penalty") == "one_sided"
+    return wgan.Objective(channels, model.latent_size, config.learning_rate, one_sided)
 
 
 def draw(

@@ -17,6 +17,8 @@ class Joint(nn.Module):
     pretrained_image: nn.Module
     outputs: int
     frozen: bool = False  # keeps the image network's weights fixed
+    normalise: bool = False  # brings both vectors to one scale, so that neither drowns the other
+    dropout: float = 0.0
 
     @nn.compact
     def __call__(self, batch: Mapping[str, Array], train: bool = False) -> Outputs:
@@ -25,14 +27,19 @@ class Joint(nn.Module):
         # would change abruptly when the weights are unfrozen.
         image = self.pretrained_image(batch, train)
         seen = jax.lax.stop_gradient(image["features"]) if self.frozen else image["features"]
-        features = nn.relu(dense(WIDTH, "fusion")(jnp.hstack([text["features"], seen])))
+        halves = [text["features"], seen]
+        if self.normalise:
+            halves = [nn.RMSNorm(use_scale=False)(half) for half in halves]
+        both = nn.Dropout(self.dropout, deterministic=not train)(jnp.hstack(halves))
+        features = nn.relu(dense(WIDTH, "fusion")(both))
         return text | image | head(features, self.outputs)
 
 
 def image_head(features: Any, variables: Any, channels: int) -> Any:
     """The gradient of the logits with respect to one paper's page vector, [channels, outputs].
 
-    It takes the place of a linear head's weights in a class activation map.
+    It takes the place of a linear head's weights in a class activation map. Normalising the
+    vector only scales the map, and is left out.
     """
     params = variables["params"]
     return params["fusion"]["kernel"][-channels:] * (features > 0) @ params["head"]["kernel"]

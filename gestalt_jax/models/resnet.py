@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from gestalt_jax.models import page_attention
 from gestalt_jax.models.convolution import convolve
 from gestalt_jax.models.layers import Array, Outputs, across_devices, head
 from gestalt_jax.models.pooling import max_pool
@@ -24,6 +25,7 @@ class ConvNorm(nn.Module):
     size: int
     stride: int
     axis: str | None
+    momentum: float = _MOMENTUM  # a batch's share in the running statistics
 
     @nn.compact
     def __call__(self, images: Array, mask: Array, train: bool) -> Array:
@@ -43,8 +45,8 @@ class ConvNorm(nn.Module):
             squares = jnp.sum(jnp.square(out - mean) * weights, (0, 1, 2))
             variance = across_devices(squares, self.axis) / count
             unbiased = variance * count / jnp.maximum(count - 1, 1)
-            running_mean.value += _MOMENTUM * (mean - running_mean.value)
-            running_variance.value += _MOMENTUM * (unbiased - running_variance.value)
+            running_mean.value += self.momentum * (mean - running_mean.value)
+            running_variance.value += self.momentum * (unbiased - running_variance.value)
         return (out - mean) * (scale * jax.lax.rsqrt(variance + _EPSILON)) + bias
 
 
@@ -52,15 +54,21 @@ class ResNet18(nn.Module):
     outputs: int
     width: int = 64
     axis: str | None = None
+    frozen_stages: int = 0  # of the four; the first convolution is frozen with the first
+    by_page: bool = False  # reads each page alone, and pools the pages with attention
+    momentum: float = _MOMENTUM
 
     @nn.compact
     def __call__(self, batch: Mapping[str, Array], train: bool = False) -> Outputs:
         """Takes `sheet`, uint8 [N, H, W, 3], and `mask` [N], which is 0 for padding."""
+        x, mask = (batch["sheet"] / 255 - IMAGENET_MEAN) / IMAGENET_DEVIATION, batch["mask"]
+        if self.by_page:
+            x, mask = page_attention.cut(x), mask.repeat(page_attention.PAGES)
 
         def layer(name: str, x: Array, features: int, size: int, stride: int = 1) -> Array:
-            return ConvNorm(features, size, stride, self.axis, name=name)(x, batch["mask"], train)
+            module = ConvNorm(features, size, stride, self.axis, self.momentum, name=name)
+            return module(x, mask, train)
 
-        x = (batch["sheet"] / 255 - IMAGENET_MEAN) / IMAGENET_DEVIATION
         x = layer("conv1", x, self.width, 7, 2)
         x = nn.relu(max_pool(x))
         for stage in range(4):
@@ -72,6 +80,10 @@ class ResNet18(nn.Module):
                 if stride > 1:
                     x = layer(f"{name}.downsample.0", x, features, 1, stride)
                 x = nn.relu(x + y)
+            if stage < self.frozen_stages:
+                x = jax.lax.stop_gradient(x)
+        if self.by_page:
+            x = page_attention.PageAttention(name="page_attention")(x)
         return head(x.mean(axis=(1, 2)), self.outputs) | {"feature_map": x}
 
 

@@ -18,10 +18,11 @@ from gestalt_jax import files
 from gestalt_jax.data import download
 from gestalt_jax.errors import UserError
 from gestalt_jax.models import bert
+from gestalt_jax.pretrained import torch_file
 from gestalt_jax.training.parallel import Tree
 
-# Older repositories have only the second file of each pair.
-_WEIGHTS = ("model.safetensors", "flax_model.msgpack")
+# In order of preference. Older repositories have only the later ones.
+_WEIGHTS = ("model.safetensors", "flax_model.msgpack", "pytorch_model.bin")
 _TOKENIZERS = ("tokenizer.json", "vocab.txt")
 
 
@@ -65,6 +66,8 @@ def load(source: str) -> Pretrained:
     settings = files.read_json(_first(source, "config.json"))
     shape = _shape(source, settings)
     weights, tokenizer = _first(source, *_WEIGHTS), _tokenizer(source)
+    if weights.suffix == ".bin":
+        weights = torch_file.as_safetensors(weights)
     try:
         params = bert.from_torch(_tensors(weights), shape)
     except (KeyError, ValueError, TypeError, safetensors.SafetensorError) as error:

@@ -37,7 +37,8 @@ def vectors(path: Path, rows: Mapping[str, int], width: int) -> dict[int, np.nda
     """The vector for each embedding row whose word GloVe has."""
     found = {}
     for line, word, values in _entries(path, width):
-        if word in rows:
+        # The largest GloVe file also has "words" with spaces in them, such as ". . .".
+        if word in rows and len(values.split()) <= width:
             try:
                 found[rows[word]] = np.array(values.split(), np.float32).reshape(width)
             except ValueError:

@@ -1,12 +1,14 @@
 """Figure 3 of Structure-Tags: are accepted papers cited more?"""
 
 import dataclasses
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 from scipy import stats
 
 from gestalt_jax import files
+from gestalt_jax.data import sources
 from gestalt_jax.data import tables as user_tables
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import metrics
@@ -22,13 +24,23 @@ class Study:
     left_out: int  # rows without a decision or a count
 
 
-def citations(table: str | Path, out: str | Path) -> Study:
+def citations(
+    table: str | Path,
+    out: str | Path,
+    *,
+    columns: Mapping[str, str] | None = None,
+    encoding: str = "",
+) -> Study:
     """Draws the two histograms at `out`."""
     table, out = Path(table), Path(out).expanduser()
     if out.suffix.lower() not in (".png", ".pdf", ".svg"):
         raise UserError(f"--out must end in .png, .pdf or .svg, and {out} does not")
-    rows = user_tables.read(files.existing(table, "the table"))
-    labels = [(row.paper.accepted, row.paper.citations) for row in rows]
+    table, layout = files.existing(table, "the table"), user_tables.Layout(columns or {}, encoding)
+    sources.report(user_tables.survey(table, layout, ("accepted", "citations")).notes)
+    labels = []
+    for row in user_tables.read(table, layout=layout):
+        labels.append((row.paper.accepted, row.paper.citations))
+        files.check_output(out, [Path(row.paper.pdf or table)], is_picture=True)
     accepted, counts = np.array([pair for pair in labels if None not in pair]).reshape(-1, 2).T
     groups = {"accepted": counts[accepted == 1], "rejected": counts[accepted == 0]}
     if min(map(len, groups.values())) < 2 or counts.min() == counts.max():

@@ -57,16 +57,16 @@ def results(groups: Groups) -> list[list[str]]:
     """Mean ± standard deviation over seeds, with the constant baseline."""
     first = next(iter(groups.values()))[0]
     task = first.task
-    names, headline = list(task.metrics), task.headline
+    names, headline = list({**task.metrics, **task.also_compared}), task.headline
     cutoffs = {_words(seeds[0]) for seeds in groups.values()} - {""}
     baseline = first.results["baseline"]["test"]
     header = ["model", "runs", "n", *map(metrics.NAMES.__getitem__, names)]
     rows = [[*header, f"{metrics.NAMES[headline]} 95% interval", "published", "words per paper"]]
     size = str(first.results["test"]["n"])
-    constant = [f"{baseline[name]:z.3f}" for name in names]
+    constant = [f"{baseline.get(name, 0):z.3f}" for name in names]
     rows.append([f"{task.baseline_name} baseline", "", size, *constant, "", "", ""])
     for name, seeds in groups.items():
-        figures = [_spread([run.results["test"][key] for run in seeds]) for key in names]
+        figures = [_spread([_figure(run, key) for run in seeds]) for key in names]
         low, high = _interval_of_mean(seeds)
         paper = published.figures(seeds[0].config).items()
         cited = ", ".join(f"{metrics.NAMES[key]} {value:.3f}" for key, value in paper)
@@ -83,16 +83,25 @@ def paired_tests(groups: Groups) -> list[list[str]]:
     task, truth = first.task, first.predictions("test").by_id()
     stacked = {name: _stack(seeds) for name, seeds in groups.items()}
     pairs = [(later, earlier) for earlier, later in itertools.combinations(groups, 2)]
-    tests = [task.paired(truth.labels, stacked[a], stacked[b], truth.cohorts) for a, b in pairs]
-    adjusted = significance.holm([test.p_value for test in tests])
-    gain = f"Δ {metrics.NAMES[task.headline]}"
-    rows = [["model", "against", gain, "Δ 95% interval", f"{task.test_name} p", "Holm p"]]
-    for pair, test, holm in zip(pairs, tests, adjusted, strict=True):
-        interval = "({:+.3f}, {:+.3f})".format(*test.interval)
-        rows.append(
-            [*pair, f"{test.difference:+.3f}", interval, f"{test.p_value:.2g}", f"{holm:.2g}"]
-        )
-    return rows
+    merged = [[stacked[name].mean(axis=0) for name in pair] for pair in pairs]
+    columns = {"model": [pair[0] for pair in pairs], "against": [pair[1] for pair in pairs]}
+    for name in (task.headline, *task.also_compared):
+        gains = [task.difference(name, truth.labels, both, truth.cohorts) for both in merged]
+        shown = "" if name == task.headline else f"{metrics.NAMES[name]} "
+        columns[f"Δ {metrics.NAMES[name]}"] = [f"{gain.value:+.3f}" for gain in gains]
+        columns[f"Δ {shown}95% interval"] = [
+            "({:+.3f}, {:+.3f})".format(*g.interval) for g in gains
+        ]
+        if name == task.headline:
+            p_values = [gain.p_value for gain in gains]
+            columns["p"] = [f"{p:.2g}" for p in p_values]
+            columns["Holm p"] = [f"{p:.2g}" for p in significance.holm(p_values)]
+    tested = [[task.metric(task.test_metric, truth.labels, s) for s in both] for both in merged]
+    columns[f"Δ {metrics.NAMES[task.test_metric]}"] = [f"{a - b:+.3f}" for a, b in tested]
+    columns[f"{task.test_name} p"] = [
+        f"{task.p_value(truth.labels, stacked[a], stacked[b]):.2g}" for a, b in pairs
+    ]
+    return [list(columns), *map(list, zip(*columns.values(), strict=True))]
 
 
 def _settings(run: Run) -> dict[str, object]:
@@ -108,6 +117,13 @@ def _name(run: Run, compared: Sequence[Run]) -> str:
         if any(other.get(key) != value for other in namesakes)
     ]
     return " ".join([run.name, *differing])
+
+
+def _figure(run: Run, name: str) -> float:
+    if name in run.results["test"]:
+        return run.results["test"][name]
+    test = run.predictions("test")
+    return float(run.task.metric(name, test.labels, test.scores, test.cohorts))
 
 
 def _spread(values: Sequence[float]) -> str:
@@ -127,5 +143,7 @@ def _stack(seeds: Sequence[Run]) -> np.ndarray:
 
 def _interval_of_mean(seeds: Sequence[Run]) -> list[float]:
     task, truth = seeds[0].task, seeds[0].predictions("test").by_id()
+    if len(seeds) == 1:  # as the run itself and its report show it
+        return seeds[0].results["intervals"]["test"][task.headline]
     shares = [1 / len(seeds)] * len(seeds)
     return task.interval(task.headline, truth.labels, list(_stack(seeds)), truth.cohorts, shares)

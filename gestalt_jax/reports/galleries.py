@@ -17,6 +17,8 @@ from gestalt_jax.experiment.runs import Run
 from gestalt_jax.families import readers
 from gestalt_jax.reports import pictures
 
+_AVERAGED = 100  # papers of each class, at most
+
 
 def contact_sheets(run: Run, dataset: Dataset) -> None:
     training = dataset.splits["train"]
@@ -56,3 +58,23 @@ def activation_maps(
     sheets, maps, captions = zip(*shown, strict=True)
     tinted = list(map(pictures.overlay, sheets, maps, itertools.repeat(np.abs(maps).max())))
     pictures.grid(tinted, 3, 510, captions).save(plot_path(run, "activation_maps.png"))
+
+
+def average_activation_maps(
+    run: Run, dataset: Dataset, explain: Callable[[Example], dict[str, Any]]
+) -> None:
+    """Each class's mean test sheet under its mean map, and the difference between the two maps."""
+    test = dataset.splits["test"]
+    better, sheets, maps, captions = run.task.is_better(test.labels), [], [], []
+    for name, members in zip(run.task.group_names, (~better, better), strict=True):
+        chosen = np.random.default_rng(0).permutation(np.flatnonzero(members))[:_AVERAGED]
+        if not len(chosen):
+            return
+        sheets.append(np.mean([test[index]["sheet"] for index in chosen], axis=0))
+        maps.append(np.mean([explain(test[index])["activation_map"] for index in chosen], axis=0))
+        captions.append(f"{name}: the mean of {len(chosen)} test papers")
+    sheets.append(np.mean(sheets, axis=0))
+    maps.append(maps[1] - maps[0])
+    captions.append("{1} minus {0}".format(*run.task.group_names))
+    tinted = list(map(pictures.overlay, sheets, maps, itertools.repeat(np.abs(maps).max())))
+    pictures.grid(tinted, 3, 510, captions).save(plot_path(run, "average_activation_maps.png"))

@@ -52,6 +52,18 @@ def scatter(test: Predictions, path: Path, label_name: str = "ln(citations + 1)"
     figure.savefig(path)
 
 
+def calibration(bins: Sequence[dict[str, Any]], path: Path, label_name: str) -> None:
+    figure, (panel,) = _figure(1, width=4.8, height=4.4)
+    predicted, observed, ends = (
+        np.array([each[key] for each in bins]) for key in ("predicted", "observed", "interval")
+    )
+    panel.errorbar(predicted, observed, np.abs(ends.T - observed), fmt="o", color=BLUE, capsize=3)
+    panel.axline((observed.mean(),) * 2, slope=1, linestyle=":", color=GREY)
+    panel.set(xlabel="predicted", ylabel=f"{label_name} (mean, with 95% interval)")
+    panel.set_title(f"Calibration on {sum(each['n'] for each in bins):,} papers")
+    figure.savefig(path)
+
+
 def citation_histograms(accepted: np.ndarray, rejected: np.ndarray, path: Path) -> None:
     """Figure 3 of Structure-Tags, in bins that double, since counts span orders of magnitude."""
     figure, (panel,) = _figure(1, width=7, height=4)

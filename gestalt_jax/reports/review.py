@@ -70,7 +70,7 @@ def report(
     """Writes the page. A `title` or an `abstract` takes the place of the one that is read."""
     opened, out = list(map(open_run, runs)), Path(out).expanduser()
     given = [Path(each).expanduser() for each in (paper, against) if isinstance(each, str | Path)]
-    files.check_output(out, [*given, *(path for run in opened for path in run.path.glob("*"))])
+    files.check_output(out, given)
     reading = _corrected(_read(paper), title, abstract)
     older = None if against is None else _read(against)
 

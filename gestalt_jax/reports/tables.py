@@ -13,7 +13,7 @@ _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
     **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"},
-    **{"±": r"$\pm$", "²": r"$^2$", "Δ": r"$\Delta$", "[": "{[}", "]": "{]}"},
+    **{"±": r"$\pm$", "²": r"$^2$", "Δ": r"$\Delta$", "ρ": r"$\rho$", "[": "{[}", "]": "{]}"},
 }
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import jax
 import orbax.checkpoint as ocp
 
+from gestalt_jax import files
 from gestalt_jax.errors import UserError
 from gestalt_jax.training.parallel import Tree
 
@@ -21,7 +22,8 @@ def save_latest(run: Path, step: int, state: Tree, progress: dict[str, Any]) -> 
 
 
 def restore_latest(run: Path, template: Tree) -> tuple[Tree, dict[str, Any]] | None:
-    with _manager(run, "latest") as manager:
+    remedy = f"delete {run / 'checkpoints'} to start this run again from its beginning"
+    with files.intact(run / "checkpoints" / "latest", remedy), _manager(run, "latest") as manager:
         if manager.latest_step() is None:
             return None
         items = ocp.args.Composite(
@@ -53,8 +55,11 @@ def restore_best(run: Path) -> Tree:
     try:
         with ocp.StandardCheckpointer() as checkpointer:
             return checkpointer.restore(folder / str(max(steps)) / "default")
-    except (OSError, ValueError):
-        raise UserError(f"the weights in {folder} are missing or damaged") from None
+    except Exception:  # Orbax and its storage library have no exception of their own for this
+        raise UserError(
+            f"the weights in {folder} are missing or damaged; "
+            "train the run again in a new --workdir"
+        ) from None
 
 
 @contextlib.contextmanager

@@ -17,10 +17,10 @@ import jax
 import numpy as np
 from PIL import Image
 from tensorboardX import SummaryWriter
-from tqdm import tqdm
 
 from gestalt_jax import files
 from gestalt_jax.errors import UserError
+from gestalt_jax.progress import bar
 from gestalt_jax.training import checkpoints, parallel
 from gestalt_jax.training.parallel import Tree
 
@@ -50,6 +50,7 @@ class Task:
     epoch: Callable[[int], Epoch]
     weights: Callable[[Tree], Tree]  # the part of the state that a finished run needs
     evaluate: Callable[[Tree, int], Evaluation]  # takes those weights and the index of the epoch
+    patience: int = 0  # stop after this many epochs without a new best; 0 never stops early
 
 
 @dataclasses.dataclass
@@ -73,6 +74,11 @@ def train(task: Task, state: Tree, run: Path, *, seed: int, checkpoint_steps: in
     )
     with board:
         for index in range(len(progress.history), task.epochs):
+            if progress.best and 0 < task.patience <= index - progress.best["epoch"]:
+                _say(
+                    f"Stopping early: nothing has been better than epoch {progress.best['epoch']}."
+                )
+                break
             label = f"Epoch {index + 1}/{task.epochs}"
             state = _train_epoch(
                 task.epoch(index), state, progress, run, seed, checkpoint_steps, label
@@ -103,9 +109,9 @@ def _train_epoch(
     remaining = grain.MapDataset.range(first, epoch.steps).map(epoch.batch)
     batches = remaining.to_iter_dataset(grain.ReadOptions(num_threads=1, prefetch_buffer_size=2))
     pending: collections.deque[Metrics] = collections.deque()
-    quiet = not parallel.is_writer()
-    with tqdm(batches, label, epoch.steps, initial=first, leave=False, disable=quiet) as bar:
-        for batch in bar:
+    shown = parallel.is_writer()
+    with bar(batches, label, shown=shown, total=epoch.steps, initial=first, unit=" steps") as steps:
+        for batch in steps:
             key = np.array([seed, progress.step], np.uint32)  # a raw Threefry key
             state, metrics = epoch.update(state, batch, key)
             pending.append(metrics)

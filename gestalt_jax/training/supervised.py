@@ -25,10 +25,21 @@ LOSSES: dict[str, Loss] = {
 }
 
 
-def make_optimizer(name: str, rate: float, decay_steps: int) -> optax.GradientTransformation:
-    """Adam, or SGD with momentum 0.9. The rate falls tenfold every `decay_steps`, unless 0."""
-    schedule = optax.exponential_decay(rate, decay_steps, 0.1, staircase=True)
-    return optax.adam(schedule) if name == "adam" else optax.sgd(schedule, momentum=0.9)
+def make_optimizer(
+    name: str, rate: float, decay_steps: int, warmup_steps: int = 0, clip_norm: float = 0.0
+) -> optax.GradientTransformation:
+    """Adam, or SGD with momentum 0.9. Each of the three settings after `rate` is off at 0.
+
+    The rate rises in a straight line over `warmup_steps`, and falls tenfold every `decay_steps`.
+    A gradient that is longer than `clip_norm` is shortened to it.
+    """
+    decayed = optax.exponential_decay(rate, decay_steps, 0.1, staircase=True)
+
+    def schedule(step: Any) -> Any:
+        return decayed(step) * jnp.minimum((step + 1) / max(warmup_steps, 1), 1)
+
+    optimizer = optax.adam(schedule) if name == "adam" else optax.sgd(schedule, momentum=0.9)
+    return optax.chain(optax.clip_by_global_norm(clip_norm), optimizer) if clip_norm else optimizer
 
 
 def gentler_on_pretrained(

@@ -21,6 +21,7 @@ class Objective:
     channels: tuple[int, ...]
     latent_size: int
     learning_rate: float
+    one_sided: bool = False  # see `gradient_penalty`
 
     @property
     def optimizer(self) -> optax.GradientTransformation:
@@ -55,7 +56,9 @@ class Objective:
 
         def critic_loss(params: Tree) -> tuple[Array, None]:
             on_reals = criticise(params, reals)
-            penalty = gradient_penalty(lambda images: criticise(params, images) * mask, mixed)
+            penalty = gradient_penalty(
+                lambda images: criticise(params, images) * mask, mixed, self.one_sided
+            )
             distance = on_reals - criticise(params, fakes)
             return -distance + PENALTY_WEIGHT * penalty + DRIFT_WEIGHT * on_reals**2, None
 
@@ -80,10 +83,17 @@ class Objective:
         return state, {"critic": critic_value, "generator": generator_value}
 
 
-def gradient_penalty(critic: Callable[[Array], Array], images: Array) -> Array:
-    """(‖∇D(x)‖ − 1)² for each image (Gulrajani et al., 2017)."""
+def gradient_penalty(
+    critic: Callable[[Array], Array], images: Array, one_sided: bool = False
+) -> Array:
+    """(‖∇D(x)‖ − 1)² for each image (Gulrajani et al., 2017).
+
+    The one-sided form (Petzka et al., 2018) leaves slopes below 1 free. A critic that slopes the
+    wrong way can then turn round, which takes it through a slope of 0.
+    """
     slopes = jax.grad(lambda x: critic(x).sum())(images)
-    return jnp.square(jnp.sqrt(jnp.square(slopes).sum(axis=(1, 2, 3)) + 1e-12) - 1)
+    excess = jnp.sqrt(jnp.square(slopes).sum(axis=(1, 2, 3)) + 1e-12) - 1
+    return jnp.square(jnp.maximum(excess, 0) if one_sided else excess)
 
 
 def fade_reals(images: Array, stage: int, fade: Array) -> Array:

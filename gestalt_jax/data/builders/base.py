@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 import tensorflow_datasets as tfds
-from tqdm import tqdm
 
 from gestalt_jax.data.paper import SPLITS, Paper
 from gestalt_jax.errors import UserError
+from gestalt_jax.progress import bar
 
 _TEXT_FIELDS = ("id", "title", "abstract", "body", "pdf", "cohort")
 _UNKNOWN = -1
@@ -63,7 +63,7 @@ class PaperBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # 
             builder=self,
             description=self.__doc__,
             features=tfds.features.FeaturesDict(
-                {**features, "accepted": np.int64, "citations": np.int64, "rating": np.float64}
+                {**features, "accepted": np.int64, "citations": np.float64, "rating": np.float64}
             ),
             disable_shuffling=True,
         )
@@ -76,7 +76,7 @@ class PaperBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # 
         before = len(seen)
         try:
             papers = self.papers(split)
-            for paper in tqdm(papers, f"Reading {split}", unit=" papers", leave=False, delay=1):
+            for paper in bar(papers, f"Reading {split}"):
                 if paper.id in seen:
                     other = seen[paper.id]
                     where = f"twice in {split}" if other == split else f"in {other} and in {split}"
@@ -92,13 +92,14 @@ class PaperBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # 
 
 def encode(paper: Paper) -> dict[str, Any]:
     record = dataclasses.asdict(paper)
-    for label in ("accepted", "citations"):
-        record[label] = _UNKNOWN if record[label] is None else int(record[label])
+    for label, kind in (("accepted", int), ("citations", float)):
+        record[label] = kind(_UNKNOWN if record[label] is None else record[label])
     return record | {"rating": math.nan if paper.rating is None else float(paper.rating)}
 
 
 def decode(record: dict[str, Any]) -> Paper:
-    accepted, citations = int(record["accepted"]), int(record["citations"])
+    accepted, citations = int(record["accepted"]), float(record["citations"])
+    citations = int(citations) if citations.is_integer() else citations
     # Datasets prepared by release 0.1 have neither a rating nor a cohort.
     rating = float(record.get("rating", math.nan))
     return Paper(

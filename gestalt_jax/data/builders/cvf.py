@@ -6,14 +6,15 @@ from pathlib import Path
 from urllib.parse import urldefrag, urljoin, urlsplit
 from urllib.robotparser import RobotFileParser
 
+import filelock
 import requests
 from bs4 import BeautifulSoup
-from tqdm import tqdm
 
 from gestalt_jax import files
 from gestalt_jax.data import download
 from gestalt_jax.data.store import cache
 from gestalt_jax.errors import UserError
+from gestalt_jax.progress import bar
 
 SITE = "https://openaccess.thecvf.com"
 PAUSE_SECONDS = 1.0
@@ -25,9 +26,14 @@ def crawl(editions: list[str]) -> tuple[list[Path], list[str]]:
     root = cache.root() / "downloads" / "cvpg" / cache.digest(SITE)
     folders = [root / name / track for name in editions for track in ("conference", "workshop")]
     crawler = _Crawler()
+    root.mkdir(parents=True, exist_ok=True)
     for folder in folders:
-        if not (folder / "complete.json").exists():
-            files.write_json(folder / "complete.json", crawler.fetch_track(folder))
+        if (folder / "complete.json").exists():
+            continue
+        # One lock for the site, so that two commands neither repeat a file nor double the pace.
+        with filelock.FileLock(root / ".lock"):
+            if not (folder / "complete.json").exists():
+                files.write_json(folder / "complete.json", crawler.fetch_track(folder))
     return folders, [url for each in folders for url in files.read_json(each / "complete.json")]
 
 
@@ -54,7 +60,7 @@ class _Crawler:
                 raise UserError(
                     f"{start} lists no papers; is '{edition}' an edition, as CVPR2017 is?"
                 )
-            for url in tqdm(urls, f"{edition} {folder.name}", unit=" PDFs", leave=False):
+            for url in bar(urls, f"{edition} {folder.name}", unit=" PDFs"):
                 # Workshops can share a file name, and a link must not choose where a file goes.
                 path = urlsplit(url).path
                 target = folder / f"{Path(path).stem[:80]}-{cache.digest(path)[:8]}.pdf"

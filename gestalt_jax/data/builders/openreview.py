@@ -3,22 +3,17 @@
 import collections
 import functools
 import json
-import re
-import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from gestalt_jax import files
 from gestalt_jax.data.builders import openreview_api
 from gestalt_jax.data.builders.base import PaperBuilder
+from gestalt_jax.data.openreview_notes import Note, is_note, submissions
 from gestalt_jax.data.paper import Paper, stable_fraction, stable_split
 from gestalt_jax.errors import UserError
 
-Note = dict[str, Any]
 HELD_OUT = 0.1
-_ACCEPTED = re.compile(r"accept|oral|poster|spotlight")
-_REJECTED = re.compile(r"reject|invite to workshop")
 
 
 class OpenReview(PaperBuilder):
@@ -55,21 +50,9 @@ class OpenReview(PaperBuilder):
 
     @functools.cached_property
     def _papers(self) -> list[Paper]:
-        submissions, replies = {}, collections.defaultdict[str, dict[str, Note]](dict)
-        for note in (note for source in self.sources() for note in _saved_notes(source)):
-            if note.get("forum", note["id"]) != note["id"]:
-                replies[note["forum"]][note["id"]] = note
-                continue
-            details = note.pop("details", None) or {}
-            submissions[note["id"]] = note
-            for index, reply in enumerate(
-                details.get("replies") or details.get("directReplies") or []
-            ):
-                replies[note["id"]][reply.get("id", str(index))] = _outcome_only(reply)
-
+        notes = (note for source in self.sources() for note in _saved_notes(source))
         wanted, papers, counts = self._venues("venues"), [], collections.Counter[str]()
-        for name, note in sorted(submissions.items()):
-            paper, status = from_note(note, list(replies[name].values()))
+        for _, paper, status in sorted(submissions(notes), key=lambda found: found[1].id):
             if wanted and paper.cohort not in wanted:
                 status = "of other venues and left out"
             else:
@@ -80,68 +63,6 @@ class OpenReview(PaperBuilder):
         tally = ", ".join(f"{count:,} {status}" for status, count in sorted(counts.items()))
         self.notes.append(f"Submissions: {tally or 'none'}.")
         return papers
-
-
-def from_note(note: Note, replies: Sequence[Note]) -> tuple[Paper, str]:
-    """A submission as a paper, and what became of it in words."""
-    venue = next((name.partition("/-/")[0] for name in _invitations(note)), "")
-    status, abstract = _status(note, replies, venue), _value(note, "abstract")
-    reviews = [reply for reply in replies if _is(reply, "official.review")]
-    scores = (_value(review, "rating") or _value(review, "recommendation") for review in reviews)
-    ratings = [float(found[0]) for score in scores if (found := re.match(r"\d+(\.\d+)?", score))]
-    paper = Paper(
-        note["id"],
-        _value(note, "title"),
-        abstract if len(abstract.split()) >= 5 else "",  # "Withdrawn" or "TBD" is a placeholder
-        accepted={"accepted": True, "rejected": False}.get(status),
-        rating=statistics.fmean(ratings) if ratings else None,
-        cohort=venue,
-    )
-    return paper, status
-
-
-def _status(note: Note, replies: Sequence[Note], venue: str) -> str:
-    # The venue's id is the last word on a paper, since a decision can be changed afterwards.
-    venue_id = _value(note, "venueid")
-    marks = " ".join([venue_id, *_invitations(note)]).lower()
-    if "desk_rejected" in marks:
-        return "desk-rejected"
-    if venue_id.endswith("/Rejected_Submission"):
-        return "rejected"
-    decisions = [
-        _value(reply, "decision") for reply in replies if _is(reply, "decision|acceptance")
-    ]
-    decisions += [_value(reply, "recommendation") for reply in replies if _is(reply, "meta.review")]
-    decision = next(filter(None, decisions), "").lower()
-    if _REJECTED.match(decision):
-        return "rejected"
-    if "withdrawn" in marks or any(_value(each, "withdrawal") == "Confirmed" for each in replies):
-        return "withdrawn"
-    # In API v1, rejected papers can have the venue's own id too.
-    if _ACCEPTED.match(decision) or ("invitations" in note and venue and venue_id == venue):
-        return "accepted"
-    return f"with the unknown decision '{decision[:40]}'" if decision else "undecided"
-
-
-def _invitations(note: Note) -> list[str]:
-    return note.get("invitations") or [note.get("invitation") or ""]
-
-
-def _is(note: Note, kind: str) -> bool:
-    return any(re.search(f"/({kind})$", name, re.IGNORECASE) for name in _invitations(note))
-
-
-def _value(note: Note, field: str) -> str:
-    """API v2 wraps each field of the content as {"value": …}."""
-    value = (note.get("content") or {}).get(field)
-    value = value.get("value") if isinstance(value, dict) else value
-    return "" if value is None else str(value).strip()
-
-
-def _outcome_only(reply: Note) -> Note:
-    """Without the review's text, which for a large venue would fill the memory."""
-    fields = ("rating", "recommendation", "decision", "withdrawal")
-    return {"invitations": _invitations(reply), "content": {f: _value(reply, f) for f in fields}}
 
 
 def _saved_notes(source: Path) -> Iterator[Note]:
@@ -156,18 +77,10 @@ def _saved_notes(source: Path) -> Iterator[Note]:
                 )
                 for value in values:
                     notes = value.get("notes", [value]) if isinstance(value, dict) else value
-                    if not isinstance(notes, list) or not all(map(_is_note, notes)):
+                    if not isinstance(notes, list) or not all(map(is_note, notes)):
                         raise UserError(
                             f"{path} does not hold OpenReview notes, with id and content"
                         )
                     yield from notes
         except (json.JSONDecodeError, RecursionError) as error:
             raise UserError(f"{path}: malformed JSON ({error})") from None
-
-
-def _is_note(value: Any) -> bool:
-    return (
-        isinstance(value, dict)
-        and isinstance(value.get("id"), str)
-        and isinstance(value.get("content"), dict)
-    )

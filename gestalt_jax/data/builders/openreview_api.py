@@ -9,12 +9,12 @@ from time import sleep, time
 from typing import Any
 
 import requests
-from tqdm import tqdm
 
 from gestalt_jax import files
 from gestalt_jax.data import download
 from gestalt_jax.data.store import cache
 from gestalt_jax.errors import UserError
+from gestalt_jax.progress import bar
 
 PAGE_SIZE, ATTEMPTS, LONGEST_WAIT_SECONDS = 1000, 8, 3900
 # For each API: the variable that may name another host, the host, and its submissions' invitations.
@@ -39,7 +39,7 @@ def fetch_venue(venue: str, snapshot: str) -> Path:
     for host, (_, _, names) in zip(hosts, _APIS, strict=True):
         client = _Client(host)
         pages = (size for name in names for size in client.save_pages(venue, name, folder))
-        if sum(tqdm(pages, venue, unit=" pages", leave=False, delay=1)):
+        if sum(bar(pages, venue, unit=" pages")):
             files.write_text(folder / ".complete", "")
             return folder
     raise UserError(

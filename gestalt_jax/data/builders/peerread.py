@@ -1,11 +1,14 @@
 """PeerRead (Kang et al., 2018), downloaded or from a local copy."""
 
+import collections
+import dataclasses
 import re
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import requests
+import tensorflow_datasets as tfds
 
 from gestalt_jax import files
 from gestalt_jax.data import download, parsed
@@ -17,10 +20,24 @@ from gestalt_jax.errors import UserError
 URL = "https://github.com/allenai/PeerRead/archive/master.zip"
 _FOLDERS = {"train": "train", "validation": "dev", "test": "test"}
 _WANTED = re.compile(r"/(reviews|parsed_pdfs)/[^/]+\.json$")
+# What a venue's template prints on the page, and the parser then takes for the paper's text.
+_VENUE_NOTICE = re.compile(
+    r"(Appearing in Proceedings of|(?<![Ii]n )(?<![Ii]n: )Proceedings of the \d+ ?(st|nd|rd|th))"
+    r".{0,300}?Copyright,? \d{4} by the (author|owner)[a-z()/]*\.?"
+    r"|Appearing in Proceedings of.{0,200}?\b(19|20)\d\d\."
+    r"|(Published|Accepted|Under review) as an? (conference paper|workshop \w+) at \w+ \d{4}"
+    r"|Workshop track - ICLR \d{4}"
+    r"|\d+(st|nd|rd|th) Conference on Neural Information Processing Systems \(N\w+ \d{4}\)"
+    r"(, [A-Z][\w ]{1,20}){0,3}\.?"
+    r"|Copyright (c ?)?© ?\d{4}, Association for the Advancement.{0,80}?All rights reserved\.",
+    re.DOTALL,
+)
 
 
 class PeerRead(PaperBuilder):
     """One section of PeerRead, in its own splits."""
+
+    VERSION = tfds.core.Version("1.1.0")
 
     def sources(self) -> list[Path]:
         root = self.path or cache.entry("downloads/peerread", URL, _download)
@@ -44,20 +61,36 @@ class PeerRead(PaperBuilder):
         }
         if unparsed := names - parses.keys():
             self.notes.append(f"{len(unparsed)} {split} papers have no parsed PDF, so no body.")
+        remarks = collections.Counter[str]()
         for name in sorted(names | parses.keys()):
             path = folder / "reviews" / f"{name}.json"
-            review = files.read_json(path) if name in names else {}
+            review = files.read_json(path, errors="replace") if name in names else {}
             if not isinstance(review, dict) or review.get("accepted") not in (True, False, None):
                 raise UserError(f"{path}: expected an object whose 'accepted' is true or false")
-            parse = parsed.read(parses[name], name) if name in parses else Paper(name)
-            yield Paper(
-                id=name,
-                title=review.get("title") or parse.title,
-                # Either abstract can be cut short.
-                abstract=max(review.get("abstract") or "", parse.abstract, key=len),
-                body=parse.body,
-                accepted=review.get("accepted"),
+            parse = parsed.read(parses[name], name, "replace") if name in parses else Paper(name)
+            title = review.get("title") or parse.title
+            abstracts = [review.get("abstract") or "", parse.abstract]
+            paper = Paper(name, title, body=parse.body, accepted=review.get("accepted"))
+            if not self.options.get("raw"):
+                remarks["had a venue's notice, which is left out"] += any(
+                    map(_VENUE_NOTICE.search, (parse.abstract, parse.body))
+                )
+                abstracts = [" ".join(_tidy(each).split()) for each in abstracts]
+                body = parsed.without_abstract(_tidy(parse.body), abstracts)
+                paper = dataclasses.replace(paper, body=body)
+            # Either abstract can be cut short.
+            paper = dataclasses.replace(paper, abstract=max(abstracts, key=len))
+            remarks["have characters that are not UTF-8, now shown as \ufffd"] += (
+                "\ufffd" in paper.title + paper.abstract + paper.body
             )
+            yield paper
+        self.notes += [f"{count:,} {split} papers {what}." for what, count in (+remarks).items()]
+
+
+def _tidy(text: str) -> str:
+    """Without the parser's line-break marks, and without notices, which give the label away."""
+    text = re.sub(r"(?<=[a-z])-<lb>(?=[a-z])", "", text).replace("<lb>", " ")
+    return _VENUE_NOTICE.sub("", text)
 
 
 def _download(folder: Path) -> None:

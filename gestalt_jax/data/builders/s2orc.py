@@ -59,15 +59,21 @@ def _paper(
     number: int, title: str | None, abstract: str | None, parse: str, citations: int, *, whole: bool
 ) -> Paper:
     record = json.loads(parse)
+    # Only s2orc_v2 has this key. Its body is one text, which may begin with the abstract.
+    is_v2 = "section_header" in (record.get("annotations") or {})
     if "body_text" not in record:
         record = _as_doc2json(record)
     found = parsed.from_doc2json(str(number), record)
-    first = next((part["text"] for part in record["body_text"] or [] if part["text"]), "")
+    paragraphs = [part["text"] for part in record["body_text"] or [] if part["text"]]
+    body = found.body if whole else parsed.join(paragraphs[:9] if is_v2 else paragraphs[:1])
+    if is_v2:
+        body = parsed.without_abstract(body, [abstract or ""])
+        body = body if whole else body.partition("\n\n")[0]
     return Paper(
         id=found.id,
         title=(title or found.title).strip(),
         abstract=(abstract or found.abstract).strip(),
-        body=found.body if whole else first.strip(),
+        body=body,
         citations=citations,
     )
 
@@ -82,8 +88,9 @@ def _as_doc2json(content: dict[str, Any]) -> dict[str, Any]:
         return [(start, kind, text[start:end]) for start, end in bounds]
 
     section, body = "", []
-    for _, kind, passage in sorted(spans("sectionheader") + spans("paragraph")):
-        if kind == "sectionheader":
+    headers = spans("sectionheader") + spans("section_header")
+    for _, kind, passage in sorted(headers + spans("paragraph")):
+        if kind != "paragraph":
             section = passage
         else:
             body.append({"section": section, "text": passage})

@@ -17,9 +17,10 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
-from tqdm import tqdm
 
+from gestalt_jax.data.builders import s2orc_shards
 from gestalt_jax.errors import UserError
+from gestalt_jax.progress import bar
 
 _SCHEMA = """
 CREATE TABLE years(id BIGINT, year INTEGER);
@@ -31,7 +32,7 @@ CREATE TABLE texts(id BIGINT, parse VARCHAR);
 _IN_YEARS = "year BETWEEN getvariable('first_year') AND getvariable('last_year')"
 _HAS_FIELD = "list_contains([lower(name) FOR name IN {}], lower(getvariable('field')))"
 
-# For each folder of shards: the columns to read, and what to do with the table `shard`.
+# For each kind of shard: the columns to read, and what to do with the table `shard`.
 _Step = tuple[dict[str, str], str]
 _RELEASE_2020: dict[str, _Step] = {
     "metadata": (
@@ -82,6 +83,13 @@ _RELEASE_CURRENT: dict[str, _Step] = {
         WHERE corpusid IN (SELECT id FROM chosen) AND content IS NOT NULL
         """,
     ),
+    "s2orc_v2": (
+        {"corpusid": "BIGINT", "body": "JSON"},
+        """
+        INSERT INTO texts SELECT corpusid, body FROM shard
+        WHERE corpusid IN (SELECT id FROM chosen) AND body IS NOT NULL
+        """,
+    ),
     "abstracts": (
         {"corpusid": "BIGINT", "abstract": "VARCHAR"},
         "INSERT INTO abstracts SELECT * FROM shard WHERE corpusid IN (SELECT id FROM texts)",
@@ -115,15 +123,10 @@ def join(download: Path, scratch: Path, options: dict[str, Any]) -> duckdb.DuckD
     database.execute("SET enable_progress_bar = false;" + _SCHEMA)
     for name in ("field", "first_year", "last_year", "window"):
         database.execute(f'SET VARIABLE "{name}" = ?', [options[name]])
-    release = _RELEASE_2020 if _shards(download, "metadata") else _RELEASE_CURRENT
-    shards = {folder: _shards(download, folder) for folder in release}
-    if missing := [folder for folder in release if not shards[folder] and folder != "abstracts"]:
-        raise UserError(
-            f"{download} has no {' or '.join(missing)} shards; S2ORC needs metadata/ and "
-            "pdf_parses/ (20200705v1), or papers/, citations/, abstracts/ and s2orc/"
-        )
-    for folder, step in release.items():
-        for shard in tqdm(shards[folder], folder, unit=" shards", leave=False, delay=1):
+    shards = s2orc_shards.find(download)
+    release = _RELEASE_2020 if shards["metadata"] else _RELEASE_CURRENT
+    for kind, step in release.items():
+        for shard in bar(shards[kind], kind, unit=" shards"):
             _load(database, shard, *step)
     database.execute(_COUNT)
     return database
@@ -143,30 +146,16 @@ def coverage(database: duckdb.DuckDBPyConnection) -> tuple[int, int, int]:
     return database.execute(query).fetchall()[0]
 
 
-def _shards(download: Path, folder: str) -> list[Path]:
-    """The files in a folder of that name or, in a flat download, those that start with it."""
-    return [
-        path
-        for path in sorted(download.rglob("[!.]*"))
-        if path.is_file()
-        and path.suffix in (".gz", ".jsonl", ".json", "")
-        and (
-            path.parent.name == folder
-            if path.parent != download
-            else re.match(rf"{folder}[-_.]", path.name)
-        )
-    ]
-
-
 def _load(database: Any, shard: Path, columns: dict[str, str], statements: str) -> None:
     try:
-        if shard.suffix == ".gz":
+        if is_gzip := s2orc_shards.is_gzip(shard):
             with gzip.open(shard) as stream:  # DuckDB does not notice a missing end
                 while stream.read(1 << 22):
                     pass
         database.execute("SET VARIABLE shard = ?", [re.sub(r"([*?\[])", r"[\1]", str(shard))])
         database.execute(
             f"""CREATE OR REPLACE VIEW shard AS FROM read_json(getvariable('shard'),
+            compression = '{"gzip" if is_gzip else "uncompressed"}',
             format = 'newline_delimited', columns = {columns}, maximum_object_size = 33554432);
             {statements}"""
         )

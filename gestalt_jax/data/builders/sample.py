@@ -4,14 +4,13 @@ import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
 
-from tqdm import tqdm
-
 from gestalt_jax.data.builders import synthetic, synthetic_pdf
 from gestalt_jax.data.builders.base import PaperBuilder
 from gestalt_jax.data.paper import Paper
 from gestalt_jax.data.store import cache
 from gestalt_jax.data.workers import map_on_all_cores
 from gestalt_jax.errors import UserError
+from gestalt_jax.progress import bar
 
 
 class Sample(PaperBuilder):
@@ -50,5 +49,5 @@ class Sample(PaperBuilder):
         style, indices = self.options["pdfs"], range(self.options["papers"])
         map_on_all_cores(
             lambda paper: synthetic_pdf.write(paper, style, folder / f"{paper.id}.pdf"),
-            map(self._paper, tqdm(indices, "Writing PDFs", leave=False)),
+            map(self._paper, bar(indices, "Writing PDFs")),
         )

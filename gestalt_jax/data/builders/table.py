@@ -5,41 +5,55 @@ import functools
 from collections.abc import Iterator
 from pathlib import Path
 
+import tensorflow_datasets as tfds
+
+from gestalt_jax import files
 from gestalt_jax.data import tables
 from gestalt_jax.data.builders.base import PaperBuilder
 from gestalt_jax.data.paper import Paper, stable_split
-from gestalt_jax.errors import UserError
 
 HELD_OUT = 0.1
 
 
 class Table(PaperBuilder):
-    """Papers from a CSV, TSV or JSON Lines table."""
+    """Papers from a table. Its options are `label`, `ratings`, `cohort` and a `tables.Layout`'s."""
+
+    VERSION = tfds.core.Version("1.1.0")
 
     def sources(self) -> list[Path]:
-        return [self.required_path("TABLE")]
+        folders = filter(None, [self.options.get("pdfs")])
+        pdfs = [files.existing(folder, "data.pdfs") for folder in folders]
+        return [self.required_path("TABLE"), *pdfs]
 
     def papers(self, split: str) -> Iterator[Paper]:
-        wanted = {key: self.options[key] for key in ("ratings", "cohort") if key in self.options}
-        for row in tables.read(self.required_path("TABLE"), **wanted):
-            if self._split(row) == split:
-                yield row.paper
+        named = self._named_splits
+        return (row.paper for row in self._rows() if _split(row, named) == split)
 
-    def _split(self, row: tables.Row) -> str:
-        paper = row.paper
-        # Hashing the text keeps a paper in its split when rows are added, sorted or renumbered.
-        words = f"{paper.title} {paper.abstract}".lower().split() or paper.body.lower().split()
-        hashed = stable_split(" ".join(words) or paper.id, HELD_OUT)
-        if row.split == "train" and hashed != "train" and hashed not in self._named_splits:
-            return hashed
-        return hashed if not self._named_splits else row.split or "train"
+    @functools.cached_property
+    def _layout(self) -> tables.Layout:
+        keys = ("columns", "encoding", "pdfs", "raw")
+        return tables.Layout(**{key: self.options[key] for key in keys if key in self.options})
+
+    def _rows(self) -> Iterator[tables.Row]:
+        return tables.read(
+            self.required_path("TABLE"),
+            ratings=self.options.get("ratings", False),
+            cohort=self.options.get("cohort", ""),
+            layout=self._layout,
+            needed=[self.options.get("label", "accepted")],
+        )
 
     @functools.cached_property
     def _named_splits(self) -> set[str]:
-        path = self.required_path("TABLE")
-        counts = collections.Counter(row.split for row in tables.read(path))
-        if not counts:
-            raise UserError(f"{path} has no rows")
+        label = self.options.get("label", "accepted")
+        labels = [label, "split", *(["rating"] if self.options.get("ratings") else [])]
+        path, cohort = self.required_path("TABLE"), self.options.get("cohort", "")
+        self.notes += tables.survey(path, self._layout, labels, [cohort]).notes
+        counts, statuses = collections.Counter[str | None](), collections.Counter[str]()
+        for row in self._rows():
+            counts[row.split] += 1
+            statuses[row.status] += 1
+        self.notes += tables.tally(statuses) if label == "accepted" else []
         named = {split for split in counts if split}
         if not named:
             self.notes.append("The table names no splits: a hash of each paper cuts it 80/10/10.")
@@ -51,3 +65,13 @@ class Table(PaperBuilder):
             if "train" in named and split not in named
         ]
         return named
+
+
+def _split(row: tables.Row, named: set[str]) -> str:
+    paper = row.paper
+    # Hashing the text keeps a paper in its split when rows are added, sorted or renumbered.
+    words = f"{paper.title} {paper.abstract}".lower().split() or paper.body.lower().split()
+    hashed = stable_split(" ".join(words) or paper.id, HELD_OUT)
+    if row.split == "train" and hashed != "train" and hashed not in named:
+        return hashed
+    return hashed if not named else row.split or "train"

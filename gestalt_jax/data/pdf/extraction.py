@@ -80,9 +80,11 @@ def _merged(given: Reading, found: Reading | Unreadable) -> Reading | Unreadable
     paper = given.paper
     if isinstance(found, Unreadable):
         doubt = f"Its PDF was not read: {found.reason}."
-        return dataclasses.replace(given, doubts=(doubt,)) if _has_text(paper) else found
+        if _has_text(paper):
+            return dataclasses.replace(given, doubts=(*given.doubts, doubt))
+        return dataclasses.replace(found, cells=given.cells)
     if _has_text(paper):
-        return dataclasses.replace(found, paper=paper, doubts=(), cells=given.cells)
+        return dataclasses.replace(found, paper=paper, doubts=given.doubts, cells=given.cells)
     title, abstract, body = paper.title or found.paper.title, found.paper.abstract, found.paper.body
     filled = dataclasses.replace(paper, title=title, abstract=abstract, body=body)
     doubts = tuple(each for each in found.doubts if not (paper.title and "title" in each))

@@ -69,6 +69,10 @@ def _pool() -> pebble.ProcessPool:
     )
     # Unlike atexit, this also runs in a multiprocessing child, which would wait for the workers.
     multiprocessing.util.Finalize(None, lambda: (pool.stop(), pool.join()), exitpriority=0)
+    # The workers inherit this mask, so that Ctrl-C does not reach them even while they start.
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    pool.schedule(int)  # the first task starts them
+    signal.pthread_sigmask(signal.SIG_SETMASK, before)
     return pool
 
 

@@ -85,11 +85,11 @@ def _bands(rows: list[Row], gutter: float) -> list[tuple[bool, list[Row]]]:
             crosses = above.right > gutter and row[0].baseline - above.baseline < 1.6 * above.size
         crossing.append(crosses)
     for index in range(1, len(rows) - 1):  # and a short heading stays with the text under it
-        before, row, after = (rows[index + step][0].baseline for step in (-1, 0, 1))
+        before, own, after = (rows[index + step][0].baseline for step in (-1, 0, 1))
         if (
             crossing[index + 1]
             and rows[index][-1].left < gutter
-            and after - row < 0.7 * (row - before)
+            and after - own < 0.7 * (own - before)
         ):
             crossing[index] = True
     bands: list[tuple[bool, list[Row]]] = []

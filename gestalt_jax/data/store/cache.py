@@ -10,6 +10,8 @@ from typing import Any
 
 import filelock
 
+from gestalt_jax import files
+
 
 def root() -> Path:
     default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "gestalt_jax"
@@ -32,19 +34,43 @@ def fingerprint(paths: Iterable[Path]) -> str:
 
 
 def entry(name: str, key: Any, build: Callable[[Path], None]) -> Path:
-    """The folder for `key`, which `build` fills on first use. It appears only once complete."""
+    """The folder for `key`, which `build` fills on first use, and again if it has been damaged.
+
+    It appears only once complete. A file beside it lists the size of each of its files.
+    """
     folder = root() / name / digest(key)
-    if folder.exists():
+    if _is_whole(folder):
         return folder
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(folder.with_suffix(".lock")):
-        if not folder.exists():
-            draft = folder.with_suffix(".draft")
-            shutil.rmtree(draft, ignore_errors=True)  # left by a killed build
-            draft.mkdir()
-            try:
-                build(draft)
-                draft.rename(folder)
-            finally:
-                shutil.rmtree(draft, ignore_errors=True)
+    with files.writing_in(root()):
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with filelock.FileLock(folder.with_suffix(".lock")):
+            if not _is_whole(folder):
+                _build(folder, build)
     return folder
+
+
+def _build(folder: Path, build: Callable[[Path], None]) -> None:
+    draft = folder.with_suffix(".draft")
+    for leftover in (draft, folder):  # of a killed build, or damaged
+        shutil.rmtree(leftover, ignore_errors=True)
+    draft.mkdir()
+    try:
+        with files.writing_in(root()):  # before the draft's removal makes room again
+            build(draft)
+        inside = filter(Path.is_file, draft.rglob("[!.]*"))
+        sizes = {str(path.relative_to(draft)): path.stat().st_size for path in inside}
+        files.write_json(folder.with_suffix(".json"), sizes)
+        draft.rename(folder)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _is_whole(folder: Path) -> bool:
+    listing = folder.with_suffix(".json")
+    if not folder.exists() or not listing.exists():  # release 0.1 wrote no listing
+        return folder.exists()
+    try:
+        sizes = json.loads(listing.read_bytes())
+        return all((folder / name).stat().st_size == size for name, size in sizes.items())
+    except (OSError, ValueError):
+        return False

@@ -91,16 +91,16 @@ class Examples:
         self._places = np.arange(len(self.ids))
         self._columns = {}
         for name, spec in index["columns"].items():
-            flat = np.asarray(np.memmap(folder / name, spec["dtype"], "r"))
-            self._columns[name] = (flat.reshape(-1, *spec["shape"]), np.array(spec["ends"]))
+            with files.intact(folder / name, "prepare or copy the data again"):
+                flat = np.asarray(np.memmap(folder / name, spec["dtype"], "r"))
+                rows = flat.reshape(spec["ends"][-1], *spec["shape"])
+            self._columns[name] = (rows, np.array(spec["ends"]))
 
     def without(self, ids: Container[str], reason: str) -> "Examples":
         kept, rest = np.array([each not in ids for each in self.ids], bool), copy.copy(self)
         rest.ids = list(itertools.compress(self.ids, kept))
-        rest.cohorts, rest.weights = (
-            list(itertools.compress(self.cohorts, kept)),
-            self.weights[kept],
-        )
+        rest.cohorts = list(itertools.compress(self.cohorts, kept))
+        rest.weights = self.weights[kept]
         rest.labels, rest._places = self.labels[kept], self._places[kept]
         rest.skipped = self.skipped + [Unreadable(each, reason) for each in self.ids if each in ids]
         return rest
@@ -117,3 +117,19 @@ class Examples:
 
     def __iter__(self) -> Iterator[Example]:
         return (self[index] for index in range(len(self)))
+
+
+class Pooled(Examples):
+    """Several splits as one, which cross-validation then cuts anew."""
+
+    def __init__(self, parts: Sequence[Examples]) -> None:
+        self.ids = [paper_id for part in parts for paper_id in part.ids]
+        self.cohorts = [name for part in parts for name in part.cohorts]
+        self.labels = np.concatenate([part.labels for part in parts])
+        self.weights, self.skipped = np.ones(len(self.ids)), []
+        self._places = np.arange(len(self.ids))
+        self._sources = [(part, index) for part in parts for index in range(len(part))]
+
+    def __getitem__(self, index: int) -> Example:
+        part, place = self._sources[self._places[index]]
+        return part[place]

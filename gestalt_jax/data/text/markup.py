@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import logging
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -99,6 +100,7 @@ def latex_tools() -> tuple[Any, Any]:
     """pylatexenc's converter and parsing rules, taught the commands that papers commonly use."""
     from pylatexenc import latex2text, latexwalker, macrospec
 
+    logging.getLogger("pylatexenc").setLevel(logging.ERROR)  # it complains of authors' slips
     # Each command's arguments, and which of them is printed.
     commands = {
         **dict.fromkeys(("texttt", "textsf", "textnormal", "mbox", "uline", "ul"), ("{", "%s")),

@@ -1,0 +1,89 @@
+"""Cross-validation, for a table that is too small for one split.
+
+Every paper is tested once. Fold k tests on part k, validates on the next and trains on the rest.
+"""
+
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from gestalt_jax.data.store import cache
+from gestalt_jax.data.store.examples import Pooled
+from gestalt_jax.errors import UserError
+from gestalt_jax.evaluation import cohorts
+from gestalt_jax.evaluation.predictions import Predictions
+from gestalt_jax.experiment import datasets, outcomes
+from gestalt_jax.experiment.datasets import Dataset
+from gestalt_jax.experiment.runs import Run
+from gestalt_jax.tasks import TASKS, Task
+
+
+def cut(dataset: Dataset, task: Task, count: int, also: str = "") -> Iterator[Dataset]:
+    parts = _assign(dataset, task, count)
+    for fold in range(count):
+        split_of = {fold: "test", (fold + 1) % count: "validation"}
+        splits = {paper: split_of.get(part, "train") for paper, part in parts.items()}
+        second = dataset.also and _recut(dataset.also, TASKS[also], splits)
+        yield dataclasses.replace(_recut(dataset, task, splits), also=second)
+
+
+def _assign(dataset: Dataset, task: Task, count: int) -> dict[str, int]:
+    """Each paper's part. It depends on neither the model nor the seed, so that runs can be paired.
+
+    The parts have equal shares of good papers, and copies of one paper stay together.
+    """
+    from sklearn.model_selection import StratifiedGroupKFold
+
+    pooled = Pooled(list(dataset.splits.values()))
+    order = np.argsort(pooled.ids)
+    ids, better = [pooled.ids[i] for i in order], task.is_better(pooled.labels)[order]
+    if (fewest := min(better.sum(), (~better).sum())) < count:
+        raise UserError(f"{count} folds need {count} papers of each class, and one has {fewest}")
+    copies = [dataset.keys[paper][0] for paper in ids]
+    if len(set(copies)) < count:
+        raise UserError(f"{count} folds need {count} different papers")
+    splitter = StratifiedGroupKFold(count, shuffle=True, random_state=0)
+    parts = enumerate(splitter.split(ids, better, copies))
+    of_content = {copies[index]: part for part, (_, members) in parts for index in members}
+    # The other papers have at most the second task's label.
+    return {paper: of_content.get(keys[0], keys[0] % count) for paper, keys in dataset.keys.items()}
+
+
+def _recut(dataset: Dataset, task: Task, split_of: Mapping[str, str]) -> Dataset:
+    pooled, splits = Pooled(list(dataset.splits.values())), {}
+    for split in dataset.splits:
+        splits[split] = pooled.without({i for i in pooled.ids if split_of[i] != split}, "")
+        datasets.check(f"folds' {split}", splits[split], task)
+    training = splits["train"]
+    if task.has_classes and "cohorts" in dataset.summary:
+        training.weights = cohorts.class_weights(training.labels, cohorts.codes(training.cohorts))
+    summary = dataset.summary | {
+        "digest": cache.digest([dataset.summary["digest"], splits["test"].ids]),
+        "sizes": {split: len(part) for split, part in splits.items()},
+        "training_mean": float(training.labels.mean()),
+    }
+    return Dataset(None, splits, summary, keys=dataset.keys)
+
+
+def finish(run: Run, folds: Sequence[Run]) -> None:
+    """Gives the run its folds' pooled predictions."""
+
+    def pooled(prefix: str) -> dict[str, Predictions]:
+        return {
+            split: _joined([fold.predictions(prefix + split) for fold in folds])
+            for split in outcomes.HELD_OUT
+        }
+
+    also = pooled("also_") if run.config.get("also") else None
+    outcomes.finish(run, pooled(""), {"folds": len(folds)}, also)
+
+
+def _joined(parts: Sequence[Predictions]) -> Predictions:
+    groups = [part.cohorts for part in parts if part.cohorts is not None]
+    return Predictions(
+        [paper_id for part in parts for paper_id in part.ids],
+        np.concatenate([part.labels for part in parts]),
+        np.concatenate([part.scores for part in parts]),
+        np.concatenate(groups) if groups else None,
+    )

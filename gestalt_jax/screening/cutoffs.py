@@ -1,0 +1,138 @@
+"""The score below which papers are flagged, for all of them or for each group."""
+
+import dataclasses
+import logging
+import math
+from collections.abc import Container, Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from gestalt_jax.data import fingerprints
+from gestalt_jax.data.tables import Layout, Row
+from gestalt_jax.errors import UserError
+from gestalt_jax.evaluation import triage
+from gestalt_jax.scoring import Score, Scorer
+from gestalt_jax.screening import labelled
+from gestalt_jax.screening.labelled import Labelled
+
+_log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True)
+class CutOff:
+    max_loss: float
+    threshold: float | None  # None if each group has its own
+    by_group: Mapping[str, float] = dataclasses.field(default_factory=dict)
+
+    def of(self, group: str) -> float:
+        """A group with too few past papers for the bound has no paper flagged."""
+        return self.by_group.get(group, -math.inf) if self.threshold is None else self.threshold
+
+    def flags(self, score: float, group: str = "") -> bool:
+        return score < self.of(group)
+
+
+def choose(
+    scorer: Scorer, max_loss: float, past: Sequence[Labelled] | None = None, within: str = ""
+) -> CutOff:
+    """From the good `past` papers, or else the run's validation papers. `within` is a column."""
+    scorer.check_cut_off(max_loss)
+    if past is None:
+        return CutOff(max_loss, scorer.threshold(max_loss))
+    good: dict[str, list[float]] = {}
+    for each in past:
+        if each.row.paper.accepted and each.score.score is not None:
+            good.setdefault(each.group(within) if within else "", []).append(each.score.score)
+    needed = triage.papers_needed(max_loss)
+    thresholds = {
+        name: triage.safe_threshold(np.array(scores), max_loss)
+        for name, scores in good.items()
+        if len(scores) >= needed
+    }
+    if within:
+        return CutOff(max_loss, None, thresholds)
+    if not thresholds:
+        raise UserError(
+            f"a loss of at most {max_loss:g} needs {needed} accepted papers that the run was not "
+            f"trained on, and --past has {len(good.get('', []))}"
+        )
+    return CutOff(max_loss, thresholds[""])
+
+
+def past_papers(
+    scorer: Scorer,
+    table: str | Path | None,
+    layout: Layout,
+    group: str = "",
+    without: Container[int] = (),
+) -> list[Labelled] | None:
+    """Decided papers that the run was not trained on, and whose fingerprint is not in `without`.
+
+    They are those of `table`, or else the held-out papers of the table that the run was trained
+    on. None if there is no such table.
+    """
+    data, seen = scorer.run.config.data, fingerprints.Seen(scorer.run.path)
+    if table:
+        # Last year's export need not have the columns that this year's was given.
+        named = {**layout.usual_columns, **layout.columns}
+        layout = Layout(encoding=layout.encoding, usual_columns=named, pdfs=layout.pdfs)
+    elif (
+        data.builder == "table"
+        and Path(data.path).expanduser().is_file()
+        and not scorer.run.is_shipped
+    ):
+        layout = Layout(encoding=data.get("encoding", ""), usual_columns=layout.usual_columns)
+    else:
+        return None
+    held_out: dict[str, float] = {}
+    for part in (scorer.validation, scorer.run.predictions("test")):
+        held_out |= dict(zip(part.ids, part.scores.tolist(), strict=True))
+    found, trained_on = [], []
+
+    def new_papers() -> Iterator[Row]:
+        for row in labelled.read(table or data.path, layout, ["accepted"], group):
+            keys = fingerprints.of(row.paper)
+            if row.paper.accepted is None or any(key and key in without for key in keys):
+                continue
+            if row.paper.id in held_out and (seen.split(keys) or not table):
+                found.append(labelled.slim(row, Score(row.paper.id, held_out[row.paper.id])))
+            elif not table or seen.split(keys) == "train":
+                trained_on.append(row.paper.id)
+            else:
+                yield row
+
+    fresh = list(labelled.scored(scorer, new_papers()))
+    usable = [each for each in found + fresh if each.score.score is not None]
+    said = f"Past papers: {len(usable):,} with a decision, from {Path(table or data.path).name}."
+    if trained_on:
+        said += f" Left out {len(trained_on):,} that the run was trained on."
+    if failed := len(found + fresh) - len(usable):
+        said += f" Left out {failed:,} that could not be scored."
+    _log.info("%s", said)
+    if table and not seen:
+        _log.warning("Warning: this run is too old to tell which of them it was trained on.")
+    return usable
+
+
+def with_past(
+    scorer: Scorer,
+    max_loss: float,
+    table: str | Path | None,
+    layout: Layout,
+    group: str,
+    per_group: bool,
+    without: Container[int] = (),
+) -> tuple[CutOff, list[Labelled] | None]:
+    """The cut-off that these options ask for, and the past papers if any were read."""
+    scorer.check_cut_off(max_loss)
+    if per_group and not group:
+        raise UserError("--per-group needs --group=COLUMN")
+    past = past_papers(scorer, table, layout, group, without) if table or group else None
+    if per_group and not past:
+        raise UserError(
+            "--per-group needs past papers with decisions and that column, which the run was not "
+            "trained on; give them with --past=TABLE"
+        )
+    calibrating = past if table or per_group else None
+    return choose(scorer, max_loss, calibrating, group if per_group else ""), past

@@ -1,0 +1,260 @@
+"""Measures a finished run on other labelled papers."""
+
+import collections
+import dataclasses
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gestalt_jax import files
+from gestalt_jax.data import fingerprints
+from gestalt_jax.errors import UserError
+from gestalt_jax.evaluation import baselines, calibration, cohorts, metrics, triage
+from gestalt_jax.evaluation.predictions import Predictions
+from gestalt_jax.experiment import outcomes
+from gestalt_jax.experiment.runs import Run
+from gestalt_jax.reports import plots
+from gestalt_jax.scoring import Scorer, rounded
+from gestalt_jax.screening import cutoffs, fairness, labelled, sheets
+from gestalt_jax.screening.labelled import Labelled
+from gestalt_jax.tasks import Task
+
+USUAL_LOSS = 0.05
+_WRITTEN = ("results.json", "predictions.csv", "scores.csv", "groups.csv", "plots")
+_MEASURABLE = 10  # papers in a group, for a figure of its own
+
+
+@dataclasses.dataclass(frozen=True)
+class Evaluation:
+    run: Run
+    results: dict[str, Any]  # as in results.json
+    cut_off: cutoffs.CutOff | None
+    groups: list[fairness.Group]
+
+
+def evaluate(
+    run: Run | str | Path,
+    table: str | Path,
+    out: str | Path = "evaluation",
+    *,
+    split: str = "",
+    cohort: str | None = None,
+    max_loss: float | None = None,
+    group: str = "",
+    per_group: bool = False,
+    past: str | Path | None = None,
+    columns: Mapping[str, str] | None = None,
+    encoding: str = "",
+    pdfs: str | Path = "",
+) -> Evaluation:
+    """Writes results.json, each paper's score and the plots into the folder `out`."""
+    scorer, out = Scorer(run), Path(out).expanduser()
+    run, layout = scorer.run, scorer.layout(columns, encoding, pdfs)
+    _check_folder(out, [Path(each).expanduser() for each in (table, past) if each])
+    if max_loss is not None or per_group or past:
+        scorer.check_cut_off(max_loss := USUAL_LOSS if max_loss is None else max_loss)
+    column = run.config.data.get("cohort", "") if cohort is None else cohort
+    labels = [task.column for task, _ in run.validations()] + ["split"] * bool(split)
+    rows = labelled.read(table, layout, labels, group, column)
+    papers = list(labelled.scored(scorer, (r for r in rows if not split or r.split == split)))
+    if not papers:
+        raise UserError(f"no row of {table} has '{split}' in a split column")
+    if cohort and not any(each.row.paper.cohort for each in papers):
+        raise UserError(f"--cohort is '{cohort}', but no paper has a value in that column")
+
+    measured = _predictions(run, run.task, papers)
+    if len(np.unique(measured.labels)) < 2:
+        raise UserError(
+            f"of the {len(papers):,} papers in {table}, {len(measured.ids):,} have a score and "
+            f"'{run.task.column}', and these do not differ in it, so nothing can be measured"
+        )
+    results: dict[str, Any] = {
+        "run": str(run.name if run.is_shipped else run.path),
+        "table": str(table),
+    }
+    results |= outcomes.summarise(run.task, {"test": measured}, run.dataset["training_mean"])
+    results |= {"left_out": _left_out(run.task, papers), "also": _second_task(run, papers)}
+    results |= outcomes.curve(run.task, measured)
+    results["warnings"] = baselines.shortfalls(run.task, results)
+    results["trained_on"] = _trained_on(run, papers, results["warnings"])
+    results["calibration"] = calibration.bins(measured.labels, _expected(scorer, measured))
+
+    cut_off, groups = None, []
+    if run.task.has_classes and (max_loss or _supports(scorer, USUAL_LOSS)):
+        own = {key for each in papers for key in each.keys}
+        within = group if per_group or past else ""
+        loss, plain = max_loss or USUAL_LOSS, dataclasses.replace(layout, pdfs="")
+        cut_off, _ = cutoffs.with_past(scorer, loss, past, plain, within, per_group, own)
+        scored = [(p.group(group), p.score.score) for p in papers if p.score.score is not None]
+        groups = fairness.by_group(cut_off, scored, papers, group)
+        results["cut_off"] = {"max_loss": loss, **groups[-1].as_json()}
+    if group:
+        results["groups"] = _by_group(run, papers, group, groups)
+    _write(out, scorer, papers, measured, results, cut_off, groups, group)
+    return Evaluation(run, results, cut_off, groups)
+
+
+def _check_folder(out: Path, inputs: Sequence[Path]) -> None:
+    """The folder may hold other files, or an earlier evaluation, but nothing that would be lost."""
+    if out.is_file():
+        raise UserError(f"{out} is a file; --out names a folder")
+    if (out / "run.json").exists():
+        raise UserError(f"{out} is a run, whose results would be lost; choose another --out")
+    for name in _WRITTEN:
+        files.check_output(out / name, inputs)
+    present = [name for name in _WRITTEN if (out / name).exists()]
+    earlier = files.read_json(out / "results.json") if "results.json" in present else {}
+    if present and not (isinstance(earlier, dict) and "trained_on" in earlier):
+        raise UserError(f"{out / present[0]} is not from an evaluation; choose another --out")
+
+
+def _supports(scorer: Scorer, max_loss: float) -> bool:
+    return scorer.validation.labels.sum() >= triage.papers_needed(max_loss)
+
+
+def _predictions(run: Run, task: Task, papers: Sequence[Labelled]) -> Predictions:
+    """The papers with a label and a score. Labels count within cohorts, if they have any."""
+    usable = [p for p in papers if task.label(p.row.paper) is not None and not p.score.error]
+    labels = np.array([task.label(each.row.paper) for each in usable], float)
+    names = [each.row.paper.cohort for each in usable]
+    codes = cohorts.codes(names) if any(names) else None
+    if codes is not None and task.has_classes and not cohorts.class_weights(labels, codes).any():
+        codes = None  # no cohort has both classes
+    if usable and not task.has_classes and (any(names) or "cohorts" in run.dataset):
+        labels = _on_the_runs_scale(run, task, labels, np.array(names))
+    scores = np.array([each.score.score for each in usable], float)
+    return Predictions([each.score.id for each in usable], labels, scores, codes)
+
+
+def _on_the_runs_scale(run: Run, task: Task, labels: np.ndarray, names: np.ndarray) -> np.ndarray:
+    """A cohort that training knew is moved as it was then, and a new one by its own mean."""
+    known = run.dataset.get("cohorts", {}) if task is run.task else {}
+    scales = known.get("scales", {})
+    validation = dict(run.validations())[task].labels
+    centre, width = scales.get(known.get("reference"), (validation.mean(), validation.std()))
+    moved = labels.copy()
+    for name in np.unique(names).tolist():
+        own = labels[names == name]
+        mean, spread = scales.get(name, (own.mean(), own.std() or 1))
+        moved[names == name] = centre + (own - mean) * (width / spread if task.scales_differ else 1)
+    return moved
+
+
+def _expected(scorer: Scorer, measured: Predictions) -> np.ndarray:
+    """The scores as estimates of the label. A count's score already is one."""
+    task = scorer.run.task
+    if task.score_column == "citations":
+        return measured.scores
+    return np.array(list(map(task.interpreter(scorer.validation), measured.scores)))
+
+
+def _second_task(run: Run, papers: Sequence[Labelled]) -> dict[str, Any]:
+    found = {}
+    for task, validation in run.validations()[1:]:
+        measured = _predictions(run, task, papers)
+        if len(np.unique(measured.labels)) > 1:
+            scores = np.array(list(map(task.interpreter(validation), measured.scores)))
+            parts = {"test": dataclasses.replace(measured, scores=scores)}
+            found[task.name] = outcomes.summarise(task, parts, validation.labels.mean())
+    return found
+
+
+def _left_out(task: Task, papers: Sequence[Labelled]) -> dict[str, list[str]]:
+    reasons = collections.defaultdict(list)
+    for each in papers:
+        if task.label(each.row.paper) is None:
+            reasons[(task.has_classes and each.row.status) or "no label"].append(each.score.id)
+        elif each.score.error:
+            reasons[each.score.error].append(each.score.id)
+    return dict(reasons)
+
+
+def _trained_on(run: Run, papers: Sequence[Labelled], warnings: list[str]) -> dict[str, Any]:
+    """The papers that the run has seen, and its figure without them. Adds to `warnings`."""
+    task, seen = run.task, fingerprints.Seen(run.path)
+    if not seen:
+        warnings.append("Warning: this run is too old to tell which papers it was trained on.")
+        return {}
+    papers = [p for p in papers if task.label(p.row.paper) is not None and not p.score.error]
+    splits = [seen.split(each.keys) for each in papers]
+    found: dict[str, Any] = {
+        split: [each.score.id for each, its in zip(papers, splits, strict=True) if its == split]
+        for split in ("train", "validation")
+    }
+    if any(found.values()):
+        said = (
+            f"Warning: the run was trained on {len(found['train']):,} of these {len(papers):,} "
+            f"papers and tuned on {len(found['validation']):,}, which flatters every figure."
+        )
+        new = [each for each, its in zip(papers, splits, strict=True) if its in (None, "test")]
+        if rest := _headline(run, new):
+            found["without_them"] = rest
+            said += " On the other {n:,}, {name} is {value:.3f} ({:.3f} to {:.3f}).".format(
+                *rest["interval"],
+                n=rest["n"],
+                name=metrics.NAMES[task.headline],
+                value=rest[task.headline],
+            )
+        warnings.append(said)
+    return found
+
+
+def _headline(
+    run: Run, papers: Sequence[Labelled], among: Predictions | None = None
+) -> dict[str, Any]:
+    task, part = run.task, _predictions(run, run.task, papers).by_id()
+    if among:  # with the labels as they were rescaled for the whole table
+        rescaled = dict(zip(among.ids, among.labels, strict=True))
+        part = dataclasses.replace(part, labels=np.array([rescaled[i] for i in part.ids]))
+    if len(part.ids) < _MEASURABLE or len(np.unique(part.labels)) < 2:
+        return {}
+    value = float(task.metric(task.headline, part.labels, part.scores, part.cohorts))
+    interval = task.interval(task.headline, part.labels, [part.scores], part.cohorts)
+    return {"n": len(part.ids), task.headline: value, "interval": interval}
+
+
+def _by_group(
+    run: Run, papers: Sequence[Labelled], column: str, groups: Sequence[fairness.Group]
+) -> list[dict[str, Any]]:
+    members, outcome = collections.defaultdict(list), {g.name: g.as_json() for g in groups}
+    for each in papers:
+        members[each.group(column)].append(each)
+    among = None if run.task.has_classes else _predictions(run, run.task, papers)
+    return [
+        {"group": name, **_headline(run, own, among), **outcome.get(name, {})}
+        for name, own in sorted(members.items(), key=lambda item: (-len(item[1]), item[0]))
+    ]
+
+
+def _write(
+    out: Path,
+    scorer: Scorer,
+    papers: Sequence[Labelled],
+    measured: Predictions,
+    results: dict[str, Any],
+    cut_off: cutoffs.CutOff | None,
+    groups: Sequence[fairness.Group],
+    column: str,
+) -> None:
+    task = scorer.run.task
+    rows: list[list[Any]] = [[*scorer.columns[:-1], "label", "flagged"]]
+    for each in papers:
+        score, label = each.score.score, getattr(each.row.paper, task.column)
+        flagged = (
+            cut_off.flags(score, each.group(column)) if cut_off and score is not None else None
+        )
+        rows.append([*(rounded(each.score, name) for name in scorer.columns[:-1]), label, flagged])
+    # First, so that an interrupted evaluation's folder can be used again.
+    files.write_json(out / "results.json", results)
+    with files.writing_in(out):
+        sheets.write(out / "scores.csv", rows)
+        measured.write(out / "predictions.csv", as_classes=task.has_classes)
+        (out / "groups.csv").unlink(missing_ok=True)
+        if column and groups:
+            sheets.write(out / "groups.csv", fairness.sheet(groups))
+        outcomes.draw(task, measured, out / "plots")
+        plots.calibration(
+            results["calibration"], out / "plots" / "calibration.png", task.label_name
+        )

@@ -1,0 +1,63 @@
+"""The papers of a labelled table, each with a run's score."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from gestalt_jax import files
+from gestalt_jax.data import fingerprints, sources, tables
+from gestalt_jax.data.store import examples
+from gestalt_jax.data.tables import Layout, Row
+from gestalt_jax.errors import UserError
+from gestalt_jax.progress import bar
+from gestalt_jax.scoring import Score, Scorer
+
+
+@dataclasses.dataclass(frozen=True)
+class Labelled:
+    row: Row
+    score: Score
+    keys: fingerprints.Keys
+
+    def group(self, column: str) -> str:
+        return group_of(self.row.cells, column)
+
+
+def group_of(cells: Mapping[str, Any], column: str) -> str:
+    text = tables.cell_text(cells.get(tables.columns.key(column))).strip()
+    return tables.cells.group(text) or "(none)"
+
+
+def read(
+    table: str | Path, layout: Layout, labels: Sequence[str], group: str = "", cohort: str = ""
+) -> Iterator[Row]:
+    """The rows of a table that must have the first of the `labels`, and the `group` column."""
+    path = files.existing(table, "the table")
+    survey = tables.survey(path, layout, labels, [group, cohort])
+    if labels[0] not in survey.fields:
+        raise UserError(
+            f"{path} has no '{labels[0]}' column; name it with --column {labels[0]}=NAME "
+            f"(it has {tables.columns.listed(survey.header)})"
+        )
+    if group:
+        tables.columns.require(group, survey.header, path)
+    sources.report(survey.notes)
+    return tables.read(
+        path, ratings="rating" in labels, cohort=cohort, layout=layout, needed=labels
+    )
+
+
+def scored(scorer: Scorer, rows: Iterable[Row]) -> Iterator[Labelled]:
+    """The texts are dropped once they are scored, so that a large table fits in memory."""
+    for block in examples.blocks(bar(rows, "Scoring")):
+        scores = scorer.score_found(list(map(sources.as_reading, block)))
+        for row, score in zip(block, scores, strict=True):
+            yield slim(row, score)
+
+
+def slim(row: Row, score: Score) -> Labelled:
+    paper = dataclasses.replace(row.paper, abstract="", body="")
+    cells = {key: cell for key, cell in row.cells.items() if len(tables.cell_text(cell)) < 500}
+    light = dataclasses.replace(row, paper=paper, cells=cells)
+    return Labelled(light, dataclasses.replace(score, cells={}), fingerprints.of(row.paper))

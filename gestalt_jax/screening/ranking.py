@@ -1,0 +1,102 @@
+"""The sheet that `gestalt score` writes: one row for each paper, ranked and flagged on request."""
+
+import collections
+import dataclasses
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from gestalt_jax import files
+from gestalt_jax.data import tables
+from gestalt_jax.errors import UserError
+from gestalt_jax.experiment.runs import Run
+from gestalt_jax.progress import bar
+from gestalt_jax.scoring import Input, Score, Scorer, rounded
+from gestalt_jax.screening import cutoffs, fairness, labelled, sheets
+
+
+@dataclasses.dataclass(frozen=True)
+class Screening:
+    """What was written."""
+
+    run: Run
+    counts: Mapping[str, int]  # of the rows, and of those that failed, were warned or were flagged
+    first: list[Score]  # a few rows
+    failures: list[Score]  # a few rows, and every table that was refused
+    cut_off: cutoffs.CutOff | None
+    groups: list[fairness.Group]
+
+
+def screen(
+    run: Run | str | Path,
+    inputs: Sequence[Input],
+    out: str | Path = "scores.csv",
+    *,
+    max_loss: float | None = None,
+    rank: bool = False,
+    keep: Sequence[str] = (),
+    group: str = "",
+    per_group: bool = False,
+    past: str | Path | None = None,
+    columns: Mapping[str, str] | None = None,
+    encoding: str = "",
+    pdfs: str | Path = "",
+) -> Screening:
+    """Writes the sheet at `out`, and with a `group` its fairness table at `groups_path(out)`."""
+    scorer, out = Scorer(run), Path(out).expanduser()
+    given = [Path(each).expanduser() for each in (*inputs, past) if isinstance(each, str | Path)]
+    given.append(Path(scorer.run.config.data.path or scorer.run.path).expanduser())
+    sheets.check(out)
+    for path in (out, groups_path(out)) if group else (out,):
+        files.check_output(path, given)
+    cut_off, decided = None, None
+    if max_loss is not None:
+        layout = scorer.layout(columns, encoding)
+        cut_off, decided = cutoffs.with_past(scorer, max_loss, past, layout, group, per_group)
+    elif group or per_group or past:
+        raise UserError("--group, --per-group and --past are about a cut-off; add --max-loss=0.05")
+
+    kept = list({tables.columns.key(name): name for name in (*keep, group) if name}.values())
+    own = scorer.columns + ["flagged"] * bool(cut_off)
+    # A carried column must not pass for one of ours, such as `rating`.
+    header = own + [f"{name} (input)" if name.lower() in (*own, "rank") else name for name in kept]
+    counts = collections.Counter[str]()
+    first: list[Score] = []
+    failures: list[Score] = []
+    scored: list[tuple[str, float]] = []
+
+    def rows() -> Iterator[list[Any]]:
+        found = scorer.score(*inputs, columns=columns, encoding=encoding, pdfs=pdfs, keep=kept)
+        for row in bar(found, "Scoring"):
+            name, flagged = labelled.group_of(row.cells, group), None
+            if cut_off and row.score is not None:
+                flagged = cut_off.flags(row.score, name)
+                scored.extend([(name, row.score)] if group else [])
+            counts.update(
+                rows=1, failed=bool(row.error), warned=bool(row.warning), flagged=bool(flagged)
+            )
+            first.extend([row] if len(first) < 5 else [])
+            failures.extend([row] if row.whole_table or (row.error and len(failures) < 5) else [])
+            cells = [rounded(row, column) for column in scorer.columns]
+            yield [*cells, *[flagged] * bool(cut_off), *map(row.cell, kept)]
+
+    sheets.write(out, _ranked(header, list(rows())) if rank else itertools.chain([header], rows()))
+    groups = fairness.by_group(cut_off, scored, decided or [], group) if cut_off and scored else []
+    if groups:
+        sheets.write(groups_path(out), fairness.sheet(groups))
+    return Screening(scorer.run, counts, first, failures, cut_off, groups)
+
+
+def groups_path(out: Path) -> Path:
+    return out.with_name(f"{out.stem}.groups{out.suffix}")
+
+
+def _ranked(header: list[str], rows: list[list[Any]]) -> Iterator[list[Any]]:
+    """Best first. Equal scores share a rank, and papers without a score come last, without one."""
+    at = header.index("score")
+    rows.sort(key=lambda row: (row[at] is None, -(row[at] or 0)))
+    ranks: dict[float | None, int | None] = {None: None}
+    yield ["rank", *header]
+    for place, row in enumerate(rows, 1):
+        yield [ranks.setdefault(row[at], place), *row]

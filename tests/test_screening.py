@@ -1,0 +1,171 @@
+"""Ranking, cut-offs by group, evaluation on other papers, and cross-validation."""
+
+import csv
+import io
+import json
+
+import numpy as np
+import openpyxl
+import pytest
+from scipy import stats
+from sklearn.metrics import roc_auc_score
+
+import gestalt_jax
+from gestalt_jax import Scorer, load_config
+from tests.helpers import SMALL, read_csv, write_jsonl
+
+WORDS = ["the", "of", "we", "and", "kernel", "graph", "bound", "model", "tree", "noise", "loss"]
+
+
+def papers(seed, count):
+    """Good papers say "novel" more often, except in theory. Only a few are about robots."""
+    rng, rows = np.random.default_rng(seed), []
+    for number in range(count):
+        track = "robots" if number < 12 else "theory" if number % 3 == 0 else "vision"
+        accepted = bool(number % 2)
+        novel = rng.poisson(1 + 3 * (accepted and track != "theory"))
+        words = [*rng.choice(WORDS, 40), *["novel"] * novel, "the"]
+        row = {"id": f"{seed}-{number}", "title": f"Paper {number}", "abstract": " ".join(words)}
+        rows.append(row | {"accepted": accepted, "Track": track, "citations": int(novel)})
+    return rows
+
+
+@pytest.fixture(scope="module")
+def venue(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("venue")
+    splits = ["train", "train", "validation", "test"]
+    last = [row | {"split": splits[n // 6 % 4]} for n, row in enumerate(papers(0, 1200))]
+    write_jsonl(folder / "this.jsonl", papers(1, 900))
+    settings = {"data.path": write_jsonl(folder / "last.jsonl", last)}
+    gestalt_jax.train(load_config("tfidf:accept", settings), folder / "run")
+    return folder
+
+
+def test_a_ranked_sheet_carries_columns_and_keeps_text_as_text(tmp_path, venue, gestalt, refusal):
+    rows = [row | {"score": "mine"} for row in papers(2, 20)]
+    rows[3] |= {"title": "", "abstract": "", "Track": "=1+1"}
+    command = ["score", venue / "run", write_jsonl(tmp_path / "t.jsonl", rows), "--rank"]
+    for name in ("s.csv", "s.xlsx"):
+        gestalt(*command, "--keep=track", "--keep=score", f"--out={tmp_path / name}")
+    *scored, last = read_csv(tmp_path / "s.csv")
+    assert [row["rank"] for row in scored] == list(map(str, range(1, 20)))
+    assert (np.diff([float(row["score"]) for row in scored]) < 0).all()
+    assert {(r["id"], r["track"]) for r in scored} < {(r["id"], r["Track"]) for r in rows}
+    assert (last["rank"], last["track"], last["score (input)"]) == ("", "'=1+1", "mine")
+    *_, cell, _ = list(openpyxl.load_workbook(tmp_path / "s.xlsx").active.rows)[-1]
+    assert (cell.value, cell.data_type) == ("=1+1", "s")
+    assert "did you mean 'Track'" in refusal(*command, "--keep=Trak", f"--out={tmp_path / 'x.csv'}")
+
+
+def test_score_says_whom_a_cut_off_hurts(tmp_path, venue, gestalt):
+    command = ["score", venue / "run", venue / "this.jsonl", "--max-loss=0.1", "--group=Track"]
+    printed = gestalt(*command, f"--out={tmp_path / 's.csv'}")
+    assert "These lose clearly more than 10.0%: theory." in printed
+    assert "never a reason to reject" in printed
+    rows = read_csv(tmp_path / "s.csv")
+    for group in read_csv(tmp_path / "s.groups.csv"):
+        flags = [r["flagged"] == "True" for r in rows if group["group"] in (r["Track"], "(all)")]
+        assert (int(group["flagged"]), int(group["papers"])) == (sum(flags), len(flags))
+        exact = stats.binomtest(sum(flags), len(flags)).proportion_ci()
+        assert float(group["flagged_high"]) == pytest.approx(exact.high, abs=1e-4)
+
+
+def test_the_bound_holds_within_each_group_on_new_papers(tmp_path, venue, gestalt):
+    command = ["evaluate", venue / "run", venue / "this.jsonl", "--max-loss=0.1", "--group=Track"]
+
+    def lost(*flags):
+        printed = gestalt(*command, *flags, f"--out={tmp_path}")
+        return printed, {
+            g["group"]: float(g["good_lost_share"]) for g in read_csv(tmp_path / "groups.csv")
+        }
+
+    (_, shared), (printed, own) = lost(), lost("--per-group")
+    assert shared["theory"] > 0.2 > 0.08 > shared["vision"]
+    assert [own["theory"], own["vision"]] == pytest.approx([0.1, 0.1], abs=0.08)
+    assert own["robots"] == 0
+    assert "needs 9 good past papers, so none of their papers is flagged: robots." in printed
+
+
+def test_evaluating_the_test_split_repeats_the_runs_own_results(tmp_path, venue):
+    done = gestalt_jax.evaluate(venue / "run", venue / "last.jsonl", tmp_path, split="test")
+    ours, theirs = json.loads((tmp_path / "results.json").read_text()), done.run.results
+    assert ours["test"] == pytest.approx(theirs["test"])
+    assert ours["intervals"]["test"] == theirs["intervals"]["test"]
+    assert ours["warnings"] == []
+    assert sum(part["n"] for part in ours["calibration"]) == 300
+    assert {path.name for path in tmp_path.glob("plots/*")} == {"trade_off.png", "calibration.png"}
+    shown = gestalt_jax.compare([done.run])[0][1][-1][-1]
+    assert shown == "{:.3f} to {:.3f}".format(*ours["intervals"]["test"]["auc"])
+
+
+def test_papers_that_the_run_was_trained_on_are_found_under_new_ids(tmp_path, venue):
+    new, old = papers(3, 100), [row | {"id": f"x{n}"} for n, row in enumerate(papers(0, 12))]
+    table = write_jsonl(tmp_path / "t.jsonl", [*new, *old, {"title": "T", "accepted": "withdrawn"}])
+    results = gestalt_jax.evaluate(venue / "run", table, tmp_path / "out").results
+    assert results["trained_on"]["train"] == [row["id"] for row in old]
+    assert "trained on 12 of these 112" in results["warnings"][-1]
+    assert results["left_out"] == {"withdrawn": ["row-113"]}
+    scores = [row.score for row in Scorer(venue / "run").score(table)][:100]
+    expected = roc_auc_score([row["accepted"] for row in new], scores)
+    assert results["trained_on"]["without_them"]["auc"] == pytest.approx(expected)
+
+
+def test_a_regression_is_evaluated_too(tmp_path, venue, gestalt):
+    run = tmp_path / "run"
+    gestalt(
+        "--config=tfidf:citations", f"--config.data.path={venue / 'last.jsonl'}", f"--workdir={run}"
+    )
+    gestalt("evaluate", run, venue / "this.jsonl", "--group=Track", f"--out={tmp_path / 'out'}")
+    results = json.loads((tmp_path / "out" / "results.json").read_text())
+    assert results["test"]["r2"] > 0.8
+    assert [group["n"] for group in results["groups"]] == [592, 296, 12]
+
+
+def test_mistakes_in_screening(tmp_path, venue, refusal):
+    run, table, out = venue / "run", venue / "this.jsonl", f"--out={tmp_path / 'out'}"
+    unlabelled = write_jsonl(tmp_path / "t.jsonl", [{"title": "T", "abstract": "A"}])
+    assert "no 'accepted' column" in refusal("evaluate", run, unlabelled, out)
+    assert "is a run" in refusal("evaluate", run, table, f"--out={run}")
+    assert "no column 'area'" in refusal("evaluate", run, table, out, "--group=area")
+    assert "add --max-loss" in refusal("score", run, table, out, "--group=Track")
+    assert "needs --group" in refusal("score", run, table, out, "--max-loss=0.1", "--per-group")
+    shipped = ["score", "builtin:iclr", table, out, "--max-loss=0.1", "--group=Track"]
+    assert "--past=TABLE" in refusal(*shipped, "--per-group")
+
+
+def test_folds_test_each_paper_once_and_are_compared(tmp_path, gestalt):
+    rows = papers(4, 150)
+    rows.append(rows[0] | {"id": "copy"})
+    table = write_jsonl(tmp_path / "t.jsonl", rows)
+    pooled = [
+        gestalt_jax.train(load_config(name, {"data.path": table, "folds": 3}), tmp_path / name[:5])
+        for name in ("tfidf:accept", "ngram:accept")
+    ]
+    test = pooled[0].predictions("test")
+    assert sorted(test.ids) == sorted(row["id"] for row in rows)
+    assert pooled[0].results["test"]["auc"] == pytest.approx(
+        roc_auc_score(test.labels, test.scores)
+    )
+    folds = [gestalt_jax.open_run(path) for path in sorted(pooled[0].path.glob("folds/*"))]
+    for fold in folds:
+        tested = set(fold.predictions("test").ids)
+        assert not tested & set(fold.predictions("validation").ids)
+        assert ("copy" in tested) == ("4-0" in tested)
+        assert sum(fold.dataset["sizes"].values()) == len(rows)
+    paper = gestalt_jax.Paper("p", "T", "the novel kernel")
+    whole, *each = (next(Scorer(run).score(paper)).score for run in (pooled[0], *folds))
+    assert whole == pytest.approx(np.mean(each))
+    printed = gestalt("compare", *(run.path for run in pooled), "--format=csv")
+    compared = list(csv.DictReader(io.StringIO(printed[printed.index("table,") :])))
+    assert (compared[1]["n"], compared[-1]["against"]) == ("151", "tfidf")
+
+
+@pytest.mark.slow
+def test_a_network_is_cross_validated_and_reported_on(tmp_path, gestalt):
+    table, run = write_jsonl(tmp_path / "t.jsonl", papers(4, 90)), tmp_path / "run"
+    command = ["--config=awe:accept", f"--config.data.path={table}", f"--workdir={run}", *SMALL]
+    assert "in one of 3 folds" in gestalt(*command, "--config.folds=3", "--config.epochs=1")
+    assert "already finished" in gestalt(*command, "--config.folds=3", "--config.epochs=1")
+    gestalt("report", "--abstract=The novel tree.", f"--run={run}", f"--out={tmp_path / 'r.html'}")
+    low, high = gestalt_jax.open_run(run).results["intervals"]["test"]["auc"]
+    assert f"{low:.3f} to {high:.3f}" in (tmp_path / "r.html").read_text()
