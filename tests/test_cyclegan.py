@@ -1,7 +1,9 @@
 import json
 
+import flax.linen as nn
 import jax
 import numpy as np
+import optax
 import pytest
 from PIL import Image
 
@@ -47,6 +49,46 @@ def test_the_pool_fills_and_then_trades_half_the_time():
 def test_the_rate_is_flat_and_then_falls_to_zero():
     rates = [cycle.schedule(2e-4, 200)(step) for step in (0, 100, 150, 200)]
     np.testing.assert_allclose(rates, [2e-4, 2e-4, 1e-4, 0], atol=1e-9)
+
+
+def test_a_step_descends_the_papers_objective():
+    """Returning the page unchanged also lowers the cycle error, so that alone proves little."""
+
+    class Scale(nn.Module):
+        @nn.compact
+        def __call__(self, images):
+            return images * self.param("factor", nn.initializers.uniform(1), ())
+
+    objective = cycle.Objective(Scale(), Scale(), optax.sgd(1.0), 10.0, 5.0, pool_size=2)
+    before, good, bad = objective.create_state(KEY, (1, 1, 1)), 1.0, -0.6
+    batch = {
+        "good": np.full((1, 1, 1, 1), 255),
+        "bad": np.full((1, 1, 1, 1), 51),
+        "mask": np.ones(1),
+    }
+    after, _ = objective.train_step(before, batch, KEY, axis=None)
+
+    def factors(state, networks):
+        return np.array([state[networks][name]["params"]["factor"] for name in ("good", "bad")])
+
+    def generators_loss(make, judge):
+        fooling = (judge[0] * make[0] * bad - 1) ** 2 + (judge[1] * make[1] * good - 1) ** 2
+        round_trips = abs(make[0] * make[1] - 1) * (abs(good) + abs(bad))
+        return (
+            fooling + 10 * round_trips + 5 * (abs(make[0] * good - good) + abs(make[1] * bad - bad))
+        )
+
+    def discriminators_loss(make, judge):
+        on_reals = (judge[0] * good - 1) ** 2 + (judge[1] * bad - 1) ** 2
+        return (on_reals + (judge[0] * make[0] * bad) ** 2 + (judge[1] * make[1] * good) ** 2) / 2
+
+    both = [factors(before, networks) for networks in ("generators", "discriminators")]
+    for at, (networks, loss) in enumerate(
+        {"generators": generators_loss, "discriminators": discriminators_loss}.items()
+    ):
+        np.testing.assert_allclose(
+            factors(after, networks), both[at] - jax.grad(loss, at)(*both), 1e-4
+        )
 
 
 @pytest.mark.slow

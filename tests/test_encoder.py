@@ -5,6 +5,7 @@ import jax
 import numpy as np
 import pytest
 
+import gestalt_jax
 from gestalt_jax import Paper, Scorer, families, load_config
 from gestalt_jax.data.builders import synthetic
 from gestalt_jax.experiment import datasets
@@ -53,8 +54,16 @@ def test_it_learns_and_its_run_is_enough_to_score_with(tmp_path, settings, gesta
 
     page = tmp_path / "report.html"
     gestalt("report", pdfs.sample(tmp_path / "a.pdf"), f"--run={run.path}", f"--out={page}")
-    assert "What encoder attended to" in page.read_text()
-    assert len(set(re.findall(r"--a:([\d.]+)", page.read_text()))) > 1
+    _, attended = page.read_text().split("What encoder attended to")
+    shades = re.findall(r'--a:([\d.]+)">(.*?)</span>', attended, re.DOTALL)
+    (found,) = gestalt_jax.read(tmp_path / "a.pdf")
+    predictor = Scorer(run).predictor
+    chunks = predictor.evidence(found.paper, *predictor.read([found.paper]))["sentences"]
+    weights = np.array([chunk["weight"] for chunk in chunks])
+    darkness = np.array([float(shade) for shade, _ in shades])
+    assert darkness[weights.argmax()] == darkness.max() > 0
+    assert not darkness[weights < weights.mean()].any()
+    assert "We prove" in "".join(text for _, text in shades)
 
 
 @pytest.mark.slow

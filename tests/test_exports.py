@@ -103,6 +103,14 @@ def test_papers_without_a_decision_are_counted_and_still_scored(tmp_path, gestal
     assert scored == list(map(str, range(60)))
 
 
+def test_an_unreadable_pdf_keeps_its_path_and_its_label(tmp_path, gestalt):
+    scan, _ = pdfs.draw(tmp_path / "scan.pdf", pdfs.black), pdfs.sample(tmp_path / "good.pdf")
+    table = written(tmp_path, "t.csv", "pdf,accepted\nscan.pdf,yes\ngood.pdf,no\n")
+    gestalt("read", table, f"--out={tmp_path / 'read.jsonl'}")
+    first, _ = tables.read(tmp_path / "read.jsonl")
+    assert first.paper == Paper("scan.pdf", pdf=str(scan), accepted=True)
+
+
 def test_a_folder_of_pdfs_stands_in_for_a_column(tmp_path):
     names = ["017.pdf", "conf-paper18.PDF", "20/Submission/draft.pdf", "20/Supplementary/17.pdf"]
     paths = [pdfs.sample(tmp_path / "in" / name) for name in names]

@@ -4,10 +4,11 @@ import pytest
 from PIL import Image
 
 from gestalt_jax import families, load_config
-from gestalt_jax.evaluation import sliced_wasserstein
+from gestalt_jax.evaluation import baselines, sliced_wasserstein
 from gestalt_jax.experiment import datasets
 from gestalt_jax.generative.progan import Growth, draw, objective
 from gestalt_jax.models import progan
+from gestalt_jax.tasks import TASKS
 from gestalt_jax.training import checkpoints, wgan
 from tests.helpers import finish, flags, kill_after_checkpoint, start
 
@@ -27,6 +28,30 @@ def test_gradient_penalty_in_closed_form():
     np.testing.assert_allclose(penalty(0.5), (0.5 * norms - 1) ** 2, rtol=1e-5)
     slope = jax.grad(lambda scale: penalty(scale).sum())(0.5)
     assert slope == pytest.approx(np.sum(2 * (0.5 * norms - 1) * norms), rel=1e-5)
+
+
+def test_the_one_sided_penalty_lets_a_critic_turn_round():
+    images = np.ones((1, 1, 1, 1), "f4")
+
+    def penalty(slope, one_sided):
+        return wgan.gradient_penalty(lambda x: slope * x[:, 0, 0, 0], images, one_sided).item()
+
+    assert [penalty(slope, False) for slope in (-1, 0, 1, 3)] == pytest.approx(
+        [0, 1, 0, 4], abs=1e-4
+    )
+    assert [penalty(slope, True) for slope in (-1, 0, 1, 3)] == pytest.approx(
+        [0, 0, 0, 4], abs=1e-4
+    )
+
+
+def test_a_gan_that_ends_worse_than_it_began_says_so():
+    def warnings(distance):
+        return baselines.shortfalls(
+            TASKS["accept"], {"test": {"swd": distance, "swd_untrained": 225}}
+        )
+
+    assert "has not learnt" in warnings(307)[0]
+    assert not warnings(67)
 
 
 def test_the_penalty_differentiates_through_the_fast_convolution():

@@ -73,6 +73,18 @@ def test_data_prepared_afresh_is_still_the_stored_runs_data(release, name, capsy
     assert "already finished" in capsys.readouterr().out
 
 
+def test_a_run_on_a_table_keeps_the_defaults_that_it_began_with():
+    stored = ConfigDict(EXPECTED["configs"]["han_st:accept"], allow_dotted_keys=True)
+    again, changed = (
+        retuned.as_begun(load_config("han_st:accept", overrides), stored)
+        for overrides in ({}, {"learning_rate": 0.5})
+    )
+    assert (
+        runs.identity(again) == runs.identity(stored) != runs.identity(load_config("han_st:accept"))
+    )
+    assert (again.data.options.raw, changed.learning_rate) == (True, 0.5)
+
+
 @pytest.mark.parametrize("name", record.RUNS)
 def test_cache_keys_and_default_workdirs_are_unchanged(release, name):
     settings, stored = load_config(*record.RUNS[name]), open_run(f"runs/{name}")

@@ -40,7 +40,9 @@ def read(inputs: Sequence[Path], out: Path, **layout: Any) -> None:
 
 def _row(found: gestalt_jax.Reading | Unreadable) -> dict[str, Any]:
     if isinstance(found, Unreadable):
-        return _row(gestalt_jax.Reading(gestalt_jax.Paper(found.id))) | {"error": found.reason}
+        pdf = found.cells.get("pdf")  # a page model can still use a PDF that has no text
+        paper = gestalt_jax.Paper(found.id, pdf=str(pdf) if isinstance(pdf, Path) else "")
+        return _row(gestalt_jax.Reading(paper, cells=found.cells)) | {"error": found.reason}
     paper = found.paper
     row = {part: getattr(paper, part) for part in ("id", "title", "abstract", "body", "pdf")}
     row |= {"pages": found.pages, "structure": found.structure, "warning": found.warning}

@@ -82,7 +82,7 @@ def _merged(given: Reading, found: Reading | Unreadable) -> Reading | Unreadable
         doubt = f"Its PDF was not read: {found.reason}."
         if _has_text(paper):
             return dataclasses.replace(given, doubts=(*given.doubts, doubt))
-        return dataclasses.replace(found, cells=given.cells)
+        return dataclasses.replace(found, cells={**given.cells, "pdf": Path(paper.pdf)})
     if _has_text(paper):
         return dataclasses.replace(found, paper=paper, doubts=given.doubts, cells=given.cells)
     title, abstract, body = paper.title or found.paper.title, found.paper.abstract, found.paper.body

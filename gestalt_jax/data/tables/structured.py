@@ -1,5 +1,6 @@
 """Tables whose every row names its columns: JSON Lines, JSON, OpenReview's notes, and Parquet."""
 
+import functools
 import itertools
 import json
 import re
@@ -69,10 +70,11 @@ def _records(items: Iterator[_Item], layout: Layout, path: Path) -> Iterator[Rec
     if first and openreview_notes.is_note(first[0][1]) and "title" not in first[0][1]:
         yield from _notes(items, path)
         return
+    repeated = functools.lru_cache(64)(layout.repeated)
     for place, value, fault in items:
         if isinstance(value, _Object):
             header, values = [key for key, _ in value.pairs], [each for _, each in value.pairs]
-            yield Record(place, header, values, layout.repeated(header))
+            yield Record(place, header, values, repeated(tuple(header)))
         else:
             yield Record(place, fault=fault or "expected one JSON object for each paper")
 
