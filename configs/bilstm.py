@@ -30,6 +30,7 @@ SETTINGS = {
     "learning_rate":        0.005,
     "warmup_epochs":        (0.0,      0.0,        0.0,     0.3,        0.3),
     "clip_norm":            (0.0,      0.0,        0.0,     1.0,        1.0),
+    "embedding_decay":      (0.0,      0.0,        0.0,     0.0,        0.0),
     "patience":             (0,        0,          0,       2,          2),
     "start_at_baseline":    (False,    False,      False,   True,       True),
     "yearly_weight":        (None,     None,       None,    1.0,        1.0),

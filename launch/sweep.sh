@@ -1,17 +1,19 @@
-# Sourced by best.sh and the table_*.sh scripts. They all take:
+# Sourced by best.sh and the table_*.sh and ask_*.sh scripts. They all take:
 #   --table=FILE       your own table, in place of the paper's datasets
 #   --out=DIR          where the runs go (default runs/paper); the scripts share runs there
 #   --seeds="0 1 2"
-#   --config.KEY=VALUE passed to every run that has the key
+#   --config.KEY=VALUE passed to every network; data.path, data.options and data.max_characters to all
+#   --glove=FILE       GloVe's vectors for the networks that read words (default: from the hub)
 # Finished runs are skipped and unfinished ones resumed, so repeat a command to continue it.
 set -euo pipefail
-table='' out=runs/paper seeds='0 1 2' format=text
+table='' out=runs/paper seeds='0 1 2' format=text vectors=''
 overrides=() data_overrides=() finished=()
 for argument in "$@"; do
   case $argument in
     --table=*) table=${argument#*=} ;;
     --out=*) out=${argument#*=} ;;
     --seeds=*) seeds=${argument#*=} ;;
+    --glove=*) vectors=${argument#*=} ;;
     --format=*) format=${argument#*=} ;;
     --config.data.path=* | --config.data.options.*=* | --config.data.max_characters=*)
       data_overrides+=("$argument") ;;
@@ -26,6 +28,13 @@ source "$(dirname "${BASH_SOURCE[0]}")/env.sh"
 
 gestalt() { "$python" -m gestalt_jax.main "$@"; }
 
+needs_table() {
+  if [ -z "$table" ]; then
+    echo "error: this needs --table=FILE" >&2
+    exit 2
+  fi
+}
+
 # datasets OWN PAPER...: the variant for a user's table, or else the paper's variants.
 datasets() {
   if [ -n "$table" ]; then variants=("$1"); else variants=("${@:2}"); fi
@@ -36,8 +45,11 @@ sweep() {
   local name=$1 config=$2 variant seed workdir its_seeds=$seeds
   local flags=("${@:3}" ${data_overrides[@]+"${data_overrides[@]}"})
   [ -z "$table" ] || flags+=("--config.data.path=$table")
-  if [ "$config" = tfidf ]; then
-    its_seeds=0 # it draws no random numbers
+  if [[ -n $vectors && $config =~ ^(awe|bilstm|han|han_st|joint)$ ]]; then
+    flags+=("--config.data.glove=$vectors")
+  fi
+  if [[ $config =~ ^(tfidf|ngram|structure)$ ]]; then
+    its_seeds=0 # these draw no random numbers
   else
     flags+=(${overrides[@]+"${overrides[@]}"})
   fi

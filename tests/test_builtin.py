@@ -228,6 +228,7 @@ def test_departures_are_named_against_the_nearest_corpus():
         assert re.fullmatch(r"References: 3, where 8 in 10 have \d+ to \d+\.", said)
 
 
+@pytest.mark.slow
 def test_the_structure_model_finds_and_names_the_planted_figure(trained):
     run = trained("structure", {"data.options.papers": 60})
     weights = json.loads((run.path / "structure.json").read_text())["measures"]

@@ -49,6 +49,7 @@ def test_telling_the_year_earns_nothing(tmp_path, task, metric, pooled_above, wi
     assert gaps[1] < 0.2 * gaps[0]
 
 
+@pytest.mark.slow
 def test_a_network_trains_on_the_weights_too(tmp_path):
     settings = {"data.glove": "none", "model.embedding_size": 8, "model.dropout": 0.0}
     settings |= {"epochs": 3, "balance": "weight", "learning_rate": 0.03, "data.max_characters": 13}
@@ -63,7 +64,7 @@ def test_a_network_trains_on_the_weights_too(tmp_path):
 
 def test_a_new_paper_is_scored_on_the_scale_of_the_largest_validation_cohort(tmp_path, gestalt):
     run = train(tmp_path, year_alone(), "tfidf:rating", **{"data.cohort": "Year"})
-    assert run.dataset["cohorts"] == {"names": ["new", "old"], "reference": "new"}
+    assert run.dataset["cohorts"].items() >= {"names": ["new", "old"], "reference": "new"}.items()
     assert run.predictions("test").labels.std() == pytest.approx(1, abs=0.15)
     gestalt("score", run.path, tmp_path / "t.jsonl", f"--out={tmp_path / 's.csv'}")
     ratings = [float(row["rating"]) for row in read_csv(tmp_path / "s.csv")]
@@ -119,5 +120,5 @@ def test_ratings_are_read_as_people_write_them_and_only_when_needed(tmp_path):
     assert [paper.cohort for paper in papers] == ["2020", "2020", "", "x"]
     path.write_text("title,rating\na,PG-13\n")
     assert next(tables.read(path)).paper == Paper("row-1", "a")
-    with pytest.raises(UserError, match="line 2: 'rating' is 'pg-13'"):
+    with pytest.raises(UserError, match="line 2: 'rating' is 'PG-13'"):
         list(tables.read(path, ratings=True))

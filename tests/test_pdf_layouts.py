@@ -238,6 +238,9 @@ def test_a_control_code_is_a_ligature_in_text_and_a_greek_letter_in_mathematics(
     assert words._letters("ba\x0fe", "CMR10", 4) == "baffle"
     assert words._letters("\x0f", "CMMI10", 5) == "ε"
     assert words._letters("\x0f", "CMSY10", 1) == "•"
+    assert words._letters("ǫ", "CMMI6", 1) == "ε"
+    assert words._letters("\x8ce\x82", "LinLibertineT", 3) == "Theff"
+    assert words._letters("e\x82ect", "Other", 5) == "e\ufffdect"
 
 
 @pytest.mark.parametrize("renderer", ["pdfium", "poppler"])

@@ -9,6 +9,7 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
+from flax.traverse_util import unflatten_dict
 from ml_collections import ConfigDict
 
 import gestalt_jax
@@ -74,7 +75,7 @@ def test_data_prepared_afresh_is_still_the_stored_runs_data(release, name, capsy
 
 
 def test_a_run_on_a_table_keeps_the_defaults_that_it_began_with():
-    stored = ConfigDict(EXPECTED["configs"]["han_st:accept"], allow_dotted_keys=True)
+    stored = ConfigDict(unflatten_dict(EXPECTED["configs"]["han_st:accept"], "."))
     again, changed = (
         retuned.as_begun(load_config("han_st:accept", overrides), stored)
         for overrides in ({}, {"learning_rate": 0.5})
@@ -95,7 +96,7 @@ def test_cache_keys_and_default_workdirs_are_unchanged(release, name):
 def test_shipped_configs_keep_their_keys_and_values():
     for spec, expected in EXPECTED["configs"].items():
         # A retuned default is put back for a run that was begun with the former one.
-        stored = ConfigDict(expected, allow_dotted_keys=True)
+        stored = ConfigDict(unflatten_dict(expected, "."))
         found = config.flatten(config.as_dict(retuned.as_begun(load_config(spec), stored)))
         typed = [{key: repr(each[key]) for key in expected} for each in (found, expected)]
         assert typed[0] == typed[1], spec
@@ -108,6 +109,8 @@ def test_every_name_imports_from_its_old_path_and_takes_its_old_arguments():
             thing = functools.reduce(getattr, name.split("."), importlib.import_module(module))
             now = record.parameters(thing) if before else []
             if before and not {"arguments", "args"} & {*now, *before}:
+                if before[-2:] == ["parent", "name"]:  # Flax appends them, as keywords
+                    before = before[:-2]
                 kept = [renamed.get(each, each) for each in before]
                 assert now[: len(before)] in (before, kept), (module, name)
 

@@ -81,3 +81,18 @@ def test_pdfs_are_relative_to_the_table(tmp_path):
 def test_a_faulty_table_names_its_cause(tmp_path, name, content, message):
     with pytest.raises(UserError, match=message):
         read(tmp_path, name, content)
+
+
+@pytest.mark.parametrize(
+    ("cell", "count"),
+    [
+        ("1,200", 1200),
+        ("12,345,678", 12345678),
+        ("1,200.5", 1200.5),
+        ("2,5", 2.5),
+        ("0.125", 0.125),
+    ],
+)
+def test_a_comma_before_three_digits_marks_thousands(tmp_path, cell, count):
+    (row,) = read(tmp_path, "t.csv", f'title,citations\nA\xa0title,"{cell}"\n')
+    assert (row.paper.title, row.paper.citations) == ("A title", count)

@@ -17,7 +17,7 @@ OLD_BEHAVIOUR: dict[str, Any] = {
     **dict.fromkeys(("warmup_epochs", "clip_norm", "model.embedding_scale"), 0.0),
     **{f"data.columns.{field}": "" for field in FIELDS},
     **{"data.cohort": "", "data.options.raw": True, "yearly_weight": 1.0},
-    **{"model.fusion_dropout": 0.0, "penalty": "two_sided"},
+    **{"model.fusion_dropout": 0.0, "embedding_decay": 0.0, "penalty": "two_sided"},
 }
 # Its defaults that have changed since, by config and variant.
 FORMER_DEFAULTS: dict[str, dict[str, Any]] = {

@@ -55,9 +55,9 @@ def is_hub_name(source: str) -> bool:
 def from_hub(repository: str, filenames: Sequence[str], remedy: str) -> Path:
     """The first of these files that the repository has."""
     import huggingface_hub
+    from huggingface_hub import errors
 
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
-    errors = huggingface_hub.errors
     for filename in filenames:
         try:
             return Path(huggingface_hub.hf_hub_download(repository, filename))

@@ -31,6 +31,6 @@ def shortfalls(task: Task, results: dict[str, Any]) -> list[str]:
     if test.get("accuracy", 1) < baseline.get("accuracy", 0) - 0.01:
         return [
             f"Warning: at a score of 0.5 its accuracy, {test['accuracy']:.3f}, is worse than the "
-            f"majority baseline's {baseline['accuracy']:.3f}. Use the calibrated score."
+            f"majority baseline's {baseline['accuracy']:.3f}. Trust only its ranking."
         ]
     return []

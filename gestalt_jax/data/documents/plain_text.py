@@ -38,7 +38,7 @@ def _pieces(paragraph: str) -> Iterator[str]:
 def read_markdown(path: Path) -> list[Block]:
     from markdown_it import MarkdownIt
 
-    text, found = files.read_text(path), []
+    text, found = files.read_text(path).replace("\xa0", " "), []
     if front := re.match(r"---\n(.*?)\n(---|\.\.\.)\n", text, re.DOTALL):
         found, text = _front_matter(front[1], path), text[front.end() :]
     tokens = MarkdownIt("commonmark").enable("table").parse(text)

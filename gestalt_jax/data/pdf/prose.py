@@ -131,4 +131,6 @@ def _is_compound(head: str, tail: str, words: frozenset[str]) -> bool:
     head, tail = head.lower(), tail.lower()
     if _ENDINGS.fullmatch(tail) or len(tail) < 3:
         return False
+    if len(head) > 6 and head.endswith("ly") and tail.endswith("ed"):
+        return True  # as in automatically-detected
     return head in _NOT_FIRST_SYLLABLES or (min(len(head), len(tail)) > 4 and {head, tail} <= words)

@@ -19,7 +19,11 @@ from pypdfium2 import raw
 # Old TeX fonts leave their ligatures at control codes, where TeX's maths fonts have Greek letters.
 _LIGATURES = dict(zip(b"\x0b\x0c\x0e\x0f", ("ff", "fi", "ffi", "ffl"), strict=True))
 _LIGATURES |= dict(zip(range(0x1B, 0x20), ("ff", "fi", "fl", "ffi", "ffl"), strict=True))
+# ACM's template leaves those of its font, Libertine, without a meaning at these codes.
+_LIBERTINE = dict(zip(range(0x80, 0x85), ("fi", "ffi", "ff", "fl", "ffl"), strict=True))
+_LIBERTINE |= dict(zip(range(0x89, 0x8D), ("ft", "tt", "Qu", "Th"), strict=True))
 _GREEK = dict(zip(range(0x0B, 0x20), "αβγδεζηθικλμνξπρστυφχ", strict=True))
+_GREEK[ord("ǫ")] = "ε"  # as Ghostscript names it
 _SYMBOLS = {0x0E: "∘", 0x0F: "•", 0x11: "≡", 0x14: "≤", 0x15: "≥", 0x18: "∼", 0x19: "≈"}
 _MATHS_LETTERS = re.compile(r"cmmi|mathitalic|mathmi|(tx|px|ec|eur)mi|mtmi", re.IGNORECASE)
 _MATHS_SYMBOLS = re.compile(r"cmb?sy|cmex|ms[ab]m|mathsym|mathext|[tp]x(sy|ex)|mtsy", re.IGNORECASE)
@@ -160,16 +164,17 @@ def _runs(text: pdfium.PdfTextPage) -> Iterator[tuple[str, int, int, bool, Ink]]
 
 
 def _letters(piece: str, font: str, word_length: int) -> str:
-    if piece.isprintable():
+    if piece.isprintable() and "ǫ" not in piece:
         return piece
-    table = _LIGATURES if word_length > 1 else {}
-    table = (
-        _GREEK
-        if _MATHS_LETTERS.search(font)
-        else _SYMBOLS
-        if _MATHS_SYMBOLS.search(font)
-        else table
-    )
+    table: dict[int, str] = {}
+    if _MATHS_LETTERS.search(font):
+        table = _GREEK
+    elif _MATHS_SYMBOLS.search(font):
+        table = _SYMBOLS
+    elif word_length > 1:
+        # Any other unnamed letter is marked, so that the reading gets a warning.
+        table = dict.fromkeys(range(0x80, 0xA0), "\ufffd") if re.search("[a-z]", piece) else {}
+        table |= _LIGATURES | (_LIBERTINE if font.startswith("LinLibertine") else {})
     piece = piece.translate(table | dict.fromkeys(map(ord, _LINE_END_HYPHENS + "\xad"), "-"))
     # Joins the surrogate pairs in which PDFium gives letters beyond the first plane.
     piece = piece.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

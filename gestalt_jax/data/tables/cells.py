@@ -21,8 +21,10 @@ _NO_LABEL = {
         r"|probably (accept|reject)|with the unknown .*"
     ),
 }
-_COUNT = re.compile(r"(\d{1,12}|[1-9]\d{0,2}(?:[,\s'’]\d{3}){1,3})(?:[.,](\d+))?")
-_RATING = re.compile(r"([-+−]?\d{1,3}(?:[.,]\d+)?)(?:\s*:\s*[a-z].*)?")  # also "6: weak accept"
+_COUNT = re.compile(r"([1-9]\d{0,2}(?:[,\s'’]\d{3}){1,3}|\d{1,12})(?:[.,](\d+))?")
+_RATING = re.compile(
+    r"([-+−]?\d{1,3}(?:[.,]\d+)?(?:e[-+]?0?\d)?)(?:\s*:\s*[a-z].*)?"
+)  # also "6: weak accept"
 _SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("validation", "valid", "val", "dev", "development"), "validation"),
@@ -106,6 +108,7 @@ def prose(text: str) -> str:
     if "<" in text and (bare := _TAG.sub(replaced, _HEADING.sub("", text))) != text:
         text = re.sub(r"[ \t]+", " ", bare).strip()
     text = re.sub(r"&(#x?[\da-fA-F]{1,6}|\w{2,8});", lambda entity: html.unescape(entity[0]), text)
+    text = text.replace("\xa0", " ").strip()
     return (
         "" if len(text) < 50 and (text.lower() in MISSING or _PLACEHOLDER.fullmatch(text)) else text
     )

@@ -37,7 +37,7 @@ def _find_header(lines: list[str], layout: Layout, path: Path) -> tuple[int, str
         splits = (
             ([cell.strip().strip('"') for cell in line.split(s)], s) for s in columns.SEPARATORS
         )
-        return max(splits, key=lambda split: len(layout.resolve(split[0])))
+        return max(splits, key=lambda split: (len(layout.resolve(split[0])), len(split[0])))
 
     splits = [best_split(line[:20_000]) for line in lines]
     if (index := layout.header_at([cells for cells, _ in splits])) is None:

@@ -44,16 +44,15 @@ def read_json_lines(path: Path, layout: Layout) -> Iterator[Record]:
 
 
 def _parsed(number: int, text: str | None) -> _Item:
+    place = f"line {number}"
     if text is None:
-        return f"line {number}", None, records.TOO_LONG
+        return place, None, records.TOO_LONG
     try:
-        return f"line {number}", json.loads(text, **_OPTIONS), ""
+        return place, json.loads(text, **_OPTIONS), ""
     except (json.JSONDecodeError, RecursionError) as error:
-        return (
-            f"line {number}",
-            None,
-            f"malformed JSON ({getattr(error, 'msg', 'nested too deeply')})",
-        )
+        cause = getattr(error, "msg", "nested too deeply")
+        hint = "; an array's file name must end in .json" * (text.strip() == "[")
+        return place, None, f"malformed JSON ({cause}){hint}"
 
 
 def read_json(path: Path, layout: Layout) -> Iterator[Record]:
