@@ -5,6 +5,7 @@ source "$(dirname "$0")/sweep.sh"
 needs_table
 text=(--config.data.cohort=cohort --config.data.clean=true --config.data.max_characters=4000)
 network=("${text[@]}" --config.yearly_weight=0.8 --config.batch_size=64 --config.epochs=2)
+network+=(--config.model.embedding_size=50)
 
 datasets rating
 sweep tfidf tfidf "${text[@]}"

@@ -17,14 +17,20 @@ OLD_BEHAVIOUR: dict[str, Any] = {
     **dict.fromkeys(("warmup_epochs", "clip_norm", "model.embedding_scale"), 0.0),
     **{f"data.columns.{field}": "" for field in FIELDS},
     **{"data.cohort": "", "data.options.raw": True, "yearly_weight": 1.0},
-    **{"model.fusion_dropout": 0.0, "embedding_decay": 0.0, "penalty": "two_sided"},
+    **{"model.fusion_dropout": 0.0, "penalty": "two_sided"},
 }
+_PAGES = {"model.weights": "timm/resnet18.a1_in1k", "regression_loss": "mae", "average_decay": 0.0}
+_RESNET = _PAGES | {"epochs": 50, "decay_epochs": 10, "optimizer": "sgd", "learning_rate": 0.001}
+_WORDS = {"model.hidden_size": 100, "learning_rate": 0.005, "regression_loss": "mae"}
+_WORDS |= {"data.vocabulary_size": 10_000}
+_WORD_MODELS, _TABLES = ("awe", "bilstm", "han", "han_st"), ("accept", "citations")
 # Its defaults that have changed since, by config and variant.
 FORMER_DEFAULTS: dict[str, dict[str, Any]] = {
-    **{
-        f"{name}:cvpg": {"data.mask": "margins"}
-        for name in ("resnet18", "joint", "progan", "cyclegan")
-    },
+    **{f"{n}:cvpg": {"data.mask": "margins"} for n in ("resnet18", "joint", "progan", "cyclegan")},
+    **{f"{n}:accept": _WORDS | {"model.dropout": 0.5, "balance": "resample"} for n in _WORD_MODELS},
+    **{f"{n}:citations": _WORDS | {"model.dropout": 0.2} for n in _WORD_MODELS},
+    **{f"resnet18:{variant}": _RESNET for variant in _TABLES},
+    **{f"joint:{variant}": _PAGES | {"pretrained_learning_rate": 0.0001} for variant in _TABLES},
 }
 
 

@@ -77,8 +77,6 @@ def _optimizer(config: ConfigDict, steps_per_epoch: int) -> optax.GradientTransf
     optimizer = supervised.make_optimizer(
         config.optimizer, rate, decay_steps, warmup_steps, config.get("clip_norm", 0)
     )
-    if strength := config.get("embedding_decay"):
-        optimizer = supervised.with_embedding_decay(optimizer, strength)
     if "pretrained_learning_rate" not in config:
         return optimizer
     return supervised.gentler_on_pretrained(optimizer, config.pretrained_learning_rate / rate)

@@ -42,18 +42,6 @@ def make_optimizer(
     return optax.chain(optax.clip_by_global_norm(clip_norm), optimizer) if clip_norm else optimizer
 
 
-def with_embedding_decay(
-    optimizer: optax.GradientTransformation, strength: float
-) -> optax.GradientTransformation:
-    """An L2 penalty on the word embeddings.
-
-    Adam moves a rare word as far as a common one, so that without it a network learns the
-    training papers by their rare words.
-    """
-    mask = functools.partial(jax.tree.map_with_path, lambda path, _: path[-1].key == "embedding")
-    return optax.chain(optax.add_decayed_weights(strength, mask), optimizer)
-
-
 def gentler_on_pretrained(
     optimizer: optax.GradientTransformation, share: float
 ) -> optax.GradientTransformation:

@@ -1,0 +1,43 @@
+"""Page models beside the page count, on all test papers and on the long ones.
+
+python -m benchmarks.page_counts TABLE RUN...
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import pypdfium2 as pdfium
+
+from gestalt_jax.data import tables as user_tables
+from gestalt_jax.experiment import runs
+from gestalt_jax.reports import comparison, tables
+from gestalt_jax.tasks import TASKS
+
+LONG = 10  # pages, so that a short paper's blank cells cannot tell
+
+
+def main(table: str, *given: str) -> None:
+    by_model = {}
+    for name, seeds in comparison.group_seeds(runs.open_distinct(given)).items():
+        parts = [run.predictions("test").by_id() for run in seeds]
+        by_model[name] = dict(zip(parts[0].ids, np.mean([p.scores for p in parts], 0), strict=True))
+    shared = set.intersection(*map(set, by_model.values()))
+    papers = [row.paper for row in user_tables.read(Path(table)) if row.paper.id in shared]
+    labels = np.array([paper.accepted for paper in papers], float)
+    pages = np.array([len(pdfium.PdfDocument(paper.pdf)) for paper in papers], float)
+    scores = {name: np.array([own[p.id] for p in papers]) for name, own in by_model.items()}
+
+    task, rows = TASKS["accept"], [["model", "papers", "n", "AUC", "less the page count's, paired"]]
+    for which, kept in (("all", pages > 0), (f"{LONG} pages or more", pages >= LONG)):
+        for name, own in {"page count": pages, **scores}.items():
+            low, high = task.interval("auc", labels[kept], [own[kept]], None)
+            figure = f"{task.metric('auc', labels[kept], own[kept]):.3f} ({low:.3f} to {high:.3f})"
+            gain = task.difference("auc", labels[kept], [own[kept], pages[kept]], None)
+            paired = "{:+.3f} ({:+.3f} to {:+.3f})".format(gain.value, *gain.interval)
+            rows.append([name, which, str(kept.sum()), figure, "" if own is pages else paired])
+    print(tables.text(rows))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
