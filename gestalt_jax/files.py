@@ -96,8 +96,11 @@ def check_output(path: Path, inputs: Iterable[Path], *, is_picture: bool = False
         if path.samefile(each) or is_paper_inside:
             raise UserError(f"writing {path} would destroy an input; choose another --out")
     with path.open("rb") as stream:
-        if stream.read(5) == b"%PDF-" and not is_picture:
-            raise UserError(f"writing {path} would destroy a PDF; choose another --out")
+        start = stream.read(20).lower()
+    is_ours = not start or start.startswith((b"id,score", b"rank,", b"group,", b"<!doctype"))
+    is_draft = suffix in (".txt", ".md", ".markdown") and not is_ours
+    if is_draft or (start.startswith(b"%pdf-") and not is_picture):
+        raise UserError(f"writing {path} would destroy a document; choose another --out")
     for folder in path.resolve().parents:
         is_run = all((folder / name).is_file() for name in ("run.json", "config.json"))
         if is_run and not is_picture:

@@ -39,6 +39,5 @@ if [ -n "$glove" ]; then
   sweep bilstm bilstm "--config.data.glove=$glove" --config.model.embedding_size=50 \
     --config.epochs=3 --config.regression_loss=mse
 fi
-gestalt blend "${finished[@]}" "--workdir=$out/$task/blend" >&2
-finished+=("$out/$task/blend")
+blend blend "${finished[@]}"
 summarise

@@ -64,4 +64,11 @@ sweep() {
   done
 }
 
+# blend NAME RUN...: one more row, which combines these runs.
+blend() {
+  local workdir=$out/${variants[0]}/$1
+  gestalt blend "${@:2}" "--workdir=$workdir" >&2
+  finished+=("$workdir")
+}
+
 summarise() { gestalt compare --by-dataset "--format=$format" "${finished[@]}"; }

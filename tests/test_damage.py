@@ -12,7 +12,7 @@ from gestalt_jax import files, load_config
 from gestalt_jax.data.store import cache
 from gestalt_jax.training import checkpoints
 from tests import pdfs
-from tests.helpers import SMALL, finish, sample_rows, saved, start, write_jsonl
+from tests.helpers import SMALL, finish, read_csv, sample_rows, saved, start, write_jsonl
 
 
 def truncate(path):
@@ -60,7 +60,8 @@ def test_a_run_without_its_weights_has_not_already_finished(run, refusal):
 
 def test_out_never_replaces_a_paper_or_a_part_of_a_run(tmp_path, run, table, refusal):
     paper, unnamed = pdfs.sample(tmp_path / "in" / "a.pdf"), pdfs.sample(tmp_path / "no-suffix")
-    targets = (paper, unnamed, run / "config.json", run / "validation.csv")
+    (tmp_path / "draft.md").write_text("# A draft")
+    targets = (paper, unnamed, tmp_path / "draft.md", run / "config.json", run / "validation.csv")
     before = [path.read_bytes() for path in targets]
     for target in targets:
         for command in (
@@ -70,6 +71,19 @@ def test_out_never_replaces_a_paper_or_a_part_of_a_run(tmp_path, run, table, ref
         ):
             assert "--out" in refusal(*command, f"--out={target}")
     assert [path.read_bytes() for path in targets] == before
+
+
+def test_out_never_replaces_a_table_of_papers_or_good_scores(
+    tmp_path, run, table, gestalt, refusal
+):
+    paper, out = pdfs.sample(tmp_path / "a.pdf"), f"--out={tmp_path / 's.csv'}"
+    for command in (["score", run], ["read"]):
+        assert "a table of papers" in refusal(*command, paper, f"--out={table}")
+    for _ in range(2):
+        gestalt("score", run, table, "--keep=title", out)
+    assert "does not exist" in refusal("score", run, tmp_path / "mistyped.csv", out)
+    assert len(read_csv(tmp_path / "s.csv")) == 60
+    assert "no row of" in refusal("score", run, table, tmp_path / "mistyped.csv", out)
 
 
 def test_a_run_that_failed_early_leaves_its_workdir_free(tmp_path, table, gestalt, refusal):

@@ -7,6 +7,7 @@ import json
 import random
 import tracemalloc
 
+import openpyxl
 import pytest
 
 from gestalt_jax import Paper, UserError, open_run
@@ -123,6 +124,8 @@ def test_a_folder_of_pdfs_stands_in_for_a_column(tmp_path):
     lacking, spare = tables.survey(table, layout).notes[1:]
     assert lacking.endswith(": 21.")
     assert spare == "1 PDFs there belong to no row: 17.pdf."
+    paths[2].unlink()  # its supplement does not stand in for it
+    assert not list(tables.read(table, layout=layout))[2].paper.pdf
 
 
 @pytest.mark.parametrize("encoding", ["windows-1252", "utf-16"])
@@ -158,6 +161,7 @@ def test_a_cell_that_looks_like_a_header_is_not_taken_for_it(tmp_path):
         ("<p>One &amp; two.</p><p>If a < b.</p>", "One & two. If a < b."),
         ("If a <b and c> d.", "If a <b and c> d."),
         ("[No abstract available]", ""),
+        ("a<b and c>d, <b>so</b>.", "a<b and c>d, so."),
         ("NaN", ""),
     ],
 )
@@ -241,3 +245,49 @@ def test_an_unknown_field_or_encoding_is_named(tmp_path):
     with pytest.raises(UserError, match="no field 'heading'"):
         tables.Layout({"heading": "x"})
     assert "is no encoding" in found_in(exports.start(tmp_path, PAPERS), encoding="nope")[0].reason
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ('id,title,abstract\n1,A,"One.\n2,B,Two.\nmore\n3,C,Of 12"\n4,D,Four.', "look like rows"),
+        ('id,title,abstract\nICML 1,A,"One.\nICML 2,B,Of 12"\nICML 3,C,Three.', "look like rows"),
+        ('title,abstract,track\nA,"One.,x\nB,Two.,y\nC,Of 12",y\nD,Four.,x', "look like rows"),
+        ("1,A,One.\nid,title,abstract\n2,B,Two.", "line 1 of t.csv: it stands above the header"),
+        ("id,title,abstract,\n1,Hello, world,One.", "past the last named column"),
+        ("id,title,abstract\n1,A,One.\nid,abstract,title\n2,Two.,B", "line 3: a second header"),
+        ("id,title,abstract\n1,A,One.\n1,B,Two.", "several rows have the id 1"),
+    ],
+)
+def test_a_valid_file_that_may_hide_or_shift_a_row_is_not_read_in_silence(tmp_path, text, said):
+    try:
+        notes = " ".join(tables.survey(written(tmp_path, "t.csv", text)).notes)
+    except UserError as refusal:
+        notes = str(refusal)
+    assert said in notes
+
+
+def test_a_sheet_of_reviews_is_not_taken_for_more_papers(tmp_path):
+    book = openpyxl.load_workbook(path := exports.cmt_xlsx(tmp_path, PAPERS))
+    reviews = book.create_sheet("Reviews")
+    for row in (["Paper ID", "Paper Title", "Summary"], [18, "Second", "Fine."]):
+        reviews.append(row)
+    book.save(path)
+    assert len(found_in(path)) == 3
+    assert "'Reviews' of Papers.xlsx: its papers are on" in tables.survey(path).notes[1]
+
+
+def test_read_keeps_a_tables_own_cells(tmp_path, gestalt):
+    row = '{"title": "T", "Pages": "11-22", "citations": 1.125, "Verdict": "Accept"}'
+    out = tmp_path / "read.jsonl"
+    gestalt("read", written(tmp_path, "t.jsonl", row), f"--out={out}", "--column=accepted=Verdict")
+    (again,) = tables.read(out)
+    assert (again.paper.citations, again.paper.accepted) == (1.125, True)
+    assert again.cells["pages (input)"] == "11-22"
+
+
+@pytest.mark.parametrize("title", ["Title, Abstract, and Body: A Study", "A Study"])
+def test_a_paper_in_a_text_file_is_not_taken_for_a_table(tmp_path, title):
+    text = f"{title}\n\nAbstract\t{'We count the herons. ' * 9}\n\n1 Introduction\n\nBirds."
+    (found,) = found_in(written(tmp_path, "p.txt", text))
+    assert found.paper.title == title

@@ -8,10 +8,14 @@ import numpy as np
 import openpyxl
 import pytest
 from scipy import stats
+from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 import gestalt_jax
 from gestalt_jax import Scorer, load_config
+from gestalt_jax.evaluation.common_scale import CommonScale
+from gestalt_jax.evaluation.predictions import Predictions
+from gestalt_jax.tasks import TASKS
 from tests.helpers import SMALL, read_csv, write_jsonl
 
 WORDS = ["the", "of", "we", "and", "kernel", "graph", "bound", "model", "tree", "noise", "loss"]
@@ -153,8 +157,7 @@ def test_folds_test_each_paper_once_and_are_compared(tmp_path, gestalt):
         assert ("copy" in tested) == ("4-0" in tested)
         assert sum(fold.dataset["sizes"].values()) == len(rows)
     paper = gestalt_jax.Paper("p", "T", "the novel kernel")
-    whole, *each = (next(Scorer(run).score(paper)).score for run in (pooled[0], *folds))
-    assert whole == pytest.approx(np.mean(each))
+    assert next(Scorer(pooled[0]).score(paper)).percentile > 50
     printed = gestalt("compare", *(run.path for run in pooled), "--format=csv")
     compared = list(csv.DictReader(io.StringIO(printed[printed.index("table,") :])))
     assert (compared[1]["n"], compared[-1]["against"]) == ("151", "tfidf")
@@ -169,3 +172,41 @@ def test_a_network_is_cross_validated_and_reported_on(tmp_path, gestalt):
     gestalt("report", "--abstract=The novel tree.", f"--run={run}", f"--out={tmp_path / 'r.html'}")
     low, high = gestalt_jax.open_run(run).results["intervals"]["test"]["auc"]
     assert f"{low:.3f} to {high:.3f}" in (tmp_path / "r.html").read_text()
+
+
+def test_folds_of_unlike_spread_still_give_a_cut_off_that_means_what_it_says():
+    rng, task, widths = np.random.default_rng(0), TASKS["accept"], [2, 0.01, 1, 0.02, 3]
+    merit = rng.normal(size=(6, 2000))  # of five parts, and of new papers
+
+    def scored(fold, part):
+        scores = expit(widths[fold] * (merit[part] + rng.normal(size=2000)))
+        return Predictions([f"{n:04}" for n in range(2000)], merit[part] > 0, scores)
+
+    validation, test = ([scored(k, (k + step) % 5) for k in range(5)] for step in (1, 0))
+    scale = CommonScale.fit(task, validation, test)
+    pooled = [scale.of_fold(k, part.scores) for k, part in enumerate(test)]
+    new = scale.mean([scored(k, 5).scores for k in range(5)])
+    for scores in (*pooled, new):
+        assert np.mean(scores < np.quantile(pooled, 0.1)) == pytest.approx(0.1, abs=0.025)
+
+
+def test_past_papers_are_known_by_their_text_and_not_their_ids(tmp_path, venue):
+    rows = papers(0, 1200)
+    renumbered = [row | {"id": other["id"]} for row, other in zip(rows, rows[::-1], strict=True)]
+    same, changed = (
+        gestalt_jax.screen(venue / "run", [], tmp_path / name, max_loss=0.1, past=past).cut_off
+        for name, past in {
+            "a": venue / "last.jsonl",
+            "b": write_jsonl(tmp_path / "t.jsonl", renumbered),
+        }.items()
+    )
+    assert changed.threshold == pytest.approx(same.threshold)
+
+
+def test_a_paper_counts_in_each_of_its_topics(tmp_path, venue):
+    rows = [row | {"topics": ["A", "B"][: 1 + n % 2]} for n, row in enumerate(papers(5, 20))]
+    table = write_jsonl(tmp_path / "t.jsonl", rows)  # and last year's table has no such column
+    done = gestalt_jax.screen(
+        venue / "run", [table], tmp_path / "s.csv", max_loss=0.1, group="topics"
+    )
+    assert [(g.name, g.flagged.total) for g in done.groups] == [("A", 20), ("B", 10), ("(all)", 20)]

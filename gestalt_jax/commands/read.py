@@ -8,6 +8,7 @@ from typing import Any
 
 import gestalt_jax
 from gestalt_jax import files
+from gestalt_jax.data import tables
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.progress import bar
 
@@ -16,6 +17,7 @@ def read(inputs: Sequence[Path], out: Path, **layout: Any) -> None:
     if out.suffix.lower() != ".jsonl":
         raise UserError(f"--out must end in .jsonl, and {out} does not")
     files.check_output(out, inputs)
+    tables.check_output(out)
     ids: set[str] = set()
     refused: list[str] = []
     counts: collections.Counter[str] = collections.Counter()
@@ -47,6 +49,12 @@ def _row(found: gestalt_jax.Reading | Unreadable) -> dict[str, Any]:
     row = {part: getattr(paper, part) for part in ("id", "title", "abstract", "body", "pdf")}
     row |= {"pages": found.pages, "structure": found.structure, "warning": found.warning}
     row["error"] = "" if paper.has_text else "no text"
-    return row | {
-        column: cell for column, cell in found.cells.items() if column and column not in row
-    }
+    cells = {column: _typed(cell) for column, cell in found.cells.items() if column}
+    if "structure" not in cells:  # otherwise they are from an earlier reading
+        cells |= {f"{c} (input)": cells[c] for c in ("pages", "warning", "error") if c in cells}
+    return row | {column: cell for column, cell in cells.items() if column not in row}
+
+
+def _typed(cell: Any) -> Any:
+    """A number stays one, since as text the dot in 1.125 would be ambiguous."""
+    return json.loads(cell) if isinstance(cell, tables.cells.Number) else cell

@@ -43,7 +43,7 @@ def _print_cut_off(done: ranking.Screening, out: Path, options: dict[str, Any]) 
         + f". In expectation this loses at most {done.cut_off.max_loss:.1%} of good papers, "
         f"if they are like the {'past' if from_past else 'validation'} papers."
     )
-    if threshold is not None:
+    if threshold is not None and not from_past:  # the past papers may include the test split
         test = done.run.predictions("test")
         lost, removed = triage.outcome(test.labels, test.scores, threshold)
         print(f"On the test split:\n  good papers lost {lost}\n  bad papers removed {removed}")

@@ -20,7 +20,7 @@ def of(paper: Paper) -> Keys:
     content = abstract if len(abstract) > 100 else title + abstract + paper.body[:2000]
     if paper.pdf and not (paper.abstract or paper.body):
         content = files.content_hash(Path(paper.pdf))
-    return _hash(content), _hash(title and f"{paper.id} {title}")
+    return _hash(content), _hash(f"{paper.id} {title or content}")
 
 
 def _hash(text: str) -> int:
@@ -52,3 +52,7 @@ class Seen:
         return next(
             (split for split, known in self._keys.items() if known.intersection(keys)), None
         )
+
+    def held_out(self, keys: Keys) -> bool:
+        """Whether the run has a score for this paper under this id, made without training on it."""
+        return any(keys[1] in self._keys.get(split, ()) for split in ("validation", "test"))

@@ -115,7 +115,8 @@ def _single_paper(
 ) -> Reading | Unreadable | None:
     """None if the file is a table."""
     if not path.exists():
-        return Unreadable(name, f"{path} does not exist")
+        is_table = tables.is_table(path) and suffix not in (".json", ".txt")
+        return Unreadable(name, f"{path} does not exist", whole_table=is_table)
     if suffix == ".json" and not _is_array(path):
         record = files.read_json(path, layout.encoding)
         if paper := parsed.from_json(name, record):

@@ -113,6 +113,8 @@ def _notices(
     counts = stats.contingency.crosstab(labels, having, levels=([0, 1], [False, True])).count
     suspect = stats.fisher_exact(counts).pvalue < 0.001 and max(shares) > 1.5 * min(shares)
     summary = f"in {shares[1]:.0%} of {names[1]} papers and {shares[0]:.0%} of {names[0]} ones"
+    if not suspect and max(shares) > 1.5 * min(shares):
+        summary += ", a gap that these papers are too few to confirm"
     shown = [
         papers[index].id for index in np.flatnonzero(having & (labels == np.argmax(shares)))[:3]
     ]

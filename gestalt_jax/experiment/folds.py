@@ -12,10 +12,12 @@ from gestalt_jax.data.store import cache
 from gestalt_jax.data.store.examples import Pooled
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import cohorts
+from gestalt_jax.evaluation.common_scale import CommonScale
 from gestalt_jax.evaluation.predictions import Predictions
 from gestalt_jax.experiment import datasets, outcomes
 from gestalt_jax.experiment.datasets import Dataset
 from gestalt_jax.experiment.runs import Run
+from gestalt_jax.families.folded import common_scale
 from gestalt_jax.tasks import TASKS, Task
 
 
@@ -68,10 +70,11 @@ def _recut(dataset: Dataset, task: Task, split_of: Mapping[str, str]) -> Dataset
 
 def finish(run: Run, folds: Sequence[Run]) -> None:
     """Gives the run its folds' pooled predictions."""
+    scale = common_scale(folds)
 
     def pooled(prefix: str) -> dict[str, Predictions]:
         return {
-            split: _joined([fold.predictions(prefix + split) for fold in folds])
+            split: _joined([fold.predictions(prefix + split) for fold in folds], scale)
             for split in outcomes.HELD_OUT
         }
 
@@ -79,11 +82,11 @@ def finish(run: Run, folds: Sequence[Run]) -> None:
     outcomes.finish(run, pooled(""), {"folds": len(folds)}, also)
 
 
-def _joined(parts: Sequence[Predictions]) -> Predictions:
+def _joined(parts: Sequence[Predictions], scale: CommonScale) -> Predictions:
     groups = [part.cohorts for part in parts if part.cohorts is not None]
     return Predictions(
         [paper_id for part in parts for paper_id in part.ids],
         np.concatenate([part.labels for part in parts]),
-        np.concatenate([part.scores for part in parts]),
+        np.concatenate([scale.of_fold(fold, part.scores) for fold, part in enumerate(parts)]),
         np.concatenate(groups) if groups else None,
     )

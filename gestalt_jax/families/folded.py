@@ -6,8 +6,14 @@ from typing import Any
 import numpy as np
 
 from gestalt_jax.data.paper import Paper
+from gestalt_jax.evaluation.common_scale import CommonScale
 from gestalt_jax.experiment.runs import Run, open_run
 from gestalt_jax.families import open_predictor
+
+
+def common_scale(folds: Sequence[Run]) -> CommonScale:
+    held_out = ([fold.predictions(split) for fold in folds] for split in ("validation", "test"))
+    return CommonScale.fit(folds[0].task, *held_out)
 
 
 class Folded:
@@ -15,14 +21,15 @@ class Folded:
 
     def __init__(self, run: Run) -> None:
         folders = (run.path / "folds" / str(fold) for fold in range(run.config.folds))
-        self.members = [open_predictor(open_run(folder)) for folder in folders]
+        folds = list(map(open_run, folders))
+        self.members, self.scale = list(map(open_predictor, folds)), common_scale(folds)
         self.reads_text = self.members[0].reads_text
 
     def read(self, papers: Sequence[Paper]) -> Sequence[Any]:
         return self.members[0].read(papers)
 
     def scores(self, examples: Sequence[Any]) -> np.ndarray:
-        return np.mean([member.scores(examples) for member in self.members], axis=0)
+        return self.scale.mean([member.scores(examples) for member in self.members])
 
     def warnings(self, example: Any) -> Iterator[str]:
         return self.members[0].warnings(example)

@@ -35,7 +35,7 @@ class Comparison:
 
     def summary(self) -> str:
         if not self.departures:
-            return f"within the usual range of {self.nearest} papers."
+            return f"most like {self.nearest} papers, with no large departure."
         return f"most like {self.nearest} papers. " + " ".join(self.departures)
 
 

@@ -7,8 +7,9 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
+from ml_collections import ConfigDict
 
-from gestalt_jax.data import fingerprints
+from gestalt_jax.data import fingerprints, tables
 from gestalt_jax.data.tables import Layout, Row
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import triage
@@ -29,8 +30,9 @@ class CutOff:
         """A group with too few past papers for the bound has no paper flagged."""
         return self.by_group.get(group, -math.inf) if self.threshold is None else self.threshold
 
-    def flags(self, score: float, group: str = "") -> bool:
-        return score < self.of(group)
+    def flags(self, score: float, groups: Sequence[str] = ("",)) -> bool:
+        """A paper of several groups gets their lowest cut-off, so that each group's bound holds."""
+        return score < min(map(self.of, groups))
 
 
 def choose(
@@ -39,11 +41,17 @@ def choose(
     """From the good `past` papers, or else the run's validation papers. `within` is a column."""
     scorer.check_cut_off(max_loss)
     if past is None:
-        return CutOff(max_loss, scorer.threshold(max_loss))
+        try:
+            return CutOff(max_loss, scorer.threshold(max_loss))
+        except UserError as too_few:
+            raise UserError(
+                f"{too_few}. For more papers, train with --config.folds=5 or give --past=TABLE"
+            ) from None
     good: dict[str, list[float]] = {}
     for each in past:
         if each.row.paper.accepted and each.score.score is not None:
-            good.setdefault(each.group(within) if within else "", []).append(each.score.score)
+            for name in each.groups(within) if within else [""]:
+                good.setdefault(name, []).append(each.score.score)
     needed = triage.papers_needed(max_loss)
     thresholds = {
         name: triage.safe_threshold(np.array(scores), max_loss)
@@ -77,14 +85,10 @@ def past_papers(
         # Last year's export need not have the columns that this year's was given.
         named = {**layout.usual_columns, **layout.columns}
         layout = Layout(encoding=layout.encoding, usual_columns=named, pdfs=layout.pdfs)
-    elif (
-        data.builder == "table"
-        and Path(data.path).expanduser().is_file()
-        and not scorer.run.is_shipped
-    ):
-        layout = Layout(encoding=data.get("encoding", ""), usual_columns=layout.usual_columns)
     else:
-        return None
+        layout = Layout(encoding=data.get("encoding", ""), usual_columns=layout.usual_columns)
+        if scorer.run.is_shipped or not seen or not _has_groups(data, layout, group):
+            return None
     held_out: dict[str, float] = {}
     for part in (scorer.validation, scorer.run.predictions("test")):
         held_out |= dict(zip(part.ids, part.scores.tolist(), strict=True))
@@ -95,11 +99,11 @@ def past_papers(
             keys = fingerprints.of(row.paper)
             if row.paper.accepted is None or any(key and key in without for key in keys):
                 continue
-            if row.paper.id in held_out and (seen.split(keys) or not table):
+            if row.paper.id in held_out and seen.held_out(keys):
                 found.append(labelled.slim(row, Score(row.paper.id, held_out[row.paper.id])))
-            elif not table or seen.split(keys) == "train":
+            elif seen.split(keys) == "train":
                 trained_on.append(row.paper.id)
-            else:
+            elif table or seen.split(keys):  # the run's own table may have changed since
                 yield row
 
     fresh = list(labelled.scored(scorer, new_papers()))
@@ -113,6 +117,16 @@ def past_papers(
     if table and not seen:
         _log.warning("Warning: this run is too old to tell which of them it was trained on.")
     return usable
+
+
+def _has_groups(data: ConfigDict, layout: Layout, group: str) -> bool:
+    """Whether the table that the run was trained on is still there, with decisions and `group`."""
+    try:
+        found = tables.survey(Path(data.path).expanduser(), layout)
+    except UserError:
+        return False
+    has_column = tables.columns.key(group) in map(tables.columns.key, found.header)
+    return data.builder == "table" and "accepted" in found.fields and has_column
 
 
 def with_past(

@@ -87,7 +87,7 @@ def evaluate(
         within = group if per_group or past else ""
         loss, plain = max_loss or USUAL_LOSS, dataclasses.replace(layout, pdfs="")
         cut_off, _ = cutoffs.with_past(scorer, loss, past, plain, within, per_group, own)
-        scored = [(p.group(group), p.score.score) for p in papers if p.score.score is not None]
+        scored = [(p.groups(group), p.score.score) for p in papers if p.score.score is not None]
         groups = fairness.by_group(cut_off, scored, papers, group)
         results["cut_off"] = {"max_loss": loss, **groups[-1].as_json()}
     if group:
@@ -220,7 +220,8 @@ def _by_group(
 ) -> list[dict[str, Any]]:
     members, outcome = collections.defaultdict(list), {g.name: g.as_json() for g in groups}
     for each in papers:
-        members[each.group(column)].append(each)
+        for name in each.groups(column):
+            members[name].append(each)
     among = None if run.task.has_classes else _predictions(run, run.task, papers)
     return [
         {"group": name, **_headline(run, own, among), **outcome.get(name, {})}
@@ -243,7 +244,7 @@ def _write(
     for each in papers:
         score, label = each.score.score, getattr(each.row.paper, task.column)
         flagged = (
-            cut_off.flags(score, each.group(column)) if cut_off and score is not None else None
+            cut_off.flags(score, each.groups(column)) if cut_off and score is not None else None
         )
         rows.append([*(rounded(each.score, name) for name in scorer.columns[:-1]), label, flagged])
     # First, so that an interrupted evaluation's folder can be used again.

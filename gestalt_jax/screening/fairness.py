@@ -30,22 +30,27 @@ class Group:
 
 
 def by_group(
-    cut_off: CutOff, scored: Iterable[tuple[str, float]], decided: Sequence[Labelled], column: str
+    cut_off: CutOff,
+    scored: Iterable[tuple[list[str], float]],
+    decided: Sequence[Labelled],
+    column: str,
 ) -> list[Group]:
     """The flagged share of the `scored` papers, and the losses among the `decided` ones.
 
-    `scored` has each paper's group and score. The last row is all groups together.
+    `scored` has each paper's groups and score. The last row is all groups together.
     """
     flags = collections.defaultdict[tuple[str, bool | None], list[bool]](list)
-    papers: list[tuple[str, bool | None, float]] = [(name, None, score) for name, score in scored]
+    papers: list[tuple[list[str], bool | None, float]] = [
+        (own, None, score) for own, score in scored
+    ]
     papers += [
-        (each.group(column), each.row.paper.accepted, each.score.score)
+        (each.groups(column), each.row.paper.accepted, each.score.score)
         for each in decided
         if each.row.paper.accepted is not None and each.score.score is not None
     ]
-    for name, label, score in papers:
-        for row in {name if column else EVERYONE, EVERYONE}:
-            flags[row, label].append(cut_off.flags(score, name))
+    for own, label, score in papers:
+        for row in {*(own if column else []), EVERYONE}:
+            flags[row, label].append(cut_off.flags(score, own))
     names = sorted(
         {name for name, _ in flags} - {EVERYONE}, key=lambda n: (-len(flags[n, None]), n)
     )

@@ -20,13 +20,16 @@ class Labelled:
     score: Score
     keys: fingerprints.Keys
 
-    def group(self, column: str) -> str:
-        return group_of(self.row.cells, column)
+    def groups(self, column: str) -> list[str]:
+        return groups_of(self.row.cells, column)
 
 
-def group_of(cells: Mapping[str, Any], column: str) -> str:
-    text = tables.cell_text(cells.get(tables.columns.key(column))).strip()
-    return tables.cells.group(text) or "(none)"
+def groups_of(cells: Mapping[str, Any], column: str) -> list[str]:
+    """A paper can be in several, as with HotCRP's list of topics, or "NLP; Vision" in a cell."""
+    cell = cells.get(tables.columns.key(column))
+    text = tables.cell_text([key for key in cell if cell[key]] if isinstance(cell, dict) else cell)
+    names = (tables.cells.group(name.strip()) for name in text.split(";"))
+    return list(dict.fromkeys(filter(None, names))) or ["(none)"]
 
 
 def read(
@@ -58,6 +61,9 @@ def scored(scorer: Scorer, rows: Iterable[Row]) -> Iterator[Labelled]:
 
 def slim(row: Row, score: Score) -> Labelled:
     paper = dataclasses.replace(row.paper, abstract="", body="")
-    cells = {key: cell for key, cell in row.cells.items() if len(tables.cell_text(cell)) < 500}
+    long = [
+        row.cells.get(part) for part in ("abstract", "body")
+    ]  # also under their columns' own names
+    cells = {key: cell for key, cell in row.cells.items() if cell not in long}
     light = dataclasses.replace(row, paper=paper, cells=cells)
     return Labelled(light, dataclasses.replace(score, cells={}), fingerprints.of(row.paper))

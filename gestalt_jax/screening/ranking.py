@@ -50,6 +50,14 @@ def screen(
     sheets.check(out)
     for path in (out, groups_path(out)) if group else (out,):
         files.check_output(path, given)
+        tables.check_output(path)
+    if (
+        out.exists()
+        and inputs
+        and all(isinstance(x, str | Path) for x in inputs)
+        and not any(map(Path.exists, given[: len(inputs)]))
+    ):
+        raise UserError(f"nothing could be scored: {inputs[0]} does not exist")
     cut_off, decided = None, None
     if max_loss is not None:
         layout = scorer.layout(columns, encoding)
@@ -58,21 +66,23 @@ def screen(
         raise UserError("--group, --per-group and --past are about a cut-off; add --max-loss=0.05")
 
     kept = list({tables.columns.key(name): name for name in (*keep, group) if name}.values())
-    own = scorer.columns + ["flagged"] * bool(cut_off)
+    ours = scorer.columns + ["flagged"] * bool(cut_off)
     # A carried column must not pass for one of ours, such as `rating`.
-    header = own + [f"{name} (input)" if name.lower() in (*own, "rank") else name for name in kept]
+    header = ours + [
+        f"{name} (input)" if name.lower() in (*ours, "rank") else name for name in kept
+    ]
     counts = collections.Counter[str]()
     first: list[Score] = []
     failures: list[Score] = []
-    scored: list[tuple[str, float]] = []
+    scored: list[tuple[list[str], float]] = []
 
     def rows() -> Iterator[list[Any]]:
         found = scorer.score(*inputs, columns=columns, encoding=encoding, pdfs=pdfs, keep=kept)
         for row in bar(found, "Scoring"):
-            name, flagged = labelled.group_of(row.cells, group), None
+            own, flagged = labelled.groups_of(row.cells, group), None
             if cut_off and row.score is not None:
-                flagged = cut_off.flags(row.score, name)
-                scored.extend([(name, row.score)] if group else [])
+                flagged = cut_off.flags(row.score, own)
+                scored.extend([(own, row.score)] if group else [])
             counts.update(
                 rows=1, failed=bool(row.error), warned=bool(row.warning), flagged=bool(flagged)
             )

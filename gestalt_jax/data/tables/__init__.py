@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import itertools
 import json
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -30,6 +31,7 @@ _ENCODING_REMEDY = (
     "--encoding=utf-16 (in training, --config.data.encoding)"
 )
 PLAIN = Layout()
+_SEPARATOR = re.compile(f"[{columns.SEPARATORS}]")
 _USUAL_LABELS = ("accepted", "citations")
 
 
@@ -56,17 +58,30 @@ def is_table(path: Path) -> bool:
     return _format(path) in _FORMATS
 
 
+def check_output(path: Path) -> None:
+    """Refuses to write over a table of papers. Those that gestalt wrote have an `error` column."""
+    try:
+        found = survey(path)
+    except UserError:
+        return
+    if set(found.fields) & set(columns.CONTENT) and "error" not in found.header:
+        raise UserError(f"writing {path} would destroy a table of papers; choose another --out")
+
+
 def has_header(path: Path, layout: Layout = PLAIN) -> bool:
     """Tells a table in a .txt file from a paper, which may have a line that says "Abstract"."""
     with files.open_text(path, layout.encoding, "replace") as stream:
         top = stream.read(100_000).replace("\0", "").splitlines()[: records.HEADER_WITHIN]
     top = [line.strip("\ufffd \t") for line in top if line.strip()]
-    for line in top:
-        named = layout.resolve(cell.strip('" ') for cell in re.split(r"[,\t;|]", line))
-        plain = set(named.values()) & set(COLUMNS)
-        if ("\t" in line and len(line) < 500 and plain) or (
-            len(named) > 1 and set(named) & set(columns.CONTENT)
-        ):
+    for line, following in itertools.zip_longest(top, top[1:]):
+        names = [cell.strip('" ') for cell in re.split(_SEPARATOR, line)]
+        named = layout.resolve(names)
+        has_fields = len(named) > 1 and set(named) & set(columns.CONTENT)
+        has_fields = has_fields or ("\t" in line and set(named.values()) & set(COLUMNS))
+        has_rows = (
+            not following or '"' in following or re.split(_SEPARATOR, following)[len(names) - 1 :]
+        )
+        if has_fields and (len(named) == len(names) or (has_rows and max(map(len, names)) < 100)):
             return True
     return bool(top) and top[0] in COLUMNS
 
@@ -79,17 +94,24 @@ def survey(
     `labels` are the fields, and `others` the further columns, that the caller will use.
     """
     header: dict[str, str] = {}
-    read: dict[str, str] = {}
-    count, notes, last = 0, [], None
+    read: dict[str, str] = {}  # the field that each column gives
+    ids, doubts = collections.Counter[str](), collections.defaultdict(list)
+    count, notes, last, id_at = 0, [], None, None
     for record in _records(path, layout):
         if record.passed_over:
-            notes.append(f"Passed over {record.place} of {path.name}: it has no header of papers.")
+            notes.append(f"Passed over {record.place} of {path.name}: {record.passed_over}.")
             continue
         count += 1
         if record.header != last:
-            last = record.header
-            header |= {columns.key(name): name.strip() for name in last if name.strip()}
-            read |= layout.resolve(last)
+            last, keys = record.header, list(map(columns.key, record.header))
+            header |= {key: name.strip() for key, name in zip(keys, last, strict=True) if key}
+            named = layout.resolve(last)
+            read |= {key: name for name, key in named.items()}
+            id_at = keys.index(named["id"]) if "id" in named else None
+        if id_at is not None and not record.fault:
+            ids[cell_text(record.values[id_at]).strip()] += 1
+        if record.doubt:
+            doubts[record.doubt].append(record.place)
     if not count:
         raise UserError(f"{path} has no rows")
     for name in layout.columns.values():
@@ -97,25 +119,31 @@ def survey(
     if header and not read:
         raise columns.no_header(path)
 
-    used = {f: key for f, key in read.items() if f in ("id", *columns.CONTENT, *labels)}
-    said = [header[key] + ("" if key == f else f" as {f}") for f, key in used.items()]
-    also = [key for key in map(columns.key, others) if key in header and key not in used.values()]
-    ignored = [name for key, name in header.items() if key not in (*used.values(), *also, "sheet")]
+    used = {key: f for key, f in read.items() if f in ("id", *columns.CONTENT, *labels)}
+    said = [header[key] + ("" if key == f else f" as {f}") for key, f in used.items()]
+    also = [key for key in map(columns.key, others) if key in header and key not in used]
+    ignored = [name for key, name in header.items() if key not in (*used, *also, "sheet")]
     said += [header[key] for key in dict.fromkeys(also)]
     notes.append(
         f"{path.name}: {count:,} row{'s' * (count > 1)}. "
         f"Columns read: {columns.listed(said) or 'none'}. "
         f"Ignored: {columns.listed(ignored) or 'none'}."
     )
+    notes += [f"Warning: {path.name}, {columns.listed(at)}: {why}" for why, at in doubts.items()]
+    if repeated := [name for name, times in ids.items() if name and times > 1]:
+        notes.append(
+            f"Warning: in {path.name}, several rows have the id {columns.listed(repeated)}."
+        )
+    fields = list(dict.fromkeys(read.values()))
     if layout.pdfs:
         notes += _matched_pdfs(path, layout)
-    for part in () if layout.pdfs or "pdf" in read else ("title", "abstract"):
-        if part not in read:
+    for part in () if layout.pdfs or "pdf" in fields else ("title", "abstract"):
+        if part not in fields:
             notes.append(
                 f"Warning: {path.name} has no {part} column. If it has another name, give "
                 f"--column {part}=NAME (in training, --config.data.columns.{part}=NAME)."
             )
-    return Survey(count, list(header.values()), list(read), notes)
+    return Survey(count, list(header.values()), fields, notes)
 
 
 def _matched_pdfs(path: Path, layout: Layout) -> Iterator[str]:
@@ -171,6 +199,7 @@ def rows(
             name: key
             for name, key in resolve(tuple(record.header)).items()
             if name in ("id", *columns.CONTENT, *wanted)
+            or (name in layout.columns and not labels)
             or (labels and key == name and name in _USUAL_LABELS)
         }
         found |= {name: found.get(key) for name, key in read.items()}
@@ -182,7 +211,8 @@ def rows(
             if sum(len(each) for each in record.values if isinstance(each, str)) > records.MAX_ROW:
                 raise ValueError(records.TOO_LONG)
             pdf = folder.find(paper_id) if folder else ""
-            yield _row(paper_id, found, read, pdf, columns.key(cohort), path.parent, layout.raw)
+            parsed = {k: v for k, v in read.items() if labels or k in columns.CONTENT}
+            yield _row(paper_id, found, parsed, pdf, columns.key(cohort), path.parent, layout.raw)
         except ValueError as error:
             short = {k: v for k, v in found.items() if not isinstance(v, str) or len(v) < 30_000}
             yield Unreadable(paper_id[:200], f"{path}, {record.place}: {error}", short)

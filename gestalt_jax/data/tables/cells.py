@@ -13,7 +13,7 @@ _REJECTED = re.compile(
 )
 # What became of a paper that has no label.
 _NO_LABEL = {
-    "withdrawn": re.compile(r"withdraw(n|al)?\b.*|deleted"),
+    "withdrawn": re.compile(r".*\bwithdraw(n|al)?\b.*|deleted"),
     "desk-rejected": re.compile(r"desk.?reject.*|reject(ed)? \(desk.*"),
     "undecided": re.compile(
         r"awaiting decision|no decision|undecided|unspecified|pending|under review|submitted|draft"
@@ -38,7 +38,8 @@ _PLACEHOLDER = re.compile(
 _BLOCKS = "p|div|sec|title|abstract|abstracttext|h[1-6]|li|ul|ol|list|list-item"
 _INLINE = "i|b|u|em|strong|sub|sup|inf|italic|bold|sc|scp|span|tt|inline-formula|tex-math"
 _TAG = re.compile(
-    rf"</?((?:jats|mml|ns\d):[\w-]+|{_BLOCKS}|{_INLINE}|br)(\s[^<>]{{0,300}})?/?>", re.I
+    rf"</?((?:jats|mml|ns\d):[\w-]+|{_BLOCKS}|{_INLINE}|br)(\s[^<>=]{{0,50}}=[^<>]{{0,300}})?\s?/?>",
+    re.I,
 )
 _HEADING = re.compile(r"^\s*<(jats:title|title|h\d)>\s*(abstract|summary)\W*</\1>", re.IGNORECASE)
 

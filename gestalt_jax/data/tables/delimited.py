@@ -15,6 +15,7 @@ from gestalt_jax.errors import UserError
 
 _Line = tuple[int, str | None]  # its number and its text
 _UNBALANCED = "a quotation mark is unbalanced"
+_SWALLOWED = "lines within a quoted cell look like rows of their own; remove any stray quotes"
 
 
 def read(path: Path, layout: Layout) -> Iterator[Record]:
@@ -27,7 +28,10 @@ def read(path: Path, layout: Layout) -> Iterator[Record]:
         _, header, fault = reader.next_row()
         if fault := fault or layout.repeated(header):
             raise UserError(f"{path}, line {start + 1}: in the header, {fault}")
-        yield from _rows(reader, header, layout, path)
+        for number, text in top[:start]:
+            if len(header) > 1 and sum(map(bool, reader.loosely(text))) >= len(header):
+                yield Record(f"line {number}", passed_over="it stands above the header")
+        yield from _rows(reader, _Shape(reader, header, layout), path)
 
 
 def _find_header(lines: list[str], layout: Layout, path: Path) -> tuple[int, str]:
@@ -82,61 +86,78 @@ class _Reader:
         return csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=strict)
 
 
-def _rows(reader: _Reader, header: list[str], layout: Layout, path: Path) -> Iterator[Record]:
-    keys, fields = list(map(columns.key, header)), layout.resolve(header)
-    width = max(index for index, name in enumerate(keys, 1) if name)
-    id_at = keys.index(fields["id"]) if "id" in fields else None
+class _Shape:
+    """What a row of this table looks like, to tell one from the next line of an abstract."""
 
-    def fits(cells: Sequence[str]) -> bool:
-        return len(cells) >= width and not any(map(str.strip, cells[len(header) :]))
+    def __init__(self, reader: _Reader, header: list[str], layout: Layout) -> None:
+        self.reader, self.header, self.keys = reader, header, list(map(columns.key, header))
+        self.width = max(index for index, name in enumerate(self.keys, 1) if name)
+        id_key = layout.resolve(header).get("id")
+        self.id_at = self.keys.index(id_key) if id_key else None
 
-    def begins_a_row(line: str | None) -> bool:
-        """Tells a row from the next line of an abstract, which may have commas too."""
-        cells = reader.loosely(line)
-        if id_at is None or len(cells) <= max(id_at, 1):
-            return False
-        reads_as_prose = f"{cells[id_at]}{reader.delimiter} " in (line or "")
-        return bool(re.fullmatch(r'[^\s"]{1,80}', cells[id_at])) and not reads_as_prose
+    def fits(self, cells: Sequence[str]) -> bool:
+        return len(cells) >= self.width and not any(map(str.strip, cells[len(self.header) :]))
 
-    def is_whole_row(line: str | None) -> bool:
-        return width > 2 and begins_a_row(line) and fits(reader.loosely(line))
+    def id_of(self, line: str | None) -> str:
+        """Empty unless the line has a short cell without quotes where the id belongs."""
+        cells = self.reader.loosely(line)
+        if self.id_at is None or len(cells) <= max(self.id_at, 1):
+            return ""
+        found = cells[self.id_at]
+        reads_as_prose = f"{found}{self.reader.delimiter} " in (line or "")
+        is_id = re.fullmatch(r'[^\s"]{1,80}|\w{1,20} \d+', found) and not reads_as_prose
+        return found if is_id else ""
 
-    def follows(earlier: str, line: str) -> bool:
-        """Whether `line` has an id like that of the row before it."""
-        ids = (reader.loosely(each)[id_at or 0] for each in (earlier, line))
-        return begins_a_row(line) and len({any(map(str.isdigit, each)) for each in ids}) == 1
+    def is_whole_row(self, line: str | None) -> bool:
+        return self.width > 2 and bool(self.id_of(line)) and self.fits(self.reader.loosely(line))
 
-    def unclear(number: int | str) -> UserError:
-        return UserError(
-            f"{path}, line {number}: {_UNBALANCED}, and it is not clear where the next row "
-            "begins; close it, or double it if it belongs to the text"
-        )
+    def might_be_a_row(self, line: str | None) -> bool:
+        """Even without an id. In prose, a space follows each comma."""
+        is_prose = f"{self.reader.delimiter} " in (line or "")
+        return self.width > 1 and not is_prose and self.fits(self.reader.loosely(line))
 
-    unbalanced_at = 0
-    previous: tuple[int, str] | None = None
+    def are_alike(self, first: str | None, second: str | None) -> bool:
+        """Whether both lines have ids, and either both or neither of these have a digit."""
+        ids = self.id_of(first), self.id_of(second)
+        return all(ids) and len({any(map(str.isdigit, each)) for each in ids}) == 1
+
+    def are_numbered_alike(self, first: str | None, second: str | None) -> bool:
+        one, other = (re.sub(r"\d+", "0", self.id_of(line)) for line in (first, second))
+        return "0" in one and one == other
+
+
+def _rows(reader: _Reader, shape: _Shape, path: Path) -> Iterator[Record]:
+    header, unbalanced_at = shape.header, 0
+    previous: _Line | None = None  # the last row that has an id
     while True:
         taken, cells, fault = reader.next_row()
         if not taken:
             return
-        if not fault and (not any(map(str.strip, cells)) or _is_header(cells, keys)):
-            continue
         number, first = taken[0][0], taken[0][1] or ""
-        swallowed = [is_whole_row(text) for _, text in taken[1:] if text is None or text.strip()]
-        if not fault and any(swallowed) and not fits(cells):
-            fault = _UNBALANCED
-        elif not fault and swallowed and all(swallowed):
-            raise UserError(
-                f"{path}, line {number}: the lines within a quoted cell look like rows of their "
-                "own; remove the stray quotation marks, or that cell's line breaks"
-            )
+        place = f"line {number}"
+        if not fault and (
+            not any(map(str.strip, cells)) or _is_header(cells, shape.keys, f"{path}, {place}")
+        ):
+            continue
+        inner = [text for _, text in taken[1:] if text is None or text.strip()]
+        swallowed = list(filter(shape.is_whole_row, inner))
+        if swallowed and not shape.fits(cells):
+            fault = fault or _UNBALANCED
+        elif swallowed and (
+            swallowed == inner or any(shape.are_numbered_alike(first, s) for s in swallowed)
+        ):
+            raise UserError(f"{path}, {place}: {_SWALLOWED}, or that cell's line breaks")
+
         # The rest of a broken row must not pass for another paper.
         is_odd = bool(fault) or (not taken[1:] and first.count('"') % 2 == 1)
-        is_broken = '"' in first and (fault or not fits(cells))
-        if unbalanced_at and not (is_whole_row(first) if is_odd else fits(cells)):
-            raise unclear(unbalanced_at)
-        if (is_broken or unbalanced_at) and previous and not follows(previous[1], first):
-            raise unclear(unbalanced_at or f"{previous[0]} or {number}")
-        unbalanced_at, previous = 0, (number, first) if begins_a_row(first) else previous
+        is_broken = '"' in first and (fault or not shape.fits(cells))
+        if unbalanced_at and not (shape.is_whole_row(first) if is_odd else shape.fits(cells)):
+            raise _unclear(path, unbalanced_at)
+        if (is_broken or unbalanced_at) and previous and not shape.are_alike(previous[1], first):
+            raise _unclear(path, unbalanced_at or f"{previous[0]} or {number}")
+        unbalanced_at, previous = 0, taken[0] if shape.id_of(first) else previous
+
+        doubt = ""
         if fault:
             reader.put_back.extendleft(reversed(taken[1:]))
             literal = first.rstrip("\r\n").split(reader.delimiter)
@@ -146,12 +167,24 @@ def _rows(reader: _Reader, header: list[str], layout: Layout, path: Path) -> Ite
                 cells, fault = literal, ""
             else:
                 cells = reader.loosely(first)
+        elif any(map(shape.might_be_a_row, inner)):
+            doubt = _SWALLOWED
+        elif any(map(str.strip, cells[shape.width :])):
+            doubt = "a cell lies past the last named column; is another missing its quotes?"
         misfit = f"{len(cells)} cells under {len(header)} columns; is a cell missing its quotes?"
-        yield Record(f"line {number}", header, cells, fault or ("" if fits(cells) else misfit))
+        yield Record(place, header, cells, fault or ("" if shape.fits(cells) else misfit), doubt)
 
 
-def _is_header(cells: Sequence[str], keys: Sequence[str]) -> bool:
-    """Exports that were pasted together repeat it."""
-    return len(cells) == len(keys) and all(
-        len(cell) < 200 and columns.key(cell) == key for cell, key in zip(cells, keys, strict=True)
+def _unclear(path: Path, line: int | str) -> UserError:
+    return UserError(
+        f"{path}, line {line}: {_UNBALANCED}, and it is not clear where the next row "
+        "begins; close it, or double it if it belongs to the text"
     )
+
+
+def _is_header(cells: Sequence[str], keys: Sequence[str], where: str) -> bool:
+    """Exports that were pasted together repeat it."""
+    own = [columns.key(cell[:200]) for cell in cells]
+    if own != keys and sorted(own) == sorted(keys):
+        raise UserError(f"{where}: a second header has the columns in another order")
+    return own == keys

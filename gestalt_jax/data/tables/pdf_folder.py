@@ -20,8 +20,8 @@ class PdfFolder:
             folders = [name.lower() for name in path.relative_to(self.folder).parts[:-1]]
             if "submission" in folders[1:]:
                 names = [(0, folders[folders.index("submission", 1) - 1])]
-            elif folders and folders[0].isdigit() and len(folders) > 1:
-                names = [(3, folders[0])]  # a supplement, which is named as its author pleased
+            elif any(name.startswith("suppl") for name in folders):
+                continue
             else:
                 names = [(1, path.stem), *([(2, prefixed[1])] if prefixed else [])]
                 names += [(3, name) for name in folders[-1:]]

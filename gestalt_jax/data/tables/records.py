@@ -22,7 +22,8 @@ class Record:
     header: Sequence[str] = ()
     values: Sequence[Any] = ()
     fault: str = ""
-    passed_over: bool = False  # a part of the file that holds no papers, such as another sheet
+    doubt: str = ""  # why the row, though well formed, may not be what was meant
+    passed_over: str = ""  # why this part of the file, such as another sheet, is not read
 
 
 def lines(stream: IO[str], table: object) -> Iterator[str | None]:

@@ -22,7 +22,8 @@ _MAX_COLUMNS = 16_384  # as in Excel
 
 def read(path: Path, layout: Layout) -> Iterator[Record]:
     """Each row gets one more cell, `sheet`, since CMT gives each track a sheet."""
-    found = False
+    first_header: list[str] = []
+    ids: set[str] = set()
     with _refusing_damage(path):
         for name, rows in _xlsx(path) if zipfile.is_zipfile(path) else _xml(path):
             numbered = ((n, list(row)) for n, row in enumerate(rows, 1) if any(map(_text, row)))
@@ -31,17 +32,27 @@ def read(path: Path, layout: Layout) -> Iterator[Record]:
             header = [] if start is None else list(map(_text, top[start][1]))
             if start is None or not set(layout.resolve(header)) & set(columns.CONTENT):
                 if top:
-                    yield Record(f"the sheet '{name}'", passed_over=True)
+                    yield Record(f"the sheet '{name}'", passed_over="it has no header of papers")
                 continue
             if fault := layout.repeated(header):
                 raise UserError(f"{path}, sheet '{name}': in the header, {fault}")
-            found = True
-            for number, row in itertools.chain(top[start + 1 :], numbered):
+            first_header, top = first_header or header, top[start + 1 :]
+            own_ids = {_id(row, header, layout) for _, row in top}
+            if header != first_header and own_ids and own_ids <= ids:  # their reviews, say
+                yield Record(f"the sheet '{name}'", passed_over="its papers are on earlier sheets")
+                continue
+            for number, row in itertools.chain(top, numbered):
                 if list(map(_text, row)) != header:
+                    ids.update(filter(None, [_id(row, header, layout)]))
                     values = [name, *row[: len(header)], *[None] * (len(header) - len(row))]
                     yield Record(f"sheet '{name}', row {number}", ["sheet", *header], values)
-    if not found:
+    if not first_header:
         raise columns.no_header(path)
+
+
+def _id(row: Sequence[Any], header: Sequence[str], layout: Layout) -> str:
+    cells = dict(zip(map(columns.key, header), row, strict=False))
+    return _text(cells.get(layout.resolve(header).get("id", "\0")))
 
 
 def _text(cell: Any) -> str:

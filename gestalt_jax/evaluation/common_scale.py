@@ -1,0 +1,57 @@
+"""Brings the scores of a cross-validation's models to one scale.
+
+Each fold chooses its own penalty or epoch, so that one's probabilities may spread fifty times as
+widely as another's. Pooled as they are, they would neither rank papers nor set a cut-off.
+"""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+
+from gestalt_jax.evaluation.predictions import Predictions
+from gestalt_jax.tasks import Task
+
+
+@dataclasses.dataclass(frozen=True)
+class CommonScale:
+    """Each fold's log odds on its validation papers get the folds' average mean and spread.
+
+    A regression's scores are already on the scale of its label, and stay as they are.
+    """
+
+    task: Task
+    means: np.ndarray
+    spreads: np.ndarray
+    agreement: float  # the correlation between two folds on papers that neither trained on
+
+    @classmethod
+    def fit(
+        cls, task: Task, validation: Sequence[Predictions], test: Sequence[Predictions]
+    ) -> "CommonScale":
+        linear = [task.to_linear(part.by_id().scores) for part in validation]
+        means, spreads = np.array([(each.mean(), each.std() or 1) for each in linear]).T
+        # Each fold validates on the papers that the next one tests on.
+        following = [task.to_linear(part.by_id().scores) for part in (*test[1:], test[0])]
+        products = [
+            np.mean((a - a.mean()) * (b - b.mean())) / (a.std() * b.std() or 1)
+            for a, b in zip(linear, following, strict=True)
+        ]
+        return cls(task, means, spreads, float(np.clip(np.mean(products), 0, 1)))
+
+    def of_fold(self, fold: int, scores: np.ndarray) -> np.ndarray:
+        return self._score(self._standard(fold, scores)) if self.task.has_classes else scores
+
+    def mean(self, scores: Sequence[np.ndarray]) -> np.ndarray:
+        """The folds' mean, widened by as much as averaging narrows it."""
+        if not self.task.has_classes:
+            return np.mean(scores, axis=0)
+        standard = np.mean([self._standard(*each) for each in enumerate(scores)], axis=0)
+        variance = self.agreement + (1 - self.agreement) / len(scores)
+        return self._score(standard / np.sqrt(variance))
+
+    def _standard(self, fold: int, scores: np.ndarray) -> np.ndarray:
+        return (self.task.to_linear(scores) - self.means[fold]) / self.spreads[fold]
+
+    def _score(self, standard: np.ndarray) -> np.ndarray:
+        return self.task.from_linear(self.means.mean() + self.spreads.mean() * standard)
