@@ -115,7 +115,8 @@ def test_two_devices_learn_what_one_does(tmp_path, trained):
     ours, theirs = (
         json.loads((path / "metrics.jsonl").read_text().splitlines()[0]) for path in paths
     )
-    assert ours == pytest.approx(theirs, rel=0.01)
+    # The validation figures are means of whole pixel values, so half a grey level is allowed.
+    assert ours == pytest.approx(theirs, rel=0.01, abs=0.5 / 255)
 
 
 @pytest.mark.slow
