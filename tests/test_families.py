@@ -43,13 +43,18 @@ def tiny_run(trained, tiny_bert, tmp_path):
     return train
 
 
-# Every family has every task. The quick tier gives each family one of them, in turn.
+# The quick tier gives each family one task, in turn. --all adds the other tasks, except
+# for the networks that are slow to compile, which meet a task through the same code as `awe`.
+ONE_TASK = ("bilstm", "han", "resnet18", "joint")
+
+
 @pytest.mark.parametrize(
     ("name", "task"),
     [
         pytest.param(name, task, marks=[] if turn % len(TASKS) == place else [pytest.mark.slow])
         for turn, name in enumerate(FAMILIES)
         for place, task in enumerate(TASKS)
+        if turn % len(TASKS) == place or name not in ONE_TASK
     ],
 )
 def test_a_family_trains_is_stored_scores_and_explains(tmp_path, tiny_run, gestalt, name, task):
