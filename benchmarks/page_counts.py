@@ -24,6 +24,7 @@ def main(table: str, *given: str) -> None:
         by_model[name] = dict(zip(parts[0].ids, np.mean([p.scores for p in parts], 0), strict=True))
     shared = set.intersection(*map(set, by_model.values()))
     papers = [row.paper for row in user_tables.read(Path(table)) if row.paper.id in shared]
+    papers.sort(key=lambda paper: paper.id)  # so that the intervals are those of the runs
     labels = np.array([paper.accepted for paper in papers], float)
     pages = np.array([len(pdfium.PdfDocument(paper.pdf)) for paper in papers], float)
     scores = {name: np.array([own[p.id] for p in papers]) for name, own in by_model.items()}

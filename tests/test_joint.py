@@ -1,3 +1,4 @@
+import flax.linen as nn
 import jax
 import numpy as np
 import pytest
@@ -43,6 +44,20 @@ def test_pretrained_modules_learn_at_their_own_rate():
         "text": {"pretrained_layers": {"w": -0.25}, "w": -1},
         "pretrained_image": -0.25,
     }
+
+
+def test_normalising_keeps_one_half_from_drowning_the_other():
+    class Half(nn.Module):
+        key: str
+
+        def __call__(self, batch, train):
+            return {"features": batch[self.key]}
+
+    module = joint.Joint(Half("text"), Half("image"), 2, normalise=True, dropout=0.3)
+    batch = dict(zip(("text", "image"), np.random.default_rng(0).random((2, 1, 4)), strict=True))
+    variables = module.init(jax.random.key(0), batch)
+    plain, loud = (module.apply(variables, batch | {"image": batch["image"] * k}) for k in (1, 99))
+    np.testing.assert_allclose(plain["logits"], loud["logits"], atol=1e-4)
 
 
 def test_the_map_is_the_gradient_of_the_head():
