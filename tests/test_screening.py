@@ -171,7 +171,7 @@ def test_a_network_is_cross_validated_and_reported_on(tmp_path, gestalt):
     assert "already finished" in gestalt(*command, "--config.folds=3", "--config.epochs=1")
     gestalt("report", "--abstract=The novel tree.", f"--run={run}", f"--out={tmp_path / 'r.html'}")
     low, high = gestalt_jax.open_run(run).results["intervals"]["test"]["auc"]
-    assert f"{low:.3f} to {high:.3f}" in (tmp_path / "r.html").read_text()
+    assert f"{low:.2f} to {high:.2f}" in (tmp_path / "r.html").read_text()
 
 
 def test_folds_of_unlike_spread_still_give_a_cut_off_that_means_what_it_says():
