@@ -16,15 +16,20 @@ def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="also run the tests marked slow")
 
 
-def pytest_configure(config):
-    if not config.getoption("--all"):  # the quick tests' tiny networks spend their time compiling
-        os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
-
-
 def pytest_collection_modifyitems(config, items):
     if not config.getoption("--all"):
         config.hook.pytest_deselected(items=[item for item in items if "slow" in item.keywords])
         items[:] = [item for item in items if "slow" not in item.keywords]
+
+
+@pytest.fixture(autouse=True)
+def quick_compilation(request, monkeypatch):
+    """The quick tests' tiny networks spend their time compiling, and the slow ones' running."""
+    import jax
+
+    is_tiny = "slow" not in request.keywords or "tiny_run" in request.fixturenames
+    jax.config.update("jax_disable_most_optimizations", is_tiny)
+    monkeypatch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", str(is_tiny))  # for subprocesses
 
 
 @pytest.fixture(scope="session")

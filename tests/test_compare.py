@@ -142,7 +142,11 @@ def test_a_sweep_script_takes_a_table_and_skips_finished_runs(tmp_path):
     table = write_jsonl(tmp_path / "my papers.jsonl", sample_rows())
     command = [ROOT / "launch" / "table_cutoff.sh", f"--table={table}", f"--out={tmp_path}"]
     command += ["--seeds=0", "--config.epochs=1", "--config.data.max_sentences=5", *SMALL]
-    environment = os.environ | {"GESTALT_PYTHON": sys.executable}
+    command += ["--config.data.max_characters=100", "--config.batch_size=36"]  # one shape of batch
+    environment = os.environ | {
+        "GESTALT_PYTHON": sys.executable,
+        "JAX_DISABLE_MOST_OPTIMIZATIONS": "1",
+    }
     first, again = (
         subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
         for _ in range(2)
