@@ -17,8 +17,10 @@ QUICK = {"data.size": 96, "model.width": 8, "data.options.pdfs": "banner", "epoc
 @pytest.mark.parametrize(
     ("size", "stride", "padding", "channels", "features"),
     [
-        (3, 1, 1, 64, 70),
-        (3, 1, 0, 64, 64),
+        (3, 1, 1, 128, 130),
+        (3, 1, 0, 128, 128),
+        (3, 2, 1, 4, 8),
+        (1, 2, 0, 4, 8),
         (7, 2, 3, 3, 8),
         (7, 1, 0, 8, 3),
         (4, 1, 1, 2, 4),

@@ -12,7 +12,8 @@ import jax
 import jax.numpy as jnp
 
 Array = jax.Array
-_WINOGRAD_CHANNELS = 64  # with fewer, the transforms cost more than the products save
+_LAYOUT = ("NHWC", "HWIO", "NHWC")
+_WINOGRAD_CHANNELS = 128  # with fewer, the transforms cost more than the products save
 
 
 def convolve(images: Array, kernel: Array, stride: int = 1, padding: int | None = None) -> Array:
@@ -24,9 +25,8 @@ def convolve(images: Array, kernel: Array, stride: int = 1, padding: int | None 
 
 
 def plain(images: Array, kernel: Array, stride: int, padding: int) -> Array:
-    layout = ("NHWC", "HWIO", "NHWC")
     return jax.lax.conv_general_dilated(
-        images, kernel, (stride, stride), [(padding, padding)] * 2, dimension_numbers=layout
+        images, kernel, (stride, stride), [(padding, padding)] * 2, dimension_numbers=_LAYOUT
     )
 
 
@@ -55,8 +55,6 @@ def _backward(stride: int, padding: int, saved: tuple[Array, Array], d_out: Arra
         (d_images,) = jax.vjp(lambda x: plain(x, kernel, stride, padding), images)[1](d_out)
     if _suits_winograd(kernel, stride):
         return d_images, _winograd_kernel_gradient(images, d_out, padding)
-    if stride == 1 and d_out.shape[-1] < images.shape[-1]:  # cut patches from the narrower array
-        return d_images, _flipped(_kernel_gradient(d_out, images, size, 1, opposite))
     return d_images, _kernel_gradient(images, d_out, size, stride, padding)
 
 
@@ -68,21 +66,17 @@ def _flipped(kernel: Array) -> Array:
 
 
 def _kernel_gradient(images: Array, d_out: Array, size: int, stride: int, padding: int) -> Array:
-    padded = jnp.pad(images, ((0, 0), (padding, padding), (padding, padding), (0, 0)))
-    if stride > 1 and images.shape[-1] <= 3:
-        return _thin_kernel_gradient(padded, d_out, size, stride)
-    taps = _taps(padded, size, stride, d_out.shape[1:3])
-    patches = jnp.concatenate([tap for row in taps for tap in row], axis=-1)
-    return (_rows(patches).T @ _rows(d_out)).reshape(size, size, images.shape[-1], -1)
-
-
-def _thin_kernel_gradient(padded: Array, d_out: Array, size: int, stride: int) -> Array:
-    """Gathering three values at a time is slow, so each row of a window is gathered only once."""
-    height, width = ((windows - 1) * stride + 1 for windows in d_out.shape[1:3])
-    across = jnp.concatenate([padded[:, :, x : x + width : stride] for x in range(size)], axis=-1)
-    across = jax.lax.optimization_barrier(across)
-    products = [_rows(across[:, y : y + height : stride]).T @ _rows(d_out) for y in range(size)]
-    return jnp.stack(products).reshape(size, size, padded.shape[-1], -1)
+    """A convolution of the images with `d_out`, in which the batch and the channels swap roles."""
+    spans = ((windows - 1) * stride + size for windows in d_out.shape[1:3])
+    edges = [
+        (padding, span - side - padding)
+        for span, side in zip(spans, images.shape[1:3], strict=True)
+    ]
+    # The barrier keeps XLA from folding the transpositions back into the convolution's layout.
+    swapped = jax.lax.optimization_barrier((images.swapaxes(0, 3), d_out.transpose(1, 2, 0, 3)))
+    return jax.lax.conv_general_dilated(
+        *swapped, (1, 1), edges, rhs_dilation=(stride, stride), dimension_numbers=_LAYOUT
+    ).transpose(1, 2, 0, 3)
 
 
 def _rows(array: Array) -> Array:
