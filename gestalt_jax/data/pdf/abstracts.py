@@ -70,9 +70,10 @@ def find(lines: Sequence[Line], usual: Typography) -> Abstract | None:
 
 def is_byline(line: Line, opening: Line, usual: Typography) -> bool:
     """Authors lie above the abstract, but those on the right come after it in reading order."""
-    is_above = line.page == opening.page and line.baseline < opening.baseline - 1.5 * usual.size
+    if line.page != opening.page or line.baseline >= opening.baseline - 1.5 * usual.size:
+        return False
     is_text = prose.is_prose(line.text) or (opening.baseline > 400 and line.font == usual.font)
-    return is_above and not (is_text and abs(line.size - usual.size) < 0.12 * usual.size)
+    return not (is_text and abs(line.size - usual.size) < 0.12 * usual.size)
 
 
 def trimmed(text: str) -> str:

@@ -136,9 +136,7 @@ def _page(document: pdfium.PdfDocument, number: int) -> tuple[list[Line], Graphi
     found, frame = words.words(page)
     drawn = graphics.graphics(page, frame)
     seen, hidden = visibility.visible(page, found, frame, drawn)
-    in_figures = {
-        id(w) for w in seen if w.ink and words.address(w.ink.handle) not in drawn.text_order
-    }
+    in_figures = {id(w) for w in seen if w.ink and w.ink.address not in drawn.text_order}
     # Some tools put each of a page's paragraphs into a form, as others do only with figures.
     if len(in_figures) < 0.8 * len(seen) or any(
         prose.CAPTION.match(f"{a.text} {b.text}")

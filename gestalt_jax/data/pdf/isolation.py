@@ -1,6 +1,7 @@
 """Reads PDFs in worker processes under time and memory limits, so that none can stop a batch."""
 
 import functools
+import gc
 import multiprocessing.util
 import os
 import resource
@@ -78,6 +79,7 @@ def _pool() -> pebble.ProcessPool:
 
 def _limit_worker(parent: int) -> None:
     workers.follow(parent)
+    gc.set_threshold(100_000)  # a paper makes that many small objects, with hardly a cycle
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if sys.platform == "linux":  # other systems do not enforce a limit on address space
         used = int(Path("/proc/self/statm").read_text().split()[0]) * os.sysconf("SC_PAGE_SIZE")

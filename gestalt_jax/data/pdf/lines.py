@@ -17,7 +17,7 @@ _MARK = re.compile(r"[\d,–−*∗†‡§¶⋆-]+")  # of a footnote or a cita
 _WIDE = 45  # points. A column is wider, and a bullet or an equation's number is not.
 
 
-@dataclasses.dataclass(frozen=True, slots=True)
+@dataclasses.dataclass(slots=True)
 class Line(Span):
     parts: tuple[str, ...] = ()  # its text, divided at wide gaps
     opening_font: str = ""
@@ -47,7 +47,7 @@ def arrange(words: list[Span], page: int) -> list[Line]:
 
 
 def follows(last: Span, word: Span) -> bool:
-    size = max(word.size, last.size)
+    size = word.size if word.size > last.size else last.size
     level = abs(word.baseline - last.baseline) < 0.6 * size or word.glued
     return level and -size < word.left - last.right < 1.2 * size
 
@@ -119,18 +119,21 @@ def _rows(spans: Sequence[Span]) -> Iterator[Row]:
 
 def _line(fragments: Sequence[Sequence[Span]], page: int) -> Line:
     words = [word for fragment in fragments for word in fragment]
-    size, baseline = (_commonest(words, part) for part in ("size", "baseline"))
-    if "".join(word.text for word in words).isupper():  # small capitals count at their full size
+    texts = [word.text for word in words]
+    lengths = list(map(len, texts))
+    size = _commonest([word.size for word in words], lengths)
+    baseline = _commonest([word.baseline for word in words], lengths)
+    if "".join(texts).isupper():  # small capitals count at their full size
         size = max(word.size for word in words if word.size < 1.4 * size)
-    parts = tuple(_text(fragment, size, baseline) for fragment in fragments)
-    bold_share = sum(len(w.text) for w in words if w.bold) / sum(len(w.text) for w in words)
+    parts = tuple([_text(fragment, size, baseline) for fragment in fragments])
+    bold_share = sum([len(word.text) for word in words if word.bold]) / sum(lengths)
     return Line(
         " ".join(parts),
-        min(word.left for word in words),
-        max(word.right for word in words),
+        min([word.left for word in words]),
+        max([word.right for word in words]),
         baseline,
         size,
-        _commonest(words, "font"),
+        _commonest([word.font for word in words], lengths),
         bold_share > 0.7,
         ink=words[0].ink,
         parts=parts,
@@ -140,30 +143,30 @@ def _line(fragments: Sequence[Sequence[Span]], page: int) -> Line:
     )
 
 
-def _commonest(words: Sequence[Span], part: str) -> Any:
-    """The size, baseline or font that most of the letters have."""
+def _commonest(values: list[Any], lengths: Sequence[int]) -> Any:
+    """The size, baseline or font that most of the words' letters have."""
+    if values.count(values[0]) == len(values):
+        return values[0]
     letters: dict[Any, int] = collections.defaultdict(int)
-    for word in words:
-        letters[getattr(word, part)] += len(word.text)
+    for value, length in zip(values, lengths, strict=True):
+        letters[value] += length
     return max(letters, key=letters.__getitem__)
 
 
 def _text(words: Sequence[Span], size: float, baseline: float) -> str:
     """Without raised marks after a word or a stop. Those in x², 10³ and ¹⁴C belong to the text."""
     text = ""
-    for word, following in zip(words, [*words[1:], None], strict=True):
-        is_prefix = not word.glued and following and following.glued and following.text[0].isalpha()
-        is_raised = (
-            word.size < 0.88 * size and word.baseline < baseline - 0.15 * size and not is_prefix
-        )
-        if (
-            is_raised
-            and _MARK.fullmatch(word.text)
-            and re.search(r"([^\W\d_]{3}|\D[.,;:?”])$", text[-3:])
-        ):
-            continue
-        text += word.text if word.glued or not text else f" {word.text}"
+    for index, word in enumerate(words):
+        is_raised = word.size < 0.88 * size and word.baseline < baseline - 0.15 * size
+        if not (is_raised and _is_mark(text, word, words[index + 1 : index + 2])):
+            text += word.text if word.glued or not text else f" {word.text}"
     return text
+
+
+def _is_mark(before: str, word: Span, after: Sequence[Span]) -> bool:
+    is_prefix = not word.glued and any(each.glued and each.text[0].isalpha() for each in after)
+    follows_text = re.search(r"([^\W\d_]{3}|\D[.,;:?”])$", before[-3:])
+    return bool(not is_prefix and _MARK.fullmatch(word.text) and follows_text)
 
 
 def _with_drop_capitals_joined(words: list[Span]) -> list[Span]:

@@ -1,6 +1,7 @@
 """Lines as running text: headings, paragraphs, hyphens and accents."""
 
 import dataclasses
+import functools
 import itertools
 import re
 import statistics
@@ -67,6 +68,7 @@ class Typography:
         return (stands_out and short) or bool(NUMBERED_HEADING.match(line.text))
 
 
+@functools.lru_cache(4096)  # several rules ask about each line
 def is_prose(text: str) -> bool:
     """Names, addresses and headings have many capitals, and sentences have few."""
     words = re.findall(r"[^\W\d_]{2,}", text)

@@ -6,9 +6,9 @@ import numpy as np
 import pypdfium2 as pdfium
 from pypdfium2 import raw
 
-from gestalt_jax.data.pdf.graphics import Graphics
+from gestalt_jax.data.pdf.graphics import Graphics, Shape
 from gestalt_jax.data.pdf.lines import follows
-from gestalt_jax.data.pdf.words import Frame, Span, address
+from gestalt_jax.data.pdf.words import Frame, Span
 from gestalt_jax.data.text.ngrams import FUNCTION_WORDS
 
 _SMALLEST_LEGIBLE = 2.5  # points
@@ -35,6 +35,8 @@ def visible(
         unseen = _without_effect(page, suspects, frame)
         if not (graphics.is_scan and len(unseen) > 0.8 * len(words)):
             hidden |= set(map(id, unseen))
+    if not hidden:
+        return words, []
 
     passages = []
     for is_hidden, run in itertools.groupby(words, lambda word: id(word) in hidden):
@@ -47,20 +49,25 @@ def _suspects(words: list[Span], graphics: Graphics) -> list[Span]:
     """Pale words, those under something drawn later, and those on a fill of their own shade."""
     opaque = [s for s in graphics.shapes if (s.is_picture or s.fill is not None) and s.area > 200]
     opaque = sorted(opaque, key=lambda shape: -shape.area)[:100]
+    top = min((shape.top for shape in opaque), default=0)
+    bottom = max((shape.bottom for shape in opaque), default=0)
     found = []
     for word in words:
         assert word.ink
-        grey, order = word.ink.grey, graphics.text_order.get(address(word.ink.handle))
+        grey, order = word.ink.grey, graphics.text_order.get(word.ink.address)
         if order is None:  # a figure's own lettering, which is often white on a colour
             if grey > 1 - _FAINTEST and word.text.lower() in FUNCTION_WORDS:
                 found += [other for other in words if other.ink is word.ink]
-        elif grey > 1 - 2 * _FAINTEST or any(
-            shape.holds(word)
-            and (shape.order > order or (shape.fill is not None and abs(shape.fill - grey) < 0.2))
-            for shape in opaque
+        elif grey > 1 - 2 * _FAINTEST or (
+            top < word.baseline - 0.3 * word.size < bottom
+            and any(_may_hide(shape, order, grey) for shape in opaque if shape.holds(word))
         ):
             found.append(word)
     return found
+
+
+def _may_hide(shape: Shape, order: int, grey: float) -> bool:
+    return shape.order > order or (shape.fill is not None and abs(shape.fill - grey) < 0.2)
 
 
 def _without_effect(page: pdfium.PdfPage, suspects: list[Span], frame: Frame) -> list[Span]:
@@ -92,7 +99,7 @@ def _message(run: list[Span], graphics: Graphics) -> str:
     if not run[0].font or len(spelled) < 0.6 * len(text.split()):  # a formula, or garbage
         return ""
     distinct, grammar = len(set(spelled)), sum(word in FUNCTION_WORDS for word in spelled)
-    if address(run[0].ink.handle) not in graphics.text_order:
+    if run[0].ink.address not in graphics.text_order:
         return text if distinct >= 8 and grammar >= 3 and run[0].size >= _SMALLEST_LEGIBLE else ""
     # A message runs along its lines, and a diagram's labels are scattered.
     jumps = sum(not follows(*pair) for pair in itertools.pairwise(run))

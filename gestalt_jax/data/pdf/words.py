@@ -9,7 +9,6 @@ import itertools
 import math
 import re
 import statistics
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -33,7 +32,18 @@ _WORD = re.compile(r"[^ \t\r\n\xa0\u2000-\u200a\x02\ufffe]+[\x02\ufffe]?|[\x02\u
 _X_HEIGHT = frozenset("acegmnopqrsuvwxyz")
 
 
-@dataclasses.dataclass(frozen=True, slots=True)
+def _unchecked(function: Any, result: type = ctypes.c_int) -> Any:
+    """PDFium's function without ctypes' checks of its arguments, which cost more than the call."""
+    return ctypes.cast(function, ctypes.PYFUNCTYPE(result))
+
+
+# These are called for every letter or word.
+_code_at = _unchecked(raw.FPDFText_GetUnicode, ctypes.c_uint)
+_object_at = _unchecked(raw.FPDFText_GetTextObject, ctypes.c_void_p)
+_origin_at, _box_at = _unchecked(raw.FPDFText_GetCharOrigin), _unchecked(raw.FPDFText_GetCharBox)
+
+
+@dataclasses.dataclass(slots=True)  # a frozen one takes four times as long to make
 class Span:
     """A word or a line. Lengths are in points on a page scaled to Letter's height of 792."""
 
@@ -48,17 +58,21 @@ class Span:
     ink: "Ink | None" = None
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@dataclasses.dataclass(slots=True, eq=False)
 class Ink:
     """How one of the page's text objects is drawn."""
 
     handle: Any
+    address: int
     font: str
     bold: bool
     size: float
     angle: float  # in degrees
     painted: bool
     grey: float  # from black 0 to white 1, as it would look on white paper
+
+
+_Run = tuple[str, int, int, bool, Ink]  # letters, first and last index, glued, ink
 
 
 @dataclasses.dataclass(frozen=True)
@@ -80,8 +94,9 @@ class Frame:
         scale = 792 / (top - bottom)
         return cls(turn, left, top, scale, (right - left) * scale)
 
-    def point(self, x: float, y: float) -> tuple[float, float]:
-        turned = complex(x, y) / self.turn
+    def point(self, x: Any, y: Any) -> tuple[Any, Any]:
+        """Of numbers, or of arrays."""
+        turned = (x + 1j * y) / self.turn
         return (turned.real - self.left) * self.scale, (self.top - turned.imag) * self.scale
 
     def box(self, x0: float, y0: float, x1: float, y1: float) -> tuple[float, float, float, float]:
@@ -93,26 +108,42 @@ class Frame:
 def words(page: pdfium.PdfPage) -> tuple[list[Span], Frame]:
     """The words that run the way most do. That leaves out stamps in the margin and watermarks."""
     text = page.get_textpage()
-    runs = list(_runs(text))
-    directions = collections.Counter(round(ink.angle / 90) % 4 for *_, ink in runs)
+    runs = _runs(text)
+    directions: dict[int, int] = collections.defaultdict(int)
+    words_by_angle = collections.Counter(run[-1].angle for run in runs)
+    for angle, count in words_by_angle.items():
+        directions[round(angle / 90) % 4] += count
     quarter_turns = max(directions, key=directions.__getitem__, default=0)
     frame = Frame.of(page, quarter_turns)
-    x, y, *box = (ctypes.c_double() for _ in range(6))
+    upright = {a for a in words_by_angle if abs((a - 90 * quarter_turns + 180) % 360 - 180) <= 5}
+    runs = [run for run in runs if run[-1].angle in upright]
     found, heights = [], collections.defaultdict(list)
-    for letters, first, last, glued, ink in runs:
-        if abs((ink.angle - 90 * quarter_turns + 180) % 360 - 180) > 5:
-            continue
-        raw.FPDFText_GetCharOrigin(text.raw, first, x, y)
-        raw.FPDFText_GetCharBox(text.raw, last, *box)
-        left, baseline = frame.point(x.value, y.value)
-        # The box is left, right, bottom, top. This corner is at the top right once upright.
-        across, up = ((1, 3), (0, 3), (0, 2), (1, 2))[quarter_turns]
-        right, top = frame.point(box[across].value, box[up].value)
+    for (letters, _, _, glued, ink), (left, baseline, right, top) in zip(
+        runs, _places(text, runs, frame, quarter_turns), strict=True
+    ):
         size = ink.size * frame.scale
         if not ink.font and letters[-1].isalnum():
             heights[ink].append((baseline - top) / (0.45 if letters[-1] in _X_HEIGHT else 0.68))
         found.append(Span(letters, left, right, baseline, size, ink.font, ink.bold, glued, ink))
     return _with_measured_sizes(found, heights) if heights else found, frame
+
+
+def _places(
+    text: pdfium.PdfTextPage, runs: list[_Run], frame: Frame, quarter_turns: int
+) -> list[list[float]]:
+    """Each run's left, baseline, right and top."""
+    filled = (ctypes.c_double * 6)()
+    x, y, left, right, bottom, top = (ctypes.byref(filled, 8 * index) for index in range(6))
+    page, rows = text.raw, []
+    for _, first, last, _, _ in runs:
+        _origin_at(page, first, x, y)
+        _box_at(page, last, left, right, bottom, top)
+        rows.append(bytes(filled))
+    columns = np.frombuffer(b"".join(rows)).reshape(-1, 6).T
+    # This corner of the box is at the top right once upright.
+    across, up = ((3, 5), (2, 5), (2, 4), (3, 4))[quarter_turns]
+    corners = frame.point(columns[0], columns[1]), frame.point(columns[across], columns[up])
+    return np.vstack(corners).T.tolist()
 
 
 def address(handle: Any) -> int:
@@ -139,28 +170,28 @@ def _with_measured_sizes(found: list[Span], heights: dict[Ink, list[float]]) -> 
     return list(map(corrected, found))
 
 
-def _runs(text: pdfium.PdfTextPage) -> Iterator[tuple[str, int, int, bool, Ink]]:
-    """Each word, in pieces where its type changes: letters, first and last index, glued, ink."""
-    count = text.count_chars()
-    codes = map(functools.partial(raw.FPDFText_GetUnicode, text.raw), range(count))
-    characters = "".join(map(chr, np.minimum(list(codes), 0x10FFFF).tolist()))
+def _runs(text: pdfium.PdfTextPage) -> list[_Run]:
+    """Each word, in pieces where its type changes."""
+    page, count = text.raw, text.count_chars()
+    codes = np.fromiter(map(_code_at, itertools.repeat(page), range(count)), "<u4", count)
+    characters = np.minimum(codes, 0x10FFFF).tobytes().decode("utf-32-le", "surrogatepass")
     inks: dict[int, Ink] = {}
-
-    def ink_at(index: int) -> Ink:
-        handle = raw.FPDFText_GetTextObject(text.raw, index)
-        if (key := address(handle)) not in inks:
-            inks[key] = _ink(text, index, handle)
-        return inks[key]
-
+    runs = []
     for word in _WORD.finditer(characters):
         start, end = word.span()
-        pieces = [(ink_at(start), list(range(start, end)))]
-        if end - start > 1 and ink_at(end - 1) is not pieces[0][0]:
-            pieces = [(ink, list(run)) for ink, run in itertools.groupby(range(start, end), ink_at)]
-        for ink, (first, *rest) in pieces:
-            last = first + len(rest)
-            if letters := _letters(characters[first : last + 1], ink.font, end - start):
-                yield letters, first, last, first > start, ink
+        drawn_by = _object_at(page, start)
+        if end - start == 1 or _object_at(page, end - 1) == drawn_by:
+            pieces = [(drawn_by, end)]
+        else:
+            owners = itertools.groupby(range(start, end), functools.partial(_object_at, page))
+            pieces = [(owner, max(indices) + 1) for owner, indices in owners]
+        first = start
+        for drawn_by, stop in pieces:
+            ink = inks.get(drawn_by) or inks.setdefault(drawn_by, _ink(text, first))
+            if letters := _letters(characters[first:stop], ink.font, end - start):
+                runs.append((letters, first, stop - 1, first > start, ink))
+            first = stop
+    return runs
 
 
 def _letters(piece: str, font: str, word_length: int) -> str:
@@ -188,9 +219,10 @@ def _font(name: bytes) -> tuple[str, bool]:
     return font, bool(_BOLD.search(font))
 
 
-def _ink(text: pdfium.PdfTextPage, index: int, handle: Any) -> Ink:
+def _ink(text: pdfium.PdfTextPage, index: int) -> Ink:
+    handle = raw.FPDFText_GetTextObject(text.raw, index)
     matrix, name = raw.FS_MATRIX(), ctypes.create_string_buffer(128)
-    red, green, blue, alpha = (ctypes.c_uint(value) for value in (0, 0, 0, 255))
+    red, green, blue, alpha = map(ctypes.c_uint, (0, 0, 0, 255))
     raw.FPDFText_GetMatrix(text.raw, index, matrix)
     raw.FPDFText_GetFontInfo(text.raw, index, name, len(name), None)
     mode = raw.FPDFTextObj_GetTextRenderMode(handle)
@@ -201,6 +233,7 @@ def _ink(text: pdfium.PdfTextPage, index: int, handle: Any) -> Ink:
     darkness = 1 - (0.3 * red.value + 0.59 * green.value + 0.11 * blue.value) / 255
     return Ink(
         handle,
+        address(handle),
         font,
         bold=is_bold or mode == raw.FPDF_TEXTRENDERMODE_FILL_STROKE,
         size=abs(raw.FPDFText_GetFontSize(text.raw, index)) * math.hypot(matrix.c, matrix.d),
