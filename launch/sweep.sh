@@ -2,11 +2,12 @@
 #   --table=FILE       your own table, in place of the paper's datasets
 #   --out=DIR          where the runs go (default runs/paper); the scripts share runs there
 #   --seeds="0 1 2"
+#   --together         trains the seeds side by side, as small batches leave a GPU mostly idle
 #   --config.KEY=VALUE passed to every network; data.path, data.options and data.max_characters to all
 #   --glove=FILE       GloVe's vectors for the networks that read words (default: from the hub)
 # Finished runs are skipped and unfinished ones resumed, so repeat a command to continue it.
 set -euo pipefail
-table='' out=runs/paper seeds='0 1 2' format=text vectors=''
+table='' out=runs/paper seeds='0 1 2' format=text vectors='' together=''
 overrides=() data_overrides=() finished=()
 for argument in "$@"; do
   case $argument in
@@ -14,19 +15,22 @@ for argument in "$@"; do
     --out=*) out=${argument#*=} ;;
     --seeds=*) seeds=${argument#*=} ;;
     --glove=*) vectors=${argument#*=} ;;
+    --together) together=yes ;;
     --format=*) format=${argument#*=} ;;
     --config.data.path=* | --config.data.options.*=* | --config.data.max_characters=*)
       data_overrides+=("$argument") ;;
     --config.*=*) overrides+=("$argument") ;;
     *)
       echo "usage: $0 ${own_flags:-}[--table=FILE] [--out=DIR] [--seeds='0 1 2'] [--format=text]" \
-        "[--config.KEY=VALUE ...]" >&2
+        "[--glove=FILE] [--together] [--config.KEY=VALUE ...]" >&2
       [ "$argument" = --help ] && exit 0 || exit 2 ;;
   esac
 done
 source "$(dirname "${BASH_SOURCE[0]}")/env.sh"
 
 gestalt() { "$python" -m gestalt_jax.main "$@"; }
+
+benchmark() { PYTHONPATH=$root${PYTHONPATH:+:$PYTHONPATH} "$python" -m "benchmarks.$1" "${@:2}"; }
 
 needs_table() {
   if [ -z "$table" ]; then
@@ -42,7 +46,7 @@ datasets() {
 
 # sweep NAME CONFIG [FLAG...]: one row of a table, on every dataset and seed.
 sweep() {
-  local name=$1 config=$2 variant seed workdir its_seeds=$seeds
+  local name=$1 config=$2 variant seed workdir its_seeds=$seeds run job jobs=() failed=0
   local flags=("${@:3}" ${data_overrides[@]+"${data_overrides[@]}"})
   [ -z "$table" ] || flags+=("--config.data.path=$table")
   if [[ -n $vectors && $config =~ ^(awe|bilstm|han|han_st|joint)$ ]]; then
@@ -57,10 +61,18 @@ sweep() {
     for seed in $its_seeds; do
       workdir=$out/$variant/$name-seed$seed
       echo "== $workdir" >&2
-      gestalt "--config=$config:$variant" ${flags[@]+"${flags[@]}"} "--config.seed=$seed" \
-        "--workdir=$workdir" >&2
+      run=("--config=$config:$variant" ${flags[@]+"${flags[@]}"} "--config.seed=$seed" "--workdir=$workdir")
+      if [ -n "$together" ]; then
+        XLA_PYTHON_CLIENT_PREALLOCATE=false gestalt "${run[@]}" >&2 &
+        jobs+=($!)
+      else
+        gestalt "${run[@]}" >&2
+      fi
       finished+=("$workdir")
     done
+    for job in ${jobs[@]+"${jobs[@]}"}; do wait "$job" || failed=$?; done
+    jobs=()
+    [ "$failed" = 0 ] || exit "$failed"
   done
 }
 

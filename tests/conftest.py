@@ -9,7 +9,6 @@ _scratch = tempfile.TemporaryDirectory(prefix="gestalt-tests-")
 os.environ["GESTALT_CACHE"] = os.environ.setdefault("GESTALT_TEST_CACHE", _scratch.name)
 os.environ["JAX_COMPILATION_CACHE_DIR"] = os.path.join(os.environ["GESTALT_CACHE"], "xla")  # noqa: PTH118
 os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.5"
-os.environ["JAX_DEFAULT_MATMUL_PRECISION"] = "highest"
 
 
 def pytest_addoption(parser):
@@ -27,6 +26,8 @@ def quick_compilation(request, monkeypatch):
     """The quick tests' tiny networks spend their time compiling, and the slow ones' running."""
     import jax
 
+    if jax.default_backend() != "cpu":  # for the tests that call a layer directly
+        jax.config.update("jax_default_matmul_precision", "highest")
     is_tiny = "slow" not in request.keywords or "tiny_run" in request.fixturenames
     jax.config.update("jax_disable_most_optimizations", is_tiny)
     monkeypatch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", str(is_tiny))  # for subprocesses

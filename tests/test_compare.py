@@ -155,3 +155,23 @@ def test_a_sweep_script_takes_a_table_and_skips_finished_runs(tmp_path):
     assert "words per paper" in first.stdout
     assert again.stdout == first.stdout
     assert again.stderr.count("already finished") == 2
+
+
+# Ends only once both seeds have begun, and fails for the seed that FAILING names.
+WAITS_FOR_THE_OTHER = """#!/usr/bin/env bash
+[[ $* =~ seed=([01]) ]] || exit 0
+seed=${BASH_REMATCH[1]}
+touch "$0.$seed"
+timeout 20 sh -c "until [ -e '$0.0' ] && [ -e '$0.1' ]; do sleep 0.02; done" || exit 9
+[ "$seed" != "$FAILING" ]
+"""
+
+
+@pytest.mark.parametrize(("failing", "status"), [("none", 0), ("0", 1)])
+def test_seeds_can_train_side_by_side(tmp_path, failing, status):
+    python = tmp_path / "python"
+    python.write_text(WAITS_FOR_THE_OTHER)
+    python.chmod(0o755)
+    command = [ROOT / "launch" / "table_tags.sh", "--table=t.csv", "--seeds=0 1", "--together"]
+    environment = os.environ | {"GESTALT_PYTHON": str(python), "FAILING": failing}
+    assert subprocess.run(command, env=environment, capture_output=True).returncode == status

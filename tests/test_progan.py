@@ -5,6 +5,7 @@ from PIL import Image
 
 from gestalt_jax import families, load_config
 from gestalt_jax.evaluation import baselines, sliced_wasserstein
+from gestalt_jax.evaluation.nearest import nearest
 from gestalt_jax.experiment import datasets
 from gestalt_jax.generative.progan import Growth, draw, objective
 from gestalt_jax.models import progan
@@ -128,6 +129,13 @@ def test_the_distance_tells_stripes_from_noise():
     )
 
 
+def test_a_copy_is_found_among_the_training_sheets():
+    known = RNG.integers(10, 245, (300, 8, 8, 3), np.uint8)
+    indices, distances = nearest(np.stack([known[277], known[5] - 3, known[100] + 10]), known)
+    assert indices.tolist() == [277, 5, 100]
+    np.testing.assert_allclose(distances, [0, 3, 10])
+
+
 @pytest.mark.slow
 def test_a_kill_within_a_fade_resumes_exactly_and_two_devices_agree(tmp_path, trained):
     command = ["--config=progan", *flags(TINY), "--config.checkpoint_steps=1"]
@@ -162,6 +170,7 @@ def test_the_generator_learns_what_pages_look_like(trained):
     settings = TINY | {"model.max_channels": 16, "images": 7200, "batch_size": 8}
     run = trained("progan", settings | {"learning_rate": 0.004, "checkpoint_steps": 10_000})
     assert run.results["test"]["swd"] < 0.5 * run.results["test"]["swd_untrained"]
+    assert (run.path / "plots" / "nearest.png").is_file()
 
     reader = families.create(run.config).reader()
     papers = [paper for paper in datasets.open_corpus(run.config).papers("test") if paper.accepted]

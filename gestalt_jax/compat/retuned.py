@@ -17,7 +17,7 @@ OLD_BEHAVIOUR: dict[str, Any] = {
     **dict.fromkeys(("warmup_epochs", "clip_norm", "model.embedding_scale"), 0.0),
     **{f"data.columns.{field}": "" for field in FIELDS},
     **{"data.cohort": "", "data.options.raw": True, "yearly_weight": 1.0},
-    **{"model.fusion_dropout": 0.0, "penalty": "two_sided"},
+    **{"model.fusion_dropout": 0.0, "penalty": "two_sided", "precision": "float32"},
 }
 _PAGES = {"model.weights": "timm/resnet18.a1_in1k", "regression_loss": "mae", "average_decay": 0.0}
 _RESNET = _PAGES | {"epochs": 50, "decay_epochs": 10, "optimizer": "sgd", "learning_rate": 0.001}

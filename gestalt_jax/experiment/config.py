@@ -21,6 +21,7 @@ _CHOICES: dict[str, tuple[Any, ...]] = {
     "balance": ("none", "resample", "weight"),
     "regression_loss": ("mae", "mse"),
     "optimizer": ("adam", "sgd"),
+    "precision": ("float32", "tensorfloat32", "bfloat16"),
     "penalty": ("two_sided", "one_sided"),
     "model.text": ("awe", "bilstm", "han", "encoder"),
     "data.tags": (0, 2, 3),

@@ -77,6 +77,8 @@ def from_table(variant: str, settings: Mapping[str, Any]) -> ConfigDict:
         if key != "variant" and value is not None:
             *parents, name = key.split(".")
             functools.reduce(getattr, parents, config)[name] = value
+    if "learning_rate" in config and "precision" not in config:
+        config.precision = "float32"
     if "max_characters" in config.data and "clean" not in config.data:
         # OpenReview serves the latest text, which authors have revised after the decision.
         config.data.clean = variant == "openreview"

@@ -45,7 +45,7 @@ def train(run: Run, dataset: Dataset, network: Network | None = None) -> None:
             loss=supervised.LOSSES[run.task.loss_name(config.regression_loss)],
             average_decay=config.average_decay,
         )
-        return parallel.compile_step(step)
+        return parallel.compile_step(step, config.get("precision", "float32"))
 
     def epoch(index: int) -> loop.Epoch:
         return _epoch(config, training, batcher, update(network.is_frozen(index)), index)

@@ -109,7 +109,7 @@ def train(run: Run, dataset: "Dataset") -> None:
     length = max(map(len, domains.values()))
     steps = -(-length // config.batch_size)
     gan = objective(config, config.epochs * steps)
-    update = parallel.compile_step(gan.train_step)
+    update = parallel.compile_step(gan.train_step, config.get("precision", "float32"))
 
     def epoch(index: int) -> loop.Epoch:
         rng = np.random.default_rng([config.seed, index])

@@ -15,6 +15,7 @@ from gestalt_jax.data.pdf.pages import SheetReader
 from gestalt_jax.data.store.examples import Examples
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import sliced_wasserstein
+from gestalt_jax.evaluation.nearest import nearest
 from gestalt_jax.experiment import outcomes
 from gestalt_jax.experiment.runs import Run
 from gestalt_jax.families import base, readers
@@ -28,7 +29,7 @@ from gestalt_jax.training.parallel import Tree
 if TYPE_CHECKING:
     from gestalt_jax.experiment.datasets import Dataset
 
-MEASURED_SHEETS = 128
+MEASURED_SHEETS, _SHOWN_SHEETS = 128, 8
 
 
 class ProgressiveGan(base.Trainable):
@@ -112,7 +113,8 @@ def train(run: Run, dataset: "Dataset") -> None:
 
     @functools.cache
     def update(stage: int) -> Callable:
-        return parallel.compile_step(functools.partial(gan.train_step, stage=stage))
+        step = functools.partial(gan.train_step, stage=stage)
+        return parallel.compile_step(step, config.get("precision", "float32"))
 
     def batch(epoch: int, step: int) -> batches.Batch:
         rng, size = np.random.default_rng([config.seed, epoch, step]), config.batch_size
@@ -151,14 +153,40 @@ def train(run: Run, dataset: "Dataset") -> None:
         results = {
             split: _distances(dataset.splits[split], signatures) for split in outcomes.HELD_OUT
         }
+        for split, distances in _check_for_copies(run, dataset, trained).items():
+            results[split] |= distances
         chosen = outcomes.record_training(run, progress)
         files.write_json(run.path / "results.json", {**results, "chosen": chosen})
 
 
+def _check_for_copies(
+    run: Run, dataset: "Dataset", drawn: np.ndarray
+) -> dict[str, dict[str, float]]:
+    """Shows sheets beside their nearest training sheets, and says how near real new ones come."""
+    training = dataset.splits["train"]
+    known = [training[index]["sheet"] for index in np.flatnonzero(training.labels == 1)]
+    indices, distances = nearest(drawn, known)
+    shown = [*range(_SHOWN_SHEETS - 1), int(distances.argmin())]  # the last is most like a copy
+    sheets = [sheet for at in shown for sheet in (drawn[at], known[indices[at]])]
+    labels = ("generated", "nearest training sheet, {:.1f} away")
+    captions = [label.format(distances[at]) for at in shown for label in labels]
+    pictures.grid(sheets, 4, 340, captions).save(outcomes.plot_path(run, "nearest.png"))
+    return {
+        split: {
+            "nearest": float(distances.mean()),
+            "nearest_of_real_sheets": float(nearest(_good(dataset.splits[split]), known)[1].mean()),
+        }
+        for split in outcomes.HELD_OUT
+    }
+
+
+def _good(split: Examples) -> np.ndarray:
+    spread = np.random.default_rng(0).permutation(np.flatnonzero(split.labels == 1))
+    return np.array([split[index]["sheet"] for index in spread[:MEASURED_SHEETS]])
+
+
 def _signature(split: Examples) -> np.ndarray:
-    good = np.flatnonzero(split.labels == 1)
-    spread = np.random.default_rng(0).permutation(good)[:MEASURED_SHEETS]
-    return sliced_wasserstein.signature(split[index]["sheet"] for index in spread)
+    return sliced_wasserstein.signature(_good(split))
 
 
 def _distances(split: Examples, signatures: dict[str, np.ndarray]) -> dict[str, float]:

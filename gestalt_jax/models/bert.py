@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gestalt_jax.models.layers import Array, segment_mean
+from gestalt_jax.models.layers import Array, dense, segment_mean
 
 # Our names for the parts of a layer, and those of Hugging Face's checkpoints.
 _PARTS = {
@@ -70,7 +70,7 @@ class Layer(nn.Module):
     def __call__(self, states: Array, segments: Array) -> Array:
         shape, width = self.shape, self.shape.hidden_size
         query, key, value = (
-            nn.Dense(width, name=name)(states)
+            dense(width, name)(states)
             .reshape(*segments.shape, shape.num_attention_heads, -1)
             .swapaxes(1, 2)
             for name in ("query", "key", "value")
@@ -78,12 +78,10 @@ class Layer(nn.Module):
         together = segments[:, None, :, None] == segments[:, None, None, :]
         scores = query * query.shape[-1] ** -0.5 @ key.swapaxes(2, 3)
         attended = jax.nn.softmax(jnp.where(together, scores, -1e30)) @ value
-        mixed = nn.Dense(width, name="mix")(attended.swapaxes(1, 2).reshape(states.shape))
+        mixed = dense(width, "mix")(attended.swapaxes(1, 2).reshape(states.shape))
         states = nn.LayerNorm(shape.layer_norm_eps, name="attention_norm")(states + mixed)
-        wide = ACTIVATIONS[shape.hidden_act](
-            nn.Dense(shape.intermediate_size, name="widen")(states)
-        )
-        narrow = nn.Dense(width, name="narrow")(wide)
+        wide = ACTIVATIONS[shape.hidden_act](dense(shape.intermediate_size, "widen")(states))
+        narrow = dense(width, "narrow")(wide)
         return nn.LayerNorm(shape.layer_norm_eps, name="output_norm")(states + narrow)
 
 

@@ -1,15 +1,17 @@
 """Convolution with PyTorch's symmetric padding, in a form that is fast on a CPU.
 
-XLA's CPU convolution is slow, and its weight gradient slower still, while its matrix product is
-near the hardware's limit. So on a CPU the work is handed over as matrix products. Other devices
-use XLA's own.
+On a CPU, wide layers are handed to XLA as Winograd's matrix products. And the weights' gradient is
+written out, since XLA's own is many times slower inside a loop. Other devices use XLA's own.
 """
 
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
+
+from gestalt_jax.models.precision import is_bfloat16, product
 
 Array = jax.Array
 _LAYOUT = ("NHWC", "HWIO", "NHWC")
@@ -25,9 +27,15 @@ def convolve(images: Array, kernel: Array, stride: int = 1, padding: int | None 
 
 
 def plain(images: Array, kernel: Array, stride: int, padding: int) -> Array:
-    return jax.lax.conv_general_dilated(
-        images, kernel, (stride, stride), [(padding, padding)] * 2, dimension_numbers=_LAYOUT
-    )
+    return _by_xla(images, kernel, (stride, stride), [(padding, padding)] * 2)
+
+
+def _by_xla(images: Array, kernel: Array, *arguments: Any, **options: Any) -> Array:
+    convolution = functools.partial(jax.lax.conv_general_dilated, dimension_numbers=_LAYOUT)
+    if not is_bfloat16():
+        return convolution(images, kernel, *arguments, **options)
+    rounded = images.astype(jnp.bfloat16), kernel.astype(jnp.bfloat16)
+    return convolution(*rounded, *arguments, precision="default", **options).astype(images.dtype)
 
 
 def _suits_winograd(kernel: Array, stride: int) -> bool:
@@ -74,9 +82,7 @@ def _kernel_gradient(images: Array, d_out: Array, size: int, stride: int, paddin
     ]
     # The barrier keeps XLA from folding the transpositions back into the convolution's layout.
     swapped = jax.lax.optimization_barrier((images.swapaxes(0, 3), d_out.transpose(1, 2, 0, 3)))
-    return jax.lax.conv_general_dilated(
-        *swapped, (1, 1), edges, rhs_dilation=(stride, stride), dimension_numbers=_LAYOUT
-    ).transpose(1, 2, 0, 3)
+    return _by_xla(*swapped, (1, 1), edges, rhs_dilation=(stride, stride)).transpose(1, 2, 0, 3)
 
 
 def _rows(array: Array) -> Array:
@@ -126,7 +132,7 @@ def _input_tiles(images: Array, padding: int) -> list:
 def _winograd(images: Array, kernel: Array, padding: int) -> Array:
     tiles = _input_tiles(images, padding)
     weights = _transform(_KERNEL, [list(row) for row in kernel])
-    products = [[tiles[y][x] @ weights[y][x] for x in range(4)] for y in range(4)]
+    products = [[product(tiles[y][x], weights[y][x]) for x in range(4)] for y in range(4)]
     out = jnp.stack([jnp.stack(row, axis=3) for row in _transform(_OUTPUT, products)], axis=2)
     height, width = (side + 2 * padding - 2 for side in images.shape[1:3])
     return out.reshape(len(out), 2 * out.shape[1], -1, out.shape[-1])[:, :height, :width]
@@ -137,5 +143,7 @@ def _winograd_kernel_gradient(images: Array, d_out: Array, padding: int) -> Arra
     tiles = _input_tiles(images, padding)
     d_out = jnp.pad(d_out, ((0, 0), (0, d_out.shape[1] % 2), (0, d_out.shape[2] % 2), (0, 0)))
     d_tiles = _transform(_transposed(_OUTPUT), _taps(d_out, 2, 2, tiles[0][0].shape[1:3]))
-    products = [[_rows(tiles[y][x]).T @ _rows(d_tiles[y][x]) for x in range(4)] for y in range(4)]
+    products = [
+        [product(_rows(tiles[y][x]).T, _rows(d_tiles[y][x])) for x in range(4)] for y in range(4)
+    ]
     return jnp.array(_transform(_transposed(_KERNEL), products))

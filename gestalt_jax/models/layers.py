@@ -6,6 +6,8 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from gestalt_jax.models.precision import for_dense
+
 Array = jax.Array
 Outputs = dict[str, Array]
 
@@ -16,7 +18,8 @@ def across_devices(values: Any, axis: str | None) -> Any:
 
 
 def dense(features: int, name: str, *, use_bias: bool = True) -> nn.Dense:
-    return nn.Dense(features, use_bias, kernel_init=nn.initializers.xavier_uniform(), name=name)
+    xavier = nn.initializers.xavier_uniform()
+    return nn.Dense(features, use_bias, kernel_init=xavier, dot_general=for_dense, name=name)
 
 
 def head(features: Array, outputs: int) -> Outputs:

@@ -7,6 +7,8 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from gestalt_jax.models.precision import product
+
 Array = jax.Array
 
 
@@ -50,7 +52,7 @@ def unroll(
     def step(previous: tuple[Array, Array], now: tuple[Array, Array]) -> tuple[Any, Any]:
         features, carry = now
         seen = jnp.concatenate([features, previous[0] * carry], axis=-1)
-        gates, memory = seen @ kernel + bias, previous[1] * carry
+        gates, memory = product(seen, kernel) + bias, previous[1] * carry
         current = cell(gates, memory)
         return current, (current[0], seen, gates, memory)
 
@@ -73,15 +75,15 @@ def _gradient(reverse: bool, saved: tuple[Array, ...], d_states: Array) -> tuple
     def step(d_next: tuple[Array, Array], now: tuple[Array, ...]) -> tuple[Any, Array]:
         gate, memory, carry, d_state = now
         d_gate, d_memory = jax.vjp(cell, gate, memory)[1]((d_next[0] + d_state, d_next[1]))
-        return (d_gate @ state_kernel * carry, d_memory * carry), d_gate
+        return (product(d_gate, state_kernel) * carry, d_memory * carry), d_gate
 
     zeros = jnp.zeros_like(d_states[0])
     history = (gates, memories, carries, d_states)
     _, d_gates = jax.lax.scan(step, (zeros, zeros), history, reverse=not reverse)
     flat = d_gates.reshape(-1, d_gates.shape[-1])
     # Transposing first lets XLA use its faster product.
-    d_kernel = jax.lax.optimization_barrier(seen.reshape(len(flat), -1).T) @ flat
-    return d_gates @ kernel[:input_size].T, None, d_kernel, flat.sum(axis=0)
+    d_kernel = product(jax.lax.optimization_barrier(seen.reshape(len(flat), -1).T), flat)
+    return product(d_gates, kernel[:input_size].T), None, d_kernel, flat.sum(axis=0)
 
 
 lstm.defvjp(unroll, _gradient)

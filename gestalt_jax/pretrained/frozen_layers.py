@@ -14,6 +14,7 @@ from gestalt_jax.data.store.examples import Example, text_array
 from gestalt_jax.data.text import chunks
 from gestalt_jax.errors import Unreadable
 from gestalt_jax.models import bert
+from gestalt_jax.models.precision import products_in
 from gestalt_jax.pretrained.bert_checkpoint import Pretrained
 
 _SHORTEST_CHUNK = 3
@@ -86,4 +87,5 @@ class EncodingReader:
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _run(network: bert.Bert, count: int, params: Any, *rows: Any) -> Any:
-    return network.apply({"params": params}, *rows, count)
+    with products_in("float32"):
+        return network.apply({"params": params}, *rows, count)

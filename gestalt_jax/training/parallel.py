@@ -3,8 +3,8 @@
 Steps take `axis`, the name of the device axis, which is None on a single device.
 """
 
-import functools
 import os
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +13,7 @@ import numpy as np
 from jax.experimental import multihost_utils
 
 from gestalt_jax.errors import UserError
+from gestalt_jax.models.precision import products_in
 
 AXIS = "devices"
 Tree = Any
@@ -32,7 +33,15 @@ def join_hosts() -> None:
         raise UserError(
             "GESTALT_COORDINATOR needs the numbers GESTALT_PROCESSES and GESTALT_PROCESS"
         ) from None
-    jax.distributed.initialize(address, count, rank, coordinator_bind_address=address)
+    jax.distributed.initialize(address, count, rank, coordinator_bind_address=listen_at(address))
+
+
+def listen_at(address: str) -> str | None:
+    """Where the coordinator listens. None is JAX's default: on every interface.
+
+    A host's name will not do, since on that host it often means loopback, which no other reaches.
+    """
+    return address if re.fullmatch(r"(localhost|[\d.]+|\[.*\]):\d+", address) else None
 
 
 def axis_name() -> str | None:
@@ -58,12 +67,18 @@ def device_key(key: jax.Array, axis: str | None) -> jax.Array:
     return jax.random.fold_in(key, jax.lax.axis_index(axis) if axis else 0)
 
 
-def compile_step(step: Callable[..., Tree]) -> Callable[[Tree, Tree, Any], Tree]:
+def compile_step(
+    step: Callable[..., Tree], precision: str = "float32"
+) -> Callable[[Tree, Tree, Any], Tree]:
     """Compiles `step(state, batch, key, axis)`. The batch is split, and the rest is shared."""
-    step = functools.partial(step, axis=axis_name())
+
+    def update(state: Tree, batch: Tree, key: Any) -> Tree:
+        with products_in(precision):
+            return step(state, batch, key, axis=axis_name())
+
     if axis_name():
-        return jax.pmap(step, AXIS, in_axes=(None, 0, None), out_axes=None, donate_argnums=0)
-    compiled = jax.jit(step, donate_argnums=0)
+        return jax.pmap(update, AXIS, in_axes=(None, 0, None), out_axes=None, donate_argnums=0)
+    compiled = jax.jit(update, donate_argnums=0)
     return lambda state, batch, key: compiled(state, _only_shard(batch), key)
 
 

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
+from gestalt_jax.models.precision import products_in
 from gestalt_jax.training import parallel
 from gestalt_jax.training.parallel import Tree
 from gestalt_jax.training.updates import descend, running_average
@@ -106,7 +107,8 @@ def train_step(
 
 def predict_step(variables: Tree, batch: dict[str, Array], *, network: nn.Module) -> Tree:
     """The network's named outputs, and `score`: the probability of acceptance, or the number."""
-    outputs: Any = network.apply(variables, batch)
+    with products_in("float32"):  # whatever it was trained in, so that all devices agree
+        outputs: Any = network.apply(variables, batch)
     logits = outputs["logits"]
     score = jax.nn.softmax(logits)[:, 1] if logits.shape[-1] == 2 else logits[:, 0]
     return {**outputs, "score": score}
