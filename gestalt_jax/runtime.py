@@ -16,7 +16,10 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 
 
 def configure() -> None:
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache.root() / "xla"))
+    # Only the first host writes this cache. If it then skips a compilation that the others cannot,
+    # they may wait for it for ever.
+    if "GESTALT_COORDINATOR" not in os.environ:
+        os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache.root() / "xla"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.5")
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     keep_freed_memory()

@@ -10,4 +10,6 @@ set -euo pipefail
 GESTALT_EXTRAS=cuda${GESTALT_EXTRAS:+,$GESTALT_EXTRAS}
 source "${SLURM_SUBMIT_DIR:?submit this script with sbatch}/launch/env.sh"
 export GESTALT_COORDINATOR=auto JAX_PLATFORMS=${JAX_PLATFORMS:-cuda,cpu}
-exec srun --kill-on-bad-exit=1 "$python" -m gestalt_jax.main "$@"
+# In some versions of Slurm, srun does not inherit --cpus-per-task, and each task gets one core.
+exec srun --kill-on-bad-exit=1 "--cpus-per-task=${SLURM_CPUS_PER_TASK:-1}" \
+  "$python" -m gestalt_jax.main "$@"

@@ -48,8 +48,9 @@ def test_a_run_killed_twice_equals_an_unbroken_one(tmp_path):
 # Two tasks on this machine, in the environment that Slurm gives them.
 SRUN = """#!/usr/bin/env bash
 export SLURM_JOB_ID=1 SLURM_STEP_NODELIST=127.0.0.1 SLURM_NTASKS=2 SLURM_STEP_NUM_NODES=1
-SLURM_PROCID=1 SLURM_LOCALID=1 "${@:2}" >"$0.second" 2>&1 &
-SLURM_PROCID=0 SLURM_LOCALID=0 "${@:2}" && wait $!
+[ "$2" = --cpus-per-task=3 ] || exit 1
+SLURM_PROCID=1 SLURM_LOCALID=1 "${@:3}" >"$0.second" 2>&1 &
+SLURM_PROCID=0 SLURM_LOCALID=0 "${@:3}" && wait $!
 """
 
 
@@ -77,7 +78,7 @@ def test_two_hosts_are_killed_resume_under_slurm_and_match_one_process(tmp_path,
     address = free_address()
     job = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "SLURM_SUBMIT_DIR": str(ROOT)}
     job |= {"JAX_COORDINATOR_PORT": address.split(":")[1], "JAX_COORDINATOR_BIND_ADDRESS": address}
-    assert "Resuming" in finish(start(*command, script="slurm.sh", **job))
+    assert "Resuming" in finish(start(*command, script="slurm.sh", SLURM_CPUS_PER_TASK="3", **job))
     assert "Epoch" not in (tmp_path / "srun.second").read_text()
     assert_same_run(run, trained("han_st", EXACT).path, 1e-5)
     history = (run / "metrics.jsonl").read_text().splitlines()

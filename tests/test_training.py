@@ -1,17 +1,20 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
 import zipfile
+from unittest import mock
 
 import numpy as np
 import pytest
 from sklearn import metrics as reference
 
-from gestalt_jax import load_config
+from gestalt_jax import load_config, runtime
+from gestalt_jax.data import tables
 from gestalt_jax.evaluation import metrics
-from gestalt_jax.experiment import runs
-from gestalt_jax.training import checkpoints, loop, supervised
+from gestalt_jax.experiment import datasets, runs
+from gestalt_jax.training import checkpoints, loop, parallel, supervised
 from tests.helpers import ROOT, SMALL, read_csv, sample_rows, write_jsonl
 
 
@@ -186,3 +189,27 @@ def test_help_and_models_import_nothing_heavy():
         code = f"import sys, {module}; print(*sys.modules)"
         loaded = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True)
         assert not absent & set(loaded.split())
+
+
+@pytest.mark.parametrize("address", ["127.0.0.1:9", "localhost:9", "10.0.0.5:9", "[::1]:9"])
+def test_the_coordinator_listens_at_an_address_and_not_at_a_hosts_name(address):
+    assert parallel.listen_at(address) == address
+    assert parallel.listen_at("node01:9") is None
+
+
+def test_several_hosts_get_no_compilation_cache_unless_one_is_named(monkeypatch):
+    monkeypatch.setattr(os, "environ", {"GESTALT_COORDINATOR": "auto"})
+    runtime.configure()
+    assert "JAX_COMPILATION_CACHE_DIR" not in os.environ
+    del os.environ["GESTALT_COORDINATOR"]
+    runtime.configure()
+    assert os.environ["JAX_COMPILATION_CACHE_DIR"].endswith("xla")
+
+
+def test_preparing_a_table_parses_its_rows_once(tmp_path, monkeypatch):
+    read = mock.Mock(wraps=tables.read)
+    monkeypatch.setattr(tables, "read", read)
+    path = write_jsonl(tmp_path / "papers.jsonl", sample_rows())
+    papers = datasets.open_corpus(load_config("tfidf:accept", {"data.path": path}))
+    assert [papers.size(split) for split in ("train", "validation", "test")] == [36, 12, 12]
+    assert read.call_count == 1

@@ -19,15 +19,20 @@ def platt(validation: Predictions) -> Callable[[float], float]:
 
     A model that ranks the validation papers backwards knows nothing, and gets the base rate.
     """
-    from sklearn.linear_model import LogisticRegression
-
     good, count = validation.labels.sum(), len(validation.labels)
     soft = np.where(validation.labels == 1, (good + 1) / (good + 2), 1 / (count - good + 2))
     odds = log_odds(validation.scores)
     centre, spread = odds.mean(), odds.std() or 1
-    features = np.tile((odds - centre) / spread, 2)[:, None]
-    fitted = LogisticRegression(C=100).fit(features, np.repeat([1, 0], count), [*soft, *(1 - soft)])
-    slope, intercept = fitted.coef_[0, 0], fitted.intercept_[0]
+    standard = (odds - centre) / spread
+
+    # Not scikit-learn's logistic regression, whose import would double the time of a report.
+    def loss(line: np.ndarray) -> tuple[float, list[float]]:
+        logits = line[0] * standard + line[1]
+        errors, shrinkage = scipy.special.expit(logits) - soft, line[0] / 100
+        value = np.sum(np.logaddexp(0, logits) - soft * logits) + shrinkage * line[0] / 2
+        return value, [errors @ standard + shrinkage, errors.sum()]
+
+    slope, intercept = scipy.optimize.minimize(loss, [0, 0], jac=True).x
     if slope <= 0:
         slope, intercept = 0, scipy.special.logit(soft.mean())
     return lambda score: float(

@@ -169,10 +169,17 @@ def _held_out_by(other: "Corpus", papers: "Corpus") -> set[str]:
         found = (paper for block in blocks for paper in extraction.with_text(block))
         return [(p.id, p.title, opening(p)) for p in found if isinstance(p, Paper)]
 
-    ours, theirs = described(papers, _LEARNT_FROM), described(other, ("validation", "test"))
-    ids, titles, openings = zip(*ours, *theirs, strict=True)
-    sides = ["train"] * len(ours) + ["test"] * len(theirs)
-    return {ids[first] for first, _, _ in leakage.near_duplicates(titles, openings, sides)}
+    def search(folder: Path) -> None:
+        ours, theirs = described(papers, _LEARNT_FROM), described(other, ("validation", "test"))
+        ids, titles, openings = zip(*ours, *theirs, strict=True)
+        sides = ["train"] * len(ours) + ["test"] * len(theirs)
+        pairs = leakage.near_duplicates(titles, openings, sides)
+        files.write_json(folder / "ids.json", [ids[first] for first, _, _ in pairs])
+
+    both = [(each.digest, cache.fingerprint(map(Path, each.pdfs))) for each in (papers, other)]
+    return set(
+        files.read_json(cache.entry("shared", (EXAMPLES_VERSION, both), search) / "ids.json")
+    )
 
 
 def _is_english(training: Examples) -> bool:

@@ -16,6 +16,7 @@ from ml_collections import ConfigDict
 
 from gestalt_jax import files
 from gestalt_jax.data import download
+from gestalt_jax.data.store import cache
 from gestalt_jax.errors import UserError
 from gestalt_jax.models import bert
 from gestalt_jax.pretrained import torch_file
@@ -63,9 +64,14 @@ def for_config(config: ConfigDict, run: Path | None = None) -> Pretrained:
 
 
 def load(source: str) -> Pretrained:
-    settings = files.read_json(_first(source, "config.json"))
-    shape = _shape(source, settings)
-    weights, tokenizer = _first(source, *_WEIGHTS), _tokenizer(source)
+    shape = _shape(source, files.read_json(_first(source, "config.json")))
+    weights, words = _first(source, *_WEIGHTS), _first(source, *_TOKENIZERS)
+    return _loaded(source, shape, weights, words, cache.fingerprint([weights, words]))
+
+
+@functools.lru_cache(1)  # a command asks for its encoder several times
+def _loaded(source: str, shape: bert.Shape, weights: Path, words: Path, _state: str) -> Pretrained:
+    tokenizer = _tokenizer(words)
     if weights.suffix == ".bin":
         weights = torch_file.as_safetensors(weights)
     try:
@@ -126,8 +132,7 @@ def _tensors(path: Path) -> dict[str, np.ndarray]:
     }
 
 
-def _tokenizer(source: str) -> Any:
-    path = _first(source, *_TOKENIZERS)
+def _tokenizer(path: Path) -> Any:
     try:
         if path.name == "vocab.txt":
             words = path.read_text(encoding="utf-8").split()

@@ -2,8 +2,12 @@
 
 import collections
 import functools
+import io
+import pickle
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 import tensorflow_datasets as tfds
 
@@ -27,7 +31,17 @@ class Table(PaperBuilder):
 
     def papers(self, split: str) -> Iterator[Paper]:
         named = self._named_splits
-        return (row.paper for row in self._rows() if _split(row, named) == split)
+        position, end = 0, self._parsed.seek(0, io.SEEK_END)
+        while position < end:
+            self._parsed.seek(position)  # another split may have been read meanwhile
+            row, position = pickle.load(self._parsed), self._parsed.tell()
+            if _split(row, named) == split:
+                yield row.paper
+
+    @functools.cached_property
+    def _parsed(self) -> IO[bytes]:
+        """Holds the rows, so that a table is parsed only once, and need not fit in memory."""
+        return tempfile.TemporaryFile()
 
     @functools.cached_property
     def _layout(self) -> tables.Layout:
@@ -53,6 +67,7 @@ class Table(PaperBuilder):
         for row in self._rows():
             counts[row.split] += 1
             statuses[row.status] += 1
+            pickle.dump(tables.Row(row.paper, row.split), self._parsed)
         self.notes += tables.tally(statuses) if label == "accepted" else []
         named = {split for split in counts if split}
         if not named:
