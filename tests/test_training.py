@@ -213,3 +213,10 @@ def test_preparing_a_table_parses_its_rows_once(tmp_path, monkeypatch):
     papers = datasets.open_corpus(load_config("tfidf:accept", {"data.path": path}))
     assert [papers.size(split) for split in ("train", "validation", "test")] == [36, 12, 12]
     assert read.call_count == 1
+
+
+def test_output_that_nobody_reads_ends_quietly():
+    command = [sys.executable, "-m", "gestalt_jax.main", "compare", "builtin:iclr"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 141)
