@@ -90,8 +90,6 @@ def compare(name: str, inputs: Path, pdfs: Path | None, rounds: int, peak_rate: 
         peer(_time)
         # Both frameworks multiply in TensorFloat-32 on a GPU.
         tolerance = 0.06 if name == "sheets" else 1e-3 if device == "cpu" else 3e-2
-        if name == "resnet_training":  # float32 batch statistics of nearly white pages are coarse
-            tolerance = max(tolerance, 1e-2)
         memory = [side(_peak_gigabytes) for side in (ours, peer)]
         np.testing.assert_allclose(ours(_check), peer(_check), tolerance, tolerance / 10)
         seconds = np.array([[side(_time) for side in (ours, peer)] for _ in range(rounds)])

@@ -47,7 +47,8 @@ def resnet_training(inputs: Inputs) -> Work:
     network = _resnet()
     step = _trainer(network, torch.optim.SGD(network.parameters(), 0.001, 0.9, fused=True))
     return Work(
-        lambda: _check(_resnet(), inputs.sheets),
+        # In float32, PyTorch's own BatchNorm is too coarse on nearly white pages to check against.
+        lambda: _check(_resnet().double(), inputs.sheets),
         lambda: step(inputs.sheets).item(),
         len(inputs.sheets),
         3 * inputs.resnet_flops(),

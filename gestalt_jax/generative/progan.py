@@ -164,7 +164,7 @@ def _check_for_copies(
 ) -> dict[str, dict[str, float]]:
     """Shows sheets beside their nearest training sheets, and says how near real new ones come."""
     training = dataset.splits["train"]
-    known = [training[index]["sheet"] for index in np.flatnonzero(training.labels == 1)]
+    known = [training[index]["sheet"] for index in np.flatnonzero(training.labels).tolist()]
     indices, distances = nearest(drawn, known)
     shown = [*range(_SHOWN_SHEETS - 1), int(distances.argmin())]  # the last is most like a copy
     sheets = [sheet for at in shown for sheet in (drawn[at], known[indices[at]])]
