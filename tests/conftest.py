@@ -28,7 +28,7 @@ def quick_compilation(request, monkeypatch):
 
     if jax.default_backend() != "cpu":  # for the tests that call a layer directly
         jax.config.update("jax_default_matmul_precision", "highest")
-    is_tiny = "slow" not in request.keywords or "tiny_run" in request.fixturenames
+    is_tiny = "slow" not in request.keywords or "tiny" in request.keywords
     jax.config.update("jax_disable_most_optimizations", is_tiny)
     monkeypatch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", str(is_tiny))  # for subprocesses
 

@@ -13,6 +13,8 @@ from gestalt_jax.families import FAMILIES
 from gestalt_jax.tasks import TASKS
 from tests.helpers import write_examples
 
+pytestmark = pytest.mark.tiny
+
 FEW = {"data.options.papers": 24, "data.options.pdfs": "layout"}
 NETWORK = FEW | {"epochs": 1}
 WORDS = NETWORK | {"model.embedding_size": 4, "model.hidden_size": 4, "data.max_characters": 300}

@@ -21,6 +21,7 @@ def latest(run):
 
 
 @pytest.mark.slow
+@pytest.mark.tiny
 def test_the_image_network_is_frozen_at_first_and_then_learns(trained):
     runs = [trained("joint", TINY | {"epochs": n, "frozen_epochs": 2}) for n in (1, 2, 3)]
     first, second, third = map(latest, runs)
@@ -34,6 +35,18 @@ def test_the_image_network_is_frozen_at_first_and_then_learns(trained):
     assert not moved(first, second, "params", "pretrained_image")
     assert moved(second, third, "params", "pretrained_image")
     assert third["params"]["fusion"]["kernel"].shape == (32 + 8 * 4, 512)
+
+
+@pytest.mark.slow
+@pytest.mark.tiny
+def test_explaining_many_papers_needs_few_compilations(trained):
+    run = trained("joint", TINY | {"epochs": 1, "frozen_epochs": 2})
+    papers = list(datasets.open_corpus(run.config).papers("train"))
+    examples = families.create(run.config).reader()(papers)
+    model = network.Model(run, checkpoints.restore_best(run.path))
+    maps = [each["activation_map"] for each in map(model.explainer(examples), examples)]
+    assert model._predict._cache_size() <= 3 < len(examples) / 4
+    np.testing.assert_allclose(maps[0], model.evidence(examples[0])["activation_map"], atol=1e-5)
 
 
 def test_pretrained_modules_learn_at_their_own_rate():

@@ -2,7 +2,7 @@
 
 import abc
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import flax.linen as nn
@@ -78,9 +78,11 @@ def sharding(batch_size: int) -> Sharding:
     return Sharding(batch_size, jax.device_count(), parallel.local_devices())
 
 
-def alone(network: Network, example: Example) -> dict[str, np.ndarray]:
-    """A batch of one paper, without the device axis."""
-    batch = network.collator([example], 1)([[example]], slice(None))
+def alone(
+    network: Network, example: Example, collate: Collate | None = None
+) -> dict[str, np.ndarray]:
+    """A batch of one paper, without the device axis. By default its shape fits the paper."""
+    batch = (collate or network.collator([example], 1))([[example]], slice(None))
     return {name: array[0] for name, array in batch.items()}
 
 
@@ -127,7 +129,11 @@ class Model:
     def unknown_share(self, example: Example) -> float:
         return self.network.unknown_share(example)
 
-    def evidence(self, example: Example) -> dict[str, Any]:
-        batch = alone(self.network, example)
+    def explainer(self, typical: Sequence[Example]) -> Callable[[Example], dict[str, Any]]:
+        """`evidence` for many papers. They share a few shapes, since each must be compiled."""
+        return functools.partial(self.evidence, collate=self.network.collator(typical, 1))
+
+    def evidence(self, example: Example, collate: Collate | None = None) -> dict[str, Any]:
+        batch = alone(self.network, example, collate)
         outputs, variables = jax.device_get((self._predict(self.variables, batch), self.variables))
         return self.network.evidence(example, batch, outputs, variables)

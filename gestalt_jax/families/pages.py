@@ -91,6 +91,6 @@ def draw_galleries(
 
     galleries.contact_sheets(run, dataset)
     galleries.example_pdf(run, dataset)
-    explain = Model(run, weights, network).evidence
+    explain = Model(run, weights, network).explainer(list(dataset.splits["test"]))
     galleries.activation_maps(run, dataset, test, explain)
     galleries.average_activation_maps(run, dataset, explain)
