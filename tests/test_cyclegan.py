@@ -105,18 +105,19 @@ def test_training_lowers_the_cycle_error_and_keeps_the_page_white(trained):
 
 
 @pytest.mark.slow
+@pytest.mark.tiny
 def test_two_devices_learn_what_one_does(tmp_path, trained):
-    finish(start("--config=cyclegan", *flags(TINY), f"--workdir={tmp_path}", devices=2))
-    paths = (tmp_path, trained("cyclegan", TINY).path)
+    # At a real rate a GAN magnifies rounding, until two correct runs are a whole step apart.
+    settings = TINY | {"epochs": 2, "learning_rate": 1e-6}
+    finish(start("--config=cyclegan", *flags(settings), f"--workdir={tmp_path}", devices=2))
+    paths = (tmp_path, trained("cyclegan", settings).path)
     weights = map(checkpoints.restore_best, paths)
     gaps = jax.tree.leaves(jax.tree.map(lambda a, b: np.abs(a - b).mean(), *weights))
-    # Adam magnifies rounding where a gradient is near 0, but 12 steps must agree to within one.
-    assert max(gaps) < TINY["learning_rate"]
+    assert max(gaps) < 0.2 * settings["learning_rate"]
     ours, theirs = (
         json.loads((path / "metrics.jsonl").read_text().splitlines()[0]) for path in paths
     )
-    # The validation figures are means of whole pixel values, so half a grey level is allowed.
-    assert ours == pytest.approx(theirs, rel=0.01, abs=0.5 / 255)
+    assert ours == pytest.approx(theirs, rel=1e-3)
 
 
 @pytest.mark.slow
