@@ -1,7 +1,8 @@
 """Convolution with PyTorch's symmetric padding, in a form that is fast on a CPU.
 
-On a CPU, wide layers are handed to XLA as Winograd's matrix products. And the weights' gradient is
-written out, since XLA's own is many times slower inside a loop. Other devices use XLA's own.
+On a CPU, wide layers are handed to XLA as Winograd's matrix products, and narrow ones compute
+several pixels abreast. The weights' gradient is written out, since XLA's own is many times slower
+inside a loop. Other devices use XLA's own.
 """
 
 import functools
@@ -16,6 +17,7 @@ from gestalt_jax.models.precision import is_bfloat16, product
 Array = jax.Array
 _LAYOUT = ("NHWC", "HWIO", "NHWC")
 _WINOGRAD_CHANNELS = 128  # with fewer, the transforms cost more than the products save
+_FEW_CHANNELS = 16  # with no more on either side, XLA falls back on a slow routine
 
 
 def convolve(images: Array, kernel: Array, stride: int = 1, padding: int | None = None) -> Array:
@@ -46,7 +48,19 @@ def _suits_winograd(kernel: Array, stride: int) -> bool:
 def _on_cpu(images: Array, kernel: Array, stride: int, padding: int) -> Array:
     if _suits_winograd(kernel, stride):
         return _winograd(images, kernel, padding)
+    if stride == 1 and kernel.shape[2] >= 8 and max(kernel.shape[2:]) <= _FEW_CHANNELS:
+        return _abreast(images, kernel, padding)
     return plain(images, kernel, stride, padding)
+
+
+def _abreast(images: Array, kernel: Array, padding: int) -> Array:
+    """Treats a few neighbouring output pixels as one pixel with all their channels."""
+    features, width = kernel.shape[-1], images.shape[2] + 2 * padding - len(kernel) + 1
+    count = 2 * _FEW_CHANNELS // features
+    shifted = [jnp.pad(kernel, ((0, 0), (i, count - 1 - i), (0, 0), (0, 0))) for i in range(count)]
+    edges = [(padding, padding), (padding, padding + -width % count)]
+    out = _by_xla(images, jnp.concatenate(shifted, axis=-1), (1, count), edges)
+    return out.reshape(*out.shape[:2], -1, features)[:, :, :width]
 
 
 def _forward(images: Array, kernel: Array, stride: int, padding: int) -> tuple:
