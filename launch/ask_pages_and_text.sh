@@ -9,5 +9,5 @@ sweep text tfidf
 sweep margins resnet18 --config.epochs=4
 blend text_and_pages "${finished[@]}"
 seeds=${seeds%% *} # one seed for the joint model
-sweep joint joint --config.epochs=4 --config.frozen_epochs=0
+sweep joint joint --config.epochs=2 --config.frozen_epochs=0
 summarise
