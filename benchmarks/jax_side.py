@@ -23,10 +23,10 @@ def device() -> str:
     return jax.devices()[0].device_kind
 
 
-def product() -> Work:
+def product(_: Inputs) -> Work:
     side = 2048 if jax.default_backend() == "cpu" else 16384
     matrix, square = jnp.ones((side, side)), jax.jit(lambda x: x @ x)
-    return Work(lambda: np.zeros(1), lambda: square(matrix).block_until_ready(), 1, 2.0 * side**3)
+    return Work(None, lambda: square(matrix).block_until_ready(), 1, 2.0 * side**3)
 
 
 def han(inputs: Inputs, seeds: int = 1) -> Work:
@@ -43,6 +43,10 @@ def han(inputs: Inputs, seeds: int = 1) -> Work:
 
     check = functools.partial(_check, network, variables, pack(*inputs.batches()[0]), False)
     return Work(check, round, seeds * work.BATCHES, seeds * inputs.han_flops())
+
+
+def three_hans(inputs: Inputs) -> Work:
+    return han(inputs, seeds=3)
 
 
 def resnet_inference(inputs: Inputs) -> Work:

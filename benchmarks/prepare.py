@@ -1,22 +1,24 @@
 """Turns a table or PeerRead, and a folder of PDFs, into the arrays that the benchmark reads.
 
-    python -m benchmarks.prepare --papers=PeerRead --pdfs=pdfs/ --out=readers.npz
+    python -m benchmarks.prepare --papers=PeerRead --pdfs=pdfs/ --out=inputs.npz
 
 Only this step needs TFDS, spaCy and PDFium.
 """
 
 import argparse
+import itertools
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.work import ABSTRACTS, PDFS
 from gestalt_jax import families, load_config
 from gestalt_jax.data.paper import Paper
 from gestalt_jax.data.pdf.pages import SheetReader
 from gestalt_jax.data.text.vocabulary import Vocabulary
 from gestalt_jax.experiment import datasets
 
-PAPERS, SHEETS = 400, 16
+PAPERS = 400
 
 
 def prepare(papers: Path, pdfs: Path, out: Path) -> None:
@@ -25,14 +27,16 @@ def prepare(papers: Path, pdfs: Path, out: Path) -> None:
     training = datasets.prepare(settings, families.create(settings).reader()).splits["train"]
     vocabulary = Vocabulary.build(training, 10_000, 3)
     chosen = [training[index] for index in range(min(PAPERS, len(training)))]
-    paths = sorted(pdfs.rglob("*.pdf"))[: 2 * SHEETS]
+    paths = sorted(pdfs.rglob("*.pdf"))[: 2 * PDFS]
     read = SheetReader(224, 224)([Paper(path.stem, pdf=str(path)) for path in paths])
+    abstracts = (paper.abstract for paper in datasets.open_corpus(settings).papers("train"))
     np.savez_compressed(
         out,
         tokens=np.concatenate([vocabulary.encode(example) for example in chosen]),
         lengths=np.concatenate([vocabulary.lengths(example) for example in chosen]),
         sentences=[len(example["lengths"]) for example in chosen],
-        sheets=[example["sheet"] for example in read if isinstance(example, dict)][:SHEETS],
+        sheets=[example["sheet"] for example in read if isinstance(example, dict)][:PDFS],
+        abstracts=list(itertools.islice(filter(None, abstracts), ABSTRACTS)),
     )
 
 

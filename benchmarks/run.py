@@ -8,8 +8,10 @@ alternate between the sides, so that a machine's drift touches both.
 
 import argparse
 import contextlib
+import dataclasses
 import multiprocessing
 import os
+import pkgutil
 import resource
 import sys
 import time
@@ -24,42 +26,41 @@ from benchmarks.work import Inputs, Work
 from gestalt_jax import runtime
 from gestalt_jax.reports import tables
 
-UNITS = {
-    "han": "steps",
-    "han_3_seeds": "steps",
-    "resnet_inference": "images",
-    "resnet_training": "images",
-    "sheets": "PDFs",
+
+@dataclasses.dataclass(frozen=True)
+class Row:
+    unit: str
+    ours: str  # a function in this package that makes the `Work`
+    peer: str
+    tolerance: float = 1e-3
+
+
+ROWS = {
+    "han": Row("steps", "jax_side:han", "torch_side:han"),
+    "han_3_seeds": Row("steps", "jax_side:three_hans", "torch_side:three_hans"),
+    "resnet_inference": Row("images", "jax_side:resnet_inference", "torch_side:resnet_inference"),
+    "resnet_training": Row("images", "jax_side:resnet_training", "torch_side:resnet_training"),
+    # Our vectors are kept in float16.
+    "encoding": Row("abstracts", "encoders:ours", "encoders:sentence_transformers", 2e-3),
+    "sheets": Row("PDFs", "pdfs:sheets", "pdfs:sheets_by_the_papers_recipe", 0.06),
+    "text": Row("PDFs", "pdfs:text", "pdfs:text_by_pdfium", 0.05),
+    "text_pdfminer": Row("PDFs", "pdfs:text", "pdfs:text_by_pdfminer", 0.05),
+    "text_all_cores": Row("PDFs", "pdfs:text_on_all_cores", "pdfs:text", 0),
+    "report": Row("commands", "pdfs:report", "pdfs:two_imports"),
 }
 _work: Work  # the one job of a worker process
 
 
-def _start(name: str, ours: bool, inputs: Path, pdfs: Path | None) -> tuple[str, int, float]:
+def _start(function: str, inputs: Inputs) -> tuple[str, int, float]:
     global _work
     runtime.keep_freed_memory()  # it speeds PyTorch up too
-    if name == "sheets":
-        from benchmarks import sheets_side
-
-        assert pdfs
-        paths = sorted(pdfs.rglob("*.pdf"))[:16]
-        _work = (sheets_side.ours if ours else sheets_side.recipe)(paths)
-        return "cpu", _work.items, 0
-    side: Any
-    if ours:
-        from benchmarks import jax_side as side
-    else:
-        from benchmarks import torch_side as side
-    if name == "product":
-        _work = side.product()
-    elif name == "han_3_seeds":
-        _work = side.han(Inputs.load(inputs), seeds=3)
-    else:
-        _work = getattr(side, name)(Inputs.load(inputs))
-    return side.device(), _work.items, _work.flops
+    make = pkgutil.resolve_name(f"benchmarks.{function}")
+    _work, side = make(inputs), sys.modules[make.__module__]
+    return side.device() if hasattr(side, "device") else "cpu", _work.items, _work.flops
 
 
-def _check() -> np.ndarray:
-    return np.asarray(_work.check())
+def _check() -> np.ndarray | None:
+    return np.asarray(_work.check()) if _work.check else None
 
 
 def _time() -> float:
@@ -79,23 +80,24 @@ def _worker() -> Iterator[Any]:
         yield lambda function, *arguments: pool.submit(function, *arguments).result()
 
 
-def compare(name: str, inputs: Path, pdfs: Path | None, rounds: int, peak_rate: float) -> list[str]:
+def compare(name: str, inputs: Inputs, rounds: int, peak_rate: float) -> list[str]:
+    row = ROWS[name]
     with _worker() as ours, _worker() as peer:
-        (device, items, flops), (other, *_) = (
-            side(_start, name, side is ours, inputs, pdfs) for side in (ours, peer)
-        )
+        device, items, flops = ours(_start, row.ours, inputs)
+        other, *_ = peer(_start, row.peer, inputs)
         if (device == "cpu") != (other == "cpu"):
             raise SystemExit(f"error: JAX runs on {device} but PyTorch on {other}")
         first = ours(_time)
         peer(_time)
-        # Both frameworks multiply in TensorFloat-32 on a GPU.
-        tolerance = 0.06 if name == "sheets" else 1e-3 if device == "cpu" else 3e-2
         memory = [side(_peak_gigabytes) for side in (ours, peer)]
-        np.testing.assert_allclose(ours(_check), peer(_check), tolerance, tolerance / 10)
+        # Both frameworks multiply in TensorFloat-32 on a GPU.
+        tolerance = row.tolerance if device == "cpu" else 3e-2
+        if (found := ours(_check)) is not None:
+            np.testing.assert_allclose(found, peer(_check), tolerance, tolerance / 10)
         seconds = np.array([[side(_time) for side in (ours, peer)] for _ in range(rounds)])
     ratios, (mine, theirs) = seconds[:, 1] / seconds[:, 0], np.median(seconds, axis=0)
     return [
-        f"{name}, {UNITS[name]}/s",
+        f"{name}, {row.unit}/s",
         f"{items / mine:.3g}",
         f"{items / theirs:.3g}",
         f"{np.median(ratios):.2f} ({ratios.min():.2f} to {ratios.max():.2f})",
@@ -108,24 +110,27 @@ def compare(name: str, inputs: Path, pdfs: Path | None, rounds: int, peak_rate: 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--inputs", type=Path, required=True, help="from benchmarks.prepare")
-    parser.add_argument("--pdfs", type=Path, help="a folder, for the PDF row")
-    parser.add_argument("--only", choices=UNITS, action="append")
+    parser.add_argument("--pdfs", type=Path, help="a folder, for the rows on PDFs")
+    parser.add_argument("--only", choices=ROWS, action="append")
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # PyTorch shares the GPU
+    inputs = Inputs.load(options.inputs, options.pdfs)
     with _worker() as worker:
-        device, _, flops = worker(_start, "product", True, options.inputs, None)
+        device, _, flops = worker(_start, "jax_side:product", inputs)
         peak_rate = flops / min(worker(_time) for _ in range(10))
     print(
         f"{device}, {os.cpu_count()} cores; matrix products reach {peak_rate / 1e9:.0f} GFLOP/s\n"
     )
-    skipped = {"sheets": not options.pdfs, "han_3_seeds": device == "cpu"}
-    names = options.only or [name for name in UNITS if not skipped.get(name)]
+    possible = [name for name, row in ROWS.items() if inputs.pdfs or "pdfs:" not in row.ours]
+    if missing := set(options.only or ()) - set(possible):
+        parser.error(f"--only={missing.pop()} needs --pdfs, a folder of PDFs")
+    names = options.only or [name for name in possible if (name, device) != ("han_3_seeds", "cpu")]
     rows = [
         ["work", "ours", "peer", "ratio (range)", "compile", "host memory", "share of product rate"]
     ]
     for name in names:
-        rows.append(compare(name, options.inputs, options.pdfs, options.rounds, peak_rate))
+        rows.append(compare(name, inputs, options.rounds, peak_rate))
         print(*rows[-1], sep="; ", file=sys.stderr)
     print(tables.markdown(rows))
 

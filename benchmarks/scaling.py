@@ -1,12 +1,13 @@
 """Time and peak memory of whole commands, on some generated data and on ten times as much.
 
-python -m benchmarks.scaling {train,score,s2orc}
+python -m benchmarks.scaling {train,score,s2orc,builtin_abstracts,builtin_pdfs,read_pdfs}
 """
 
 import argparse
 import dataclasses
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -15,7 +16,7 @@ from pathlib import Path
 
 import duckdb
 
-from gestalt_jax.data.builders import synthetic
+from gestalt_jax.data.builders import synthetic, synthetic_pdf
 
 _GESTALT = [sys.executable, "-m", "gestalt_jax.main"]
 _PREPARE_S2ORC = """
@@ -24,7 +25,7 @@ from gestalt_jax import load_config
 from gestalt_jax.experiment import datasets
 datasets.open_corpus(load_config("han_st:s2orc", {"data.path": sys.argv[1]}))
 """
-_SHARD_ROWS = 100_000
+_SHARD_ROWS, _DISTINCT_PDFS = 100_000, 50
 
 
 def measure(command: list[str], scratch: Path) -> str:
@@ -45,11 +46,42 @@ def train(size: int, scratch: Path) -> list[str]:
 
 def score(size: int, scratch: Path) -> list[str]:
     measure(train(600, scratch), scratch)
+    return _scoring(str(scratch / "run"), _table(size, scratch), scratch)
+
+
+def builtin_abstracts(size: int, scratch: Path) -> list[str]:
+    return _scoring("builtin:iclr", _table(size, scratch, body=""), scratch)
+
+
+def builtin_pdfs(size: int, scratch: Path) -> list[str]:
+    return _scoring("builtin:iclr", _folder(size, scratch), scratch)
+
+
+def read_pdfs(size: int, scratch: Path) -> list[str]:
+    return [*_GESTALT, "read", str(_folder(size, scratch)), f"--out={scratch / 'read.jsonl'}"]
+
+
+def _scoring(run: str, papers: Path, scratch: Path) -> list[str]:
+    return [*_GESTALT, "score", run, str(papers), f"--out={scratch / 'scores.csv'}"]
+
+
+def _table(size: int, scratch: Path, **fields: str) -> Path:
     with (scratch / "papers.jsonl").open("w") as lines:
         for index in range(size):
-            print(json.dumps(dataclasses.asdict(synthetic.paper(1, index))), file=lines)
-    paths = [str(scratch / name) for name in ("run", "papers.jsonl")]
-    return [*_GESTALT, "score", *paths, f"--out={scratch / 'scores.csv'}"]
+            print(json.dumps(dataclasses.asdict(synthetic.paper(1, index)) | fields), file=lines)
+    return scratch / "papers.jsonl"
+
+
+def _folder(size: int, scratch: Path) -> Path:
+    """Copies of a few PDFs of 8 pages. Each copy is read anew."""
+    paths = [scratch / "pdfs" / f"{index}.pdf" for index in range(size)]
+    paths[0].parent.mkdir()
+    for index, path in enumerate(paths):
+        if index < _DISTINCT_PDFS:
+            synthetic_pdf.write(synthetic.paper(1, index), "layout", path)
+        else:
+            shutil.copyfile(paths[index % _DISTINCT_PDFS], path)
+    return paths[0].parent
 
 
 def s2orc(size: int, scratch: Path) -> list[str]:
@@ -72,7 +104,14 @@ def s2orc(size: int, scratch: Path) -> list[str]:
     return [sys.executable, "-c", _PREPARE_S2ORC, str(scratch / "s2orc")]
 
 
-JOBS = {"train": (train, 3000), "score": (score, 1000), "s2orc": (s2orc, 200_000)}
+JOBS = {
+    "train": (train, 3000),
+    "score": (score, 1000),
+    "s2orc": (s2orc, 200_000),
+    "builtin_abstracts": (builtin_abstracts, 10_000),
+    "builtin_pdfs": (builtin_pdfs, 1000),
+    "read_pdfs": (read_pdfs, 1000),
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -32,6 +32,10 @@ def han(inputs: Inputs, seeds: int = 1) -> Work:
     return Work(check, round, seeds * work.BATCHES, seeds * inputs.han_flops())
 
 
+def three_hans(inputs: Inputs) -> Work:
+    return han(inputs, seeds=3)
+
+
 def resnet_inference(inputs: Inputs) -> Work:
     network = _resnet().eval()
     network.fold_batch_norm()

@@ -1,18 +1,19 @@
 """What is timed. Both sides start from the same weights, and see the same batches."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 BATCH, BATCHES, HIDDEN, EMBEDDING, DROPOUT = 4, 6, 256, 50, 0.5
+PDFS, ABSTRACTS = 16, 128
 
 
 @dataclasses.dataclass(frozen=True)
 class Work:
-    check: Callable[[], np.ndarray]  # numbers on which the two sides must agree
+    check: Callable[[], np.ndarray] | None  # numbers on which the two sides must agree
     round: Callable[[], object]  # returns when the device has finished
     items: int  # in a round
     flops: float = 0.0  # in a round, of the plain algorithm on real tokens
@@ -23,13 +24,16 @@ class Inputs:
     tokens: list[np.ndarray]
     lengths: list[np.ndarray]
     sheets: np.ndarray
+    abstracts: Sequence[str] = ()
+    pdfs: Sequence[Path] = ()
 
     @classmethod
-    def load(cls, path: Path) -> "Inputs":
+    def load(cls, path: Path, pdfs: Path | None = None) -> "Inputs":
         arrays = np.load(path)
         lengths = np.split(arrays["lengths"], np.cumsum(arrays["sentences"])[:-1])
         tokens = np.split(arrays["tokens"], np.cumsum([paper.sum() for paper in lengths])[:-1])
-        return cls(tokens, lengths, arrays["sheets"])
+        paths = sorted(pdfs.rglob("*.pdf"))[:PDFS] if pdfs else []
+        return cls(tokens, lengths, arrays["sheets"], arrays["abstracts"].tolist(), paths)
 
     def batches(self) -> list[tuple[list[np.ndarray], list[np.ndarray]]]:
         order = np.random.default_rng(0).permutation(len(self.tokens))[: BATCH * BATCHES]

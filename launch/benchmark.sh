@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Ours against PyTorch: launch/benchmark.sh PAPERS PDFS [--only=han] [--rounds=5]
+# Ours against its peers: launch/benchmark.sh PAPERS PDFS [--only=han] [--rounds=5]
 # PAPERS is a table of full texts or a PeerRead folder, and PDFS a folder of at least 16 papers.
 # For the GPU rows set GESTALT_EXTRAS=cuda.
 set -euo pipefail
@@ -7,7 +7,7 @@ if [ $# -lt 2 ]; then
   echo "usage: $0 PAPERS PDFS [--only=han] [--rounds=5]" >&2
   exit 2
 fi
-GESTALT_EXTRAS=peer${GESTALT_EXTRAS:+,$GESTALT_EXTRAS}
+GESTALT_EXTRAS=peer,benchmark${GESTALT_EXTRAS:+,$GESTALT_EXTRAS}
 source "$(dirname "$0")/env.sh"
 export PYTHONPATH=$root${PYTHONPATH:+:$PYTHONPATH}
 scratch=$(mktemp -d)

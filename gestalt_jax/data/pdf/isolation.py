@@ -77,9 +77,13 @@ def _pool() -> pebble.ProcessPool:
     return pool
 
 
+def collect_garbage_rarely() -> None:
+    gc.set_threshold(100_000)  # a paper makes that many small objects, with hardly a cycle
+
+
 def _limit_worker(parent: int) -> None:
     workers.follow(parent)
-    gc.set_threshold(100_000)  # a paper makes that many small objects, with hardly a cycle
+    collect_garbage_rarely()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if sys.platform == "linux":  # other systems do not enforce a limit on address space
         used = int(Path("/proc/self/statm").read_text().split()[0]) * os.sysconf("SC_PAGE_SIZE")
