@@ -131,9 +131,13 @@ def test_the_distance_tells_stripes_from_noise():
 
 def test_a_copy_is_found_among_the_training_sheets():
     known = RNG.integers(10, 245, (300, 8, 8, 3), np.uint8)
-    indices, distances = nearest(np.stack([known[277], known[5] - 3, known[100] + 10]), known)
-    assert indices.tolist() == [277, 5, 100]
-    np.testing.assert_allclose(distances, [0, 3, 10])
+    known[9] = 127  # a plain sheet, which is nearer to a faint copy than its original is
+    faint = (127 + 0.3 * (known[5] - 127.0)).astype(np.uint8)
+    new = RNG.integers(10, 245, (8, 8, 3), np.uint8)
+    indices, likeness = nearest(np.stack([known[277], faint, new]), known)
+    assert indices[:2].tolist() == [277, 5]
+    np.testing.assert_allclose(likeness[:2], 1, atol=0.03)
+    assert likeness[2] < 0.4
 
 
 @pytest.mark.slow

@@ -153,8 +153,8 @@ def train(run: Run, dataset: "Dataset") -> None:
         results = {
             split: _distances(dataset.splits[split], signatures) for split in outcomes.HELD_OUT
         }
-        for split, distances in _check_for_copies(run, dataset, trained).items():
-            results[split] |= distances
+        for split, likeness in _check_for_copies(run, dataset, trained).items():
+            results[split] |= likeness
         chosen = outcomes.record_training(run, progress)
         files.write_json(run.path / "results.json", {**results, "chosen": chosen})
 
@@ -165,18 +165,16 @@ def _check_for_copies(
     """Shows sheets beside their nearest training sheets, and says how near real new ones come."""
     training = dataset.splits["train"]
     known = [training[index]["sheet"] for index in np.flatnonzero(training.labels).tolist()]
-    indices, distances = nearest(drawn, known)
-    shown = [*range(_SHOWN_SHEETS - 1), int(distances.argmin())]  # the last is most like a copy
+    indices, likeness = nearest(drawn, known)
+    shown = [*range(_SHOWN_SHEETS - 1), int(likeness.argmax())]  # the last is most like a copy
     sheets = [sheet for at in shown for sheet in (drawn[at], known[indices[at]])]
-    labels = ("generated", "nearest training sheet, {:.1f} away")
-    captions = [label.format(distances[at]) for at in shown for label in labels]
+    labels = ("generated", "nearest training sheet, likeness {:.2f}")
+    captions = [label.format(likeness[at]) for at in shown for label in labels]
     pictures.grid(sheets, 4, 340, captions).save(outcomes.plot_path(run, "nearest.png"))
+    real = {split: nearest(_good(dataset.splits[split]), known)[1] for split in outcomes.HELD_OUT}
     return {
-        split: {
-            "nearest": float(distances.mean()),
-            "nearest_of_real_sheets": float(nearest(_good(dataset.splits[split]), known)[1].mean()),
-        }
-        for split in outcomes.HELD_OUT
+        split: {"likeness": float(likeness.mean()), "likeness_of_real_sheets": float(own.mean())}
+        for split, own in real.items()
     }
 
 
