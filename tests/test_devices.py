@@ -6,7 +6,7 @@ import pytest
 
 from tests.helpers import ROOT, assert_same_run, finish, flags, kill_after_checkpoint, start
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.tiny]
 
 # SGD, since Adam would hide a gradient of the wrong scale. Sizes leave every last batch short.
 EXACT = {

@@ -171,6 +171,7 @@ def test_one_machine_prepares_and_another_trains(folder, gestalt, refusal, monke
 
 
 @pytest.mark.slow
+@pytest.mark.tiny
 def test_pages_and_an_encoder_train_from_a_prepared_folder(folder, gestalt, tiny_bert):
     settings = {"model.text": "encoder", "model.encoder": tiny_bert, "model.width": 2, "epochs": 1}
     command = ["--config=joint", *flags(settings | {"data.size": 32, "data.options.papers": 24})]

@@ -83,6 +83,7 @@ def test_the_map_is_the_gradient_of_the_head():
 
 
 @pytest.mark.slow
+@pytest.mark.tiny
 def test_it_scores_and_shows_both_halves(tmp_path, trained, tiny_bert, gestalt):
     text = {"model.text": "encoder", "model.encoder": str(tiny_bert), "frozen_epochs": 2}
     run = trained("joint", TINY | text)

@@ -119,6 +119,7 @@ def test_a_sheet_is_cut_into_its_pages_in_reading_order():
 
 
 @pytest.mark.slow
+@pytest.mark.tiny
 def test_fresh_statistics_frozen_stages_and_attention_over_pages():
     settings = {"model.width": 2, "model.fresh_statistics": True, "model.frozen_stages": 2}
     family = families.create(load_config("resnet18", settings | {"model.by_page": True}))
@@ -189,6 +190,7 @@ def test_a_banner_gives_the_label_away_until_it_is_masked(trained):
 
 
 @pytest.mark.slow
+@pytest.mark.tiny
 def test_batch_norm_is_shared_across_devices_and_ignores_padding(tmp_path, trained):
     settings = QUICK | {"data.options.papers": 14, "batch_size": 11, "epochs": 1}
     settings |= {"data.size": 64, "model.width": 4, "learning_rate": 0.001}

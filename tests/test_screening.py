@@ -164,6 +164,7 @@ def test_folds_test_each_paper_once_and_are_compared(tmp_path, gestalt):
 
 
 @pytest.mark.slow
+@pytest.mark.tiny
 def test_a_network_is_cross_validated_and_reported_on(tmp_path, gestalt):
     table, run = write_jsonl(tmp_path / "t.jsonl", papers(4, 90)), tmp_path / "run"
     command = ["--config=awe:accept", f"--config.data.path={table}", f"--workdir={run}", *SMALL]
