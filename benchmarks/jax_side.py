@@ -85,7 +85,7 @@ def _trainer(network: Any, variables: Any, optimizer: Any) -> Callable[[Any], An
     def step(batch: Any) -> Any:
         nonlocal state
         state, metrics = _compiled(network, optimizer)(state, batch, np.zeros(2, np.uint32))
-        return metrics
+        return jax.block_until_ready(metrics) if jax.default_backend() == "cpu" else metrics
 
     return step
 

@@ -1,4 +1,4 @@
-"""Times ours and the peer in turn, after checking that they compute the same function.
+"""Times ours and the peer in turn, and checks that they compute the same function.
 
     python -m benchmarks.run --inputs=inputs.npz [--pdfs=pdfs/] [--only=han]
 
@@ -25,6 +25,7 @@ import numpy as np
 from benchmarks.work import Inputs, Work
 from gestalt_jax import runtime
 from gestalt_jax.reports import tables
+from gestalt_jax.training import memory
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,6 +50,7 @@ ROWS = {
     "report": Row("commands", "pdfs:report", "pdfs:two_imports"),
 }
 _work: Work  # the one job of a worker process
+_trimming = memory.trimming()  # as in the training loop
 
 
 def _start(function: str, inputs: Inputs) -> tuple[str, int, float]:
@@ -66,7 +68,9 @@ def _check() -> np.ndarray | None:
 def _time() -> float:
     start = time.perf_counter()
     _work.round()
-    return time.perf_counter() - start
+    seconds = time.perf_counter() - start
+    next(_trimming)
+    return seconds
 
 
 def _peak_gigabytes() -> float:
@@ -89,12 +93,12 @@ def compare(name: str, inputs: Inputs, rounds: int, peak_rate: float) -> list[st
             raise SystemExit(f"error: JAX runs on {device} but PyTorch on {other}")
         first = ours(_time)
         peer(_time)
-        memory = [side(_peak_gigabytes) for side in (ours, peer)]
+        seconds = np.array([[side(_time) for side in (ours, peer)] for _ in range(rounds)])
+        peaks = [side(_peak_gigabytes) for side in (ours, peer)]
         # Both frameworks multiply in TensorFloat-32 on a GPU.
         tolerance = row.tolerance if device == "cpu" else 3e-2
         if (found := ours(_check)) is not None:
             np.testing.assert_allclose(found, peer(_check), tolerance, tolerance / 10)
-        seconds = np.array([[side(_time) for side in (ours, peer)] for _ in range(rounds)])
     ratios, (mine, theirs) = seconds[:, 1] / seconds[:, 0], np.median(seconds, axis=0)
     return [
         f"{name}, {row.unit}/s",
@@ -102,7 +106,7 @@ def compare(name: str, inputs: Inputs, rounds: int, peak_rate: float) -> list[st
         f"{items / theirs:.3g}",
         f"{np.median(ratios):.2f} ({ratios.min():.2f} to {ratios.max():.2f})",
         f"{max(first - mine, 0):.0f} s",
-        "{:.1f} / {:.1f} GB".format(*memory) if flops else "",
+        "{:.1f} / {:.1f} GB".format(*peaks) if flops else "",
         f"{flops / mine / peak_rate:.0%} / {flops / theirs / peak_rate:.0%}" if flops else "",
     ]
 

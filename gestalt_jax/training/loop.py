@@ -21,12 +21,13 @@ from tensorboardX import SummaryWriter
 from gestalt_jax import files
 from gestalt_jax.errors import UserError
 from gestalt_jax.progress import bar
-from gestalt_jax.training import checkpoints, parallel
+from gestalt_jax.training import checkpoints, memory, parallel
 from gestalt_jax.training.parallel import Tree
 
 # Each metric is a sum and a count, so that its mean does not depend on padding or on devices.
 Metrics = dict[str, tuple[Any, Any]]
-# Metrics are read this many steps late, because reading the newest would make the device wait.
+# Metrics are read this many steps late, because reading the newest would make a GPU wait.
+# On a CPU each waiting step would hold scratch space of its own.
 _STEPS_IN_FLIGHT = 2
 
 
@@ -109,7 +110,8 @@ def _train_epoch(
     remaining = grain.MapDataset.range(first, epoch.steps).map(epoch.batch)
     batches = remaining.to_iter_dataset(grain.ReadOptions(num_threads=1, prefetch_buffer_size=2))
     pending: collections.deque[Metrics] = collections.deque()
-    shown = parallel.is_writer()
+    in_flight = 0 if jax.default_backend() == "cpu" else _STEPS_IN_FLIGHT
+    shown, trimming = parallel.is_writer(), memory.trimming()
     with bar(batches, label, shown=shown, total=epoch.steps, initial=first, unit=" steps") as steps:
         for batch in steps:
             key = np.array([seed, progress.step], np.uint32)  # a raw Threefry key
@@ -119,8 +121,9 @@ def _train_epoch(
             progress.step_in_epoch += 1
             last = progress.step_in_epoch == epoch.steps
             due = progress.step % every == 0 and not last
-            while len(pending) > (0 if due or last else _STEPS_IN_FLIGHT):
+            while len(pending) > (0 if due or last else in_flight):
                 _accumulate(progress, pending.popleft())
+            next(trimming)
             if due:
                 checkpoints.save_latest(run, progress.step, state, dataclasses.asdict(progress))
     return state

@@ -1,0 +1,32 @@
+"""Stops XLA's scratch space on a CPU from piling up.
+
+The scratch space is one large block, which `runtime.keep_freed_memory` makes glibc keep for the
+next step. But glibc often cannot use the block again, and then takes another beside it.
+"""
+
+import ctypes
+import itertools
+import os
+import platform
+from collections.abc import Iterator
+from pathlib import Path
+
+_GROWTH = 1.15  # over what a step needs
+
+
+def trimming() -> Iterator[None]:
+    """Advance it after each finished step. It returns freed memory to the system when needed."""
+    if platform.libc_ver()[0] != "glibc":
+        yield from itertools.repeat(None)
+    trim = ctypes.CDLL(None).malloc_trim
+    trim(0)  # what the compiler has left, so that the next step shows its own needs
+    yield
+    limit = _GROWTH * resident_bytes()
+    while True:
+        yield
+        if resident_bytes() > limit:
+            trim(0)
+
+
+def resident_bytes() -> int:
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
