@@ -22,6 +22,7 @@ QUICK = {"data.size": 96, "model.width": 8, "data.options.pdfs": "banner", "epoc
         (3, 2, 1, 4, 8),
         (1, 2, 0, 4, 8),
         (7, 2, 3, 3, 8),
+        (3, 2, 1, 4, 20),
         (7, 1, 0, 8, 3),
         (3, 1, 1, 16, 8),
         (4, 1, 1, 8, 16),
@@ -30,9 +31,10 @@ QUICK = {"data.size": 96, "model.width": 8, "data.options.pdfs": "banner", "epoc
     ],
 )
 def test_fast_convolution_and_its_gradients_equal_the_plain(
-    size, stride, padding, channels, features
+    size, stride, padding, channels, features, monkeypatch
 ):
-    images = RNG.normal(size=(2, 9, 12, channels)).astype("f4")
+    monkeypatch.setattr(convolution, "_CACHED_NUMBERS", 0)
+    images = RNG.normal(size=(4, 9, 12, channels)).astype("f4")
     kernel = RNG.normal(0, 0.05, (size, size, channels, features)).astype("f4")
 
     def results(convolve):

@@ -17,6 +17,7 @@ from gestalt_jax.models.precision import is_bfloat16, product
 Array = jax.Array
 _LAYOUT = ("NHWC", "HWIO", "NHWC")
 _WINOGRAD_CHANNELS = 128  # with fewer, the transforms cost more than the products save
+_CACHED_NUMBERS = 2_000_000
 _FEW_CHANNELS = 16  # with no more on either side, XLA falls back on a slow routine
 
 
@@ -70,24 +71,31 @@ def _forward(images: Array, kernel: Array, stride: int, padding: int) -> tuple:
 def _backward(stride: int, padding: int, saved: tuple[Array, Array], d_out: Array) -> tuple:
     images, kernel = saved
     size, opposite = len(kernel), len(kernel) - 1 - padding
+    if _suits_winograd(kernel, stride):
+        d_images = _winograd(d_out, kernel[::-1, ::-1], opposite, backwards=True)
+        return d_images, _winograd_kernel_gradient(images, d_out, padding)
     if stride == 1:
-        # Without the barrier, XLA repeats the transposition for each of Winograd's products.
-        d_images = _on_cpu(d_out, jax.lax.optimization_barrier(_flipped(kernel)), 1, opposite)
+        d_images = _on_cpu(d_out, kernel[::-1, ::-1].swapaxes(2, 3), 1, opposite)
     else:
         (d_images,) = jax.vjp(lambda x: plain(x, kernel, stride, padding), images)[1](d_out)
-    if _suits_winograd(kernel, stride):
-        return d_images, _winograd_kernel_gradient(images, d_out, padding)
     return d_images, _kernel_gradient(images, d_out, size, stride, padding)
 
 
 _on_cpu.defvjp(_forward, _backward)
 
 
-def _flipped(kernel: Array) -> Array:
-    return kernel[::-1, ::-1].swapaxes(2, 3)
-
-
 def _kernel_gradient(images: Array, d_out: Array, size: int, stride: int, padding: int) -> Array:
+    """Of large images it takes two at a time, whose transposition then fits in the CPU's cache."""
+    gradient = functools.partial(_swapped_convolution, size=size, stride=stride, padding=padding)
+    if images.size < _CACHED_NUMBERS or len(images) % 2 or d_out.shape[-1] <= _FEW_CHANNELS:
+        return gradient(images, d_out)
+    pairs = [array.reshape(-1, 2, *array.shape[1:]) for array in (images, d_out)]
+    return jax.lax.map(lambda pair: gradient(*pair), pairs).sum(axis=0)
+
+
+def _swapped_convolution(
+    images: Array, d_out: Array, size: int, stride: int, padding: int
+) -> Array:
     """A convolution of the images with `d_out`, in which the batch and the channels swap roles."""
     spans = ((windows - 1) * stride + size for windows in d_out.shape[1:3])
     edges = [
@@ -142,10 +150,12 @@ def _input_tiles(images: Array, padding: int) -> list:
     return _transform(_INPUT, _taps(jnp.pad(images, edges), 4, 2, tiles))
 
 
-@functools.partial(jax.jit, static_argnums=2)  # layers of one shape are traced once
-def _winograd(images: Array, kernel: Array, padding: int) -> Array:
+@functools.partial(jax.jit, static_argnums=(2, 3))  # layers of one shape are traced once
+def _winograd(images: Array, kernel: Array, padding: int, backwards: bool = False) -> Array:
     tiles = _input_tiles(images, padding)
     weights = _transform(_KERNEL, [list(row) for row in kernel])
+    if backwards:  # a product transposes for nothing, where the transform would do it 16 times
+        weights = [[matrix.T for matrix in row] for row in weights]
     products = [[product(tiles[y][x], weights[y][x]) for x in range(4)] for y in range(4)]
     out = jnp.stack([jnp.stack(row, axis=3) for row in _transform(_OUTPUT, products)], axis=2)
     height, width = (side + 2 * padding - 2 for side in images.shape[1:3])
