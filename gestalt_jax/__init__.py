@@ -16,12 +16,12 @@ if TYPE_CHECKING:
     from gestalt_jax.data.sources import read as read
     from gestalt_jax.errors import UserError as UserError
     from gestalt_jax.experiment.audit import audit as audit
+    from gestalt_jax.experiment.blending import blend as blend
     from gestalt_jax.experiment.config import load_config as load_config
     from gestalt_jax.experiment.prepared import prepare as prepare
     from gestalt_jax.experiment.runs import Run as Run
     from gestalt_jax.experiment.runs import open_run as open_run
     from gestalt_jax.experiment.training import train as train
-    from gestalt_jax.families.blend import blend as blend
     from gestalt_jax.generative.drawing import enhance as enhance
     from gestalt_jax.generative.drawing import sample as sample
     from gestalt_jax.reports.citations import citations as citations
@@ -43,7 +43,7 @@ _MODULE_OF = {
     "Scorer": "scoring",
     "UserError": "errors",
     "audit": "experiment.audit",
-    "blend": "families.blend",
+    "blend": "experiment.blending",
     "citations": "reports.citations",
     "compare": "reports.comparison",
     "enhance": "generative.drawing",

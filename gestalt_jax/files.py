@@ -19,8 +19,8 @@ from typing import IO, Any
 from gestalt_jax.errors import NotText, UserError
 
 # Text that a spreadsheet would run as a formula. Many OpenReview ids are a sign and one plain word;
-# these can run nothing, so they do not match.
-_FORMULA = re.compile(r"[\t\r]|\s*[=@]|\s*[+-](?![\w.-]*\Z)")
+# these can run nothing, so they do not match. Text that looks escaped does, to read back alike.
+_FORMULA = re.compile(r"'*([\t\r]|\s*[=@]|\s*[+-](?![\w.-]*\Z))")
 _PAPER_SUFFIXES = (".pdf", ".docx", ".tex", ".png", ".jpg", ".jpeg")
 OPEN_DRAFTS: set[Path] = set()  # which Ctrl-C removes
 MAX_WHOLE_FILE = 500_000_000  # bytes or characters, of a format that is read in one piece
@@ -182,6 +182,11 @@ def write_rows(stream: IO[str], rows: Iterable[Sequence[Any]]) -> None:
         [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row]
         for row in rows
     )
+
+
+def unescaped(cell: str) -> str:
+    """The text that `write_rows` was given."""
+    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
 
 
 def content_hash(path: Path) -> str:

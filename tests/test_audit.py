@@ -68,3 +68,12 @@ def test_real_resubmissions_are_found_and_honest_wording_is_not(gestalt, corpora
     (found,), _ = in_table(gestalt, corpora / "iclr_abstracts.jsonl.gz")
     assert "near-duplicates" in found
     assert int(found.split()[-2]) >= 10
+
+
+def test_a_title_sends_no_commands_to_the_terminal(tmp_path, gestalt):
+    rows = sample_rows(100)
+    for row in (rows[0], rows[8]):  # of different splits
+        row["title"] = "One title for both \x1b[2J papers"
+    table = write_jsonl(tmp_path / "t.jsonl", rows)
+    printed = gestalt("audit", "--config=tfidf:accept", f"--config.data.path={table}")
+    assert "One title for both [2J" in printed

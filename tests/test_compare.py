@@ -9,10 +9,11 @@ import pytest
 from scipy import stats
 from scipy.special import expit
 
-from gestalt_jax import load_config
-from gestalt_jax.evaluation import metrics, published, significance
+from gestalt_jax import load_config, train
+from gestalt_jax.evaluation import metrics, significance
 from gestalt_jax.experiment.runs import open_run
-from gestalt_jax.reports import tables
+from gestalt_jax.families import tfidf
+from gestalt_jax.reports import published, tables
 from gestalt_jax.tasks import TASKS
 from tests.helpers import ROOT, SMALL, sample_rows, write_jsonl
 
@@ -175,3 +176,13 @@ def test_seeds_can_train_side_by_side(tmp_path, failing, status):
     command = [ROOT / "launch" / "table_tags.sh", "--table=t.csv", "--seeds=0 1", "--together"]
     environment = os.environ | {"GESTALT_PYTHON": str(python), "FAILING": failing}
     assert subprocess.run(command, env=environment, capture_output=True).returncode == status
+
+
+def test_views_fitted_in_workers_give_the_same_model(tmp_path, monkeypatch):
+    table = write_jsonl(tmp_path / "t.jsonl", sample_rows())
+    config = load_config("tfidf:accept", {"data.path": table, "model.style": True})
+    here = train(config, tmp_path / "here").predictions("test")
+    monkeypatch.setattr(tfidf, "_FEW_PAPERS", 0)
+    np.testing.assert_allclose(
+        train(config, tmp_path / "far").predictions("test").scores, here.scores
+    )

@@ -4,12 +4,16 @@ import os
 import zipfile
 
 import pytest
+import requests
 
-from gestalt_jax import UserError
+import gestalt_jax
+from gestalt_jax import UserError, families
+from gestalt_jax.data import download
 from gestalt_jax.data.builders import peerread, synthetic
 from gestalt_jax.data.paper import SPLITS, Paper
 from gestalt_jax.data.store import cache, corpus
 from gestalt_jax.evaluation.metrics import auc
+from gestalt_jax.experiment import datasets
 from tests.helpers import sample_rows, serve, write_jsonl
 
 SECTION = {"section": "iclr_2017"}
@@ -133,3 +137,30 @@ def test_position_alone_does_not_give_the_samples_label_away():
     labels = np.array([paper.accepted for paper in papers])
     assert auc(labels, np.array(position)) == pytest.approx(0.5, abs=0.04)
     assert all(("We prove" in paper.abstract) == paper.accepted for paper in papers)
+
+
+def test_a_run_names_the_papers_to_exclude_with_its_own_columns(tmp_path):
+    rows = [{k: row[k] for k in ("id", "abstract", "accepted")} for row in sample_rows(200)]
+    renamed = [{"id": r["id"], "Synopsis": r["abstract"], "accepted": r["accepted"]} for r in rows]
+    theirs = {"data.path": write_jsonl(tmp_path / "a.jsonl", renamed)}
+    theirs["data.columns.abstract"] = "Synopsis"
+    run = gestalt_jax.train(gestalt_jax.load_config("tfidf:accept", theirs), tmp_path / "run")
+    held_out = {*run.predictions("test").ids, *run.predictions("validation").ids}
+    ours = [row | {"title": "", "body": ""} for row in sample_rows(200)]
+    config = gestalt_jax.load_config(
+        "tfidf:accept", {"data.path": write_jsonl(tmp_path / "b.jsonl", ours)}
+    )
+    with config.unlocked():
+        config.data.exclude = str(run.path)
+    dataset = datasets.prepare(config, families.create(config).reader())
+    assert held_out.isdisjoint(dataset.splits["train"].ids)
+    assert dataset.summary["excluded"] == run.dataset["papers"]
+
+
+def test_a_broken_download_leaves_nothing(tmp_path):
+    with (
+        serve(lambda _: (200, "%PDF", {"Content-Length": 999})) as site,
+        pytest.raises(requests.RequestException),
+    ):
+        download.fetch(download.session(0), f"{site}/a.pdf", tmp_path / "a.pdf")
+    assert not list(tmp_path.iterdir())

@@ -151,3 +151,11 @@ def test_a_score_carries_the_readers_warning(tmp_path):
     (row,) = Scorer("builtin:iclr").score(tmp_path / "a.pdf")
     assert row.score is not None
     assert "No abstract was found." in row.warning
+
+
+@pytest.mark.parametrize(("gap", "expected"), [("\n", "One.Two."), ("\n \n", "One.\n\nTwo.")])
+def test_a_latex_comment_joins_lines_but_not_paragraphs(tmp_path, gap, expected):
+    start = r"\title{T}\begin{document}\begin{abstract}We prove it.\end{abstract}"
+    (tmp_path / "p.tex").write_text(start + f"One.% note{gap}Two." + r"\end{document}")
+    (found,) = gestalt_jax.read(tmp_path / "p.tex")
+    assert found.paper.body == expected

@@ -1,6 +1,7 @@
 """A chair's files are read as they come, and no row is lost on the way."""
 
 import csv
+import datetime
 import gzip
 import io
 import json
@@ -291,3 +292,12 @@ def test_a_paper_in_a_text_file_is_not_taken_for_a_table(tmp_path, title):
     text = f"{title}\n\nAbstract\t{'We count the herons. ' * 9}\n\n1 Introduction\n\nBirds."
     (found,) = found_in(written(tmp_path, "p.txt", text))
     assert found.paper.title == title
+
+
+def test_read_writes_a_workbooks_durations_as_text(tmp_path, gestalt):
+    book = openpyxl.Workbook()
+    book.active.append(["title", "abstract", "talk"])
+    book.active.append(["A title", "We prove it.", datetime.timedelta(minutes=90)])
+    book.save(tmp_path / "t.xlsx")
+    gestalt("read", tmp_path / "t.xlsx", f"--out={tmp_path / 'out.jsonl'}")
+    assert json.loads((tmp_path / "out.jsonl").read_text())["talk"] == "1:30:00"

@@ -15,8 +15,10 @@ import gestalt_jax
 from gestalt_jax import Scorer, load_config
 from gestalt_jax.evaluation.common_scale import CommonScale
 from gestalt_jax.evaluation.predictions import Predictions
+from gestalt_jax.screening import cutoffs
 from gestalt_jax.tasks import TASKS
-from tests.helpers import SMALL, read_csv, write_jsonl
+from tests import pdfs
+from tests.helpers import SMALL, read_csv, sample_rows, write_jsonl
 
 WORDS = ["the", "of", "we", "and", "kernel", "graph", "bound", "model", "tree", "noise", "loss"]
 
@@ -211,3 +213,36 @@ def test_a_paper_counts_in_each_of_its_topics(tmp_path, venue):
         venue / "run", [table], tmp_path / "s.csv", max_loss=0.1, group="topics"
     )
     assert [(g.name, g.flagged.total) for g in done.groups] == [("A", 20), ("B", 10), ("(all)", 20)]
+
+
+def test_past_papers_need_no_group_where_all_share_one_cut_off(tmp_path, venue):
+    rows = [{key: cell for key, cell in row.items() if key != "Track"} for row in papers(4, 100)]
+    given = (venue / "run", venue / "this.jsonl", tmp_path / "out")
+    done = gestalt_jax.evaluate(*given, group="Track", past=write_jsonl(tmp_path / "p.jsonl", rows))
+    good = [gestalt_jax.Paper(r["id"], r["title"], r["abstract"]) for r in rows if r["accepted"]]
+    scores = sorted(row.score for row in Scorer(venue / "run").score(*good))
+    assert done.cut_off.threshold == pytest.approx(scores[1])
+
+
+def test_the_runs_own_past_papers_are_found_in_its_folder_of_pdfs(tmp_path):
+    (tmp_path / "pdfs").mkdir()
+    rows = [{k: row[k] for k in ("id", "accepted", "split")} for row in sample_rows(20)]
+    for index, row in enumerate(rows):
+        row |= {"track": "A", "accepted": bool(index % 2)}
+        pdfs.sample(tmp_path / "pdfs" / f"{row['id']}.pdf", index)
+    settings = {
+        "data.path": write_jsonl(tmp_path / "t.jsonl", rows),
+        "data.pdfs": tmp_path / "pdfs",
+    }
+    scorer = Scorer(gestalt_jax.train(load_config("tfidf:accept", settings), tmp_path / "run"))
+    past = cutoffs.past_papers(scorer, None, scorer.layout(), "track")
+    assert [each.score.id for each in past] == [r["id"] for r in rows if r["split"] != "train"]
+
+
+def test_ids_that_a_spreadsheet_would_run_come_back_from_a_run_as_typed(tmp_path):
+    starts = ["@", "=", "'@", "''=", "'", "-a+", ""]
+    rows = [row | {"id": f"{starts[n % 7]}{n}"} for n, row in enumerate(sample_rows(70))]
+    config = load_config("tfidf:accept", {"data.path": write_jsonl(tmp_path / "t.jsonl", rows)})
+    run = gestalt_jax.train(config, tmp_path / "run")
+    assert set(run.predictions("test").ids) == {r["id"] for r in rows if r["split"] == "test"}
+    assert not any(row["id"][0] in "@=-" for row in read_csv(run.path / "predictions.csv"))

@@ -3,6 +3,7 @@
 from ml_collections import ConfigDict
 
 import gestalt_jax
+from gestalt_jax.terminal import printable
 
 
 def audit(config: ConfigDict) -> None:
@@ -12,9 +13,9 @@ def audit(config: ConfigDict) -> None:
     if found.unreadable:
         print(f"{found.unreadable:,} PDFs give no text, and the checks of text pass over them.")
     for check in found.checks:
-        print(f"\n{'LEAK' if check.suspect else 'ok  '}  {check.name}: {check.summary}")
+        print(f"\n{'LEAK' if check.suspect else 'ok  '}  {check.name}: {printable(check.summary)}")
         for example in check.examples if check.suspect else ():
-            print(f"        {example}")
+            print(f"        {printable(example)}")
         if check.suspect and check.remedy:
             print(f"      Remedy: {check.remedy}.")
     suspect = sum(check.suspect for check in found.checks)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import gestalt_jax
 from gestalt_jax.experiment import outcomes
+from gestalt_jax.reports.results import closing_table
 
 
 def blend(runs: Sequence[Path], workdir: Path) -> None:
@@ -13,4 +14,4 @@ def blend(runs: Sequence[Path], workdir: Path) -> None:
         most = max(gestalt_jax.open_run(member).results[split]["n"] for member in runs)
         if missing := most - run.results[split]["n"]:
             print(f"Left out {missing} {split} papers that not every run could read.")
-    print(f"{outcomes.closing_table(run)}\nThe run is in {workdir}")
+    print(f"{closing_table(run)}\nThe run is in {workdir}")

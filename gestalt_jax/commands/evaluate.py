@@ -5,10 +5,9 @@ from typing import Any
 
 import gestalt_jax
 from gestalt_jax.evaluation import metrics
-from gestalt_jax.experiment import outcomes
 from gestalt_jax.reports import tables
+from gestalt_jax.reports.results import SYNTHETIC_RUN, metrics_tables
 from gestalt_jax.screening import fairness
-from gestalt_jax.tasks import TASKS
 
 
 def evaluate(run: Path, table: Path, out: Path, **options: Any) -> None:
@@ -16,9 +15,7 @@ def evaluate(run: Path, table: Path, out: Path, **options: Any) -> None:
     results, task = done.results, done.run.task
     for reason, ids in results["left_out"].items():
         print(f"Not measured: {len(ids):,} ({reason}).")
-    print(f"\n{outcomes.metrics_table(task, results)}\n")
-    for name, also in results["also"].items():
-        print(f"And for the task {name}:\n{outcomes.metrics_table(TASKS[name], also)}\n")
+    print(f"\n{metrics_tables(task, results)}")
     rows = [["calibration", "n", "predicted", "observed", "95% interval"]]
     for number, each in enumerate(results["calibration"], 1):
         means = (f"{each[key]:.3f}" for key in ("predicted", "observed"))
@@ -43,7 +40,7 @@ def evaluate(run: Path, table: Path, out: Path, **options: Any) -> None:
     elif task.has_classes:
         print("The run has too few good validation papers for a 5% cut-off; try --max-loss=0.2.")
     if done.run.dataset["synthetic"]:
-        print("This run was trained on the SYNTHETIC sample: it knows nothing about real papers.")
+        print(SYNTHETIC_RUN)
     print(*results["warnings"], f"The results are in {out}", sep="\n")
 
 

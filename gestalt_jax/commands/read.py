@@ -1,60 +1,16 @@
-"""Writes what was read from each paper, as a table in JSON Lines."""
+"""Writes what was read from each paper, and says how many were read."""
 
-import collections
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import gestalt_jax
-from gestalt_jax import files
-from gestalt_jax.data import tables
-from gestalt_jax.errors import Unreadable, UserError
-from gestalt_jax.progress import bar
+from gestalt_jax.data import export
+from gestalt_jax.errors import UserError
 
 
 def read(inputs: Sequence[Path], out: Path, **layout: Any) -> None:
-    if out.suffix.lower() != ".jsonl":
-        raise UserError(f"--out must end in .jsonl, and {out} does not")
-    files.check_output(out, inputs)
-    tables.check_output(out)
-    ids: set[str] = set()
-    refused: list[str] = []
-    counts: collections.Counter[str] = collections.Counter()
-    with files.replacing(out) as stream:
-        for found in bar(gestalt_jax.read(*inputs, **layout), "Reading"):
-            refused += [found.reason] if isinstance(found, Unreadable) and found.whole_table else []
-            row = _row(found)
-            name = row["id"]
-            while row["id"] in ids:  # a table's ids must be unique
-                counts[f"id {name}"] += 1
-                row["id"] = f"{name}-{counts[f'id {name}'] + 1}"
-            ids.add(row["id"])
-            counts.update(failed=bool(row["error"]), warned=bool(row["warning"]))
-            stream.write(json.dumps(row, ensure_ascii=False) + "\n")
-    if counts["failed"] == len(ids):
-        raise UserError(f"nothing could be read ({row['id']}: {row['error']}); see {out}")
-    summary = f"Read {len(ids) - counts['failed']:,} of {len(ids):,} papers into {out}"
-    print(f"{summary}; {counts['warned']:,} have a warning.")
-    if refused:
-        raise UserError(f"no row of a table was read: {refused[0]}")
-
-
-def _row(found: gestalt_jax.Reading | Unreadable) -> dict[str, Any]:
-    if isinstance(found, Unreadable):
-        pdf = found.cells.get("pdf")  # a page model can still use a PDF that has no text
-        paper = gestalt_jax.Paper(found.id, pdf=str(pdf) if isinstance(pdf, Path) else "")
-        return _row(gestalt_jax.Reading(paper, cells=found.cells)) | {"error": found.reason}
-    paper = found.paper
-    row = {part: getattr(paper, part) for part in ("id", "title", "abstract", "body", "pdf")}
-    row |= {"pages": found.pages, "structure": found.structure, "warning": found.warning}
-    row["error"] = "" if paper.has_text else "no text"
-    cells = {column: _typed(cell) for column, cell in found.cells.items() if column}
-    if "structure" not in cells:  # otherwise they are from an earlier reading
-        cells |= {f"{c} (input)": cells[c] for c in ("pages", "warning", "error") if c in cells}
-    return row | {column: cell for column, cell in cells.items() if column not in row}
-
-
-def _typed(cell: Any) -> Any:
-    """A number stays one, since as text the dot in 1.125 would be ambiguous."""
-    return json.loads(cell) if isinstance(cell, tables.cells.Number) else cell
+    written = export.write(inputs, out, **layout)
+    summary = f"Read {written.rows - written.failed:,} of {written.rows:,} papers into {out}"
+    print(f"{summary}; {written.warned:,} have a warning.")
+    if written.refused:
+        raise UserError(f"no row of a table was read: {written.refused[0]}")

@@ -6,6 +6,7 @@ from pathlib import Path
 import gestalt_jax
 from gestalt_jax.errors import UserError
 from gestalt_jax.reports.review import DEFAULT_RUNS
+from gestalt_jax.terminal import printable
 
 
 def report(
@@ -27,6 +28,5 @@ def report(
         title=title,
         abstract=abstract,
     )
-    # A paper's text must not be able to send commands to the terminal.
-    print(*("".join(filter(str.isprintable, line)) for line in review.summary()), sep="\n")
+    print(*map(printable, review.summary()), sep="\n")
     print(f"The report is in {out}")

@@ -8,7 +8,9 @@ import gestalt_jax
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import triage
 from gestalt_jax.reports import tables
+from gestalt_jax.reports.results import SYNTHETIC_RUN
 from gestalt_jax.screening import fairness, ranking
+from gestalt_jax.terminal import printable
 
 
 def score(
@@ -20,7 +22,7 @@ def score(
         raise UserError(f"nothing could be scored ({first[0].id}: {first[0].error}); see {out}")
     for row in first if counts["rows"] == len(first) else done.failures:
         said = row.error or f"{row.score:.3f}, percentile {row.percentile:.0f}. {row.warning}"
-        print("".join(filter(str.isprintable, f"{row.id}: {said}".strip())))
+        print(printable(f"{row.id}: {said}".strip()))
     warned = f"; {counts['warned']:,} have a warning" if counts["warned"] else ""
     scored = counts["rows"] - counts["failed"]
     print(f"Scored {scored:,} of {counts['rows']:,} papers into {out}{warned}")
@@ -29,7 +31,7 @@ def score(
     for warning in done.run.shortfalls():
         print(warning)
     if done.run.dataset["synthetic"]:
-        print("This run was trained on the SYNTHETIC sample: it knows nothing about real papers.")
+        print(SYNTHETIC_RUN)
     if refused := [row for row in done.failures if row.whole_table]:
         raise UserError(f"no row of {refused[0].source} was scored: {refused[0].error}")
 

@@ -5,7 +5,8 @@ from pathlib import Path
 from ml_collections import ConfigDict
 
 import gestalt_jax
-from gestalt_jax.experiment import datasets, outcomes
+from gestalt_jax.experiment import datasets
+from gestalt_jax.reports.results import closing_table
 from gestalt_jax.training import parallel
 
 
@@ -14,7 +15,7 @@ def train(
 ) -> gestalt_jax.Run:
     run = gestalt_jax.train(config, workdir, prepared=prepared)
     if parallel.is_writer():
-        print(f"\n{outcomes.closing_table(run)}\nThe run is in {run.path}")
+        print(f"\n{closing_table(run)}\nThe run is in {run.path}")
         if run.dataset["synthetic"]:
             print(datasets.SYNTHETIC_NOTE.format(name=config.name))
     return run

@@ -8,6 +8,7 @@ from pathlib import Path
 import requests
 from requests.adapters import HTTPAdapter, Retry
 
+from gestalt_jax import files
 from gestalt_jax.errors import UserError
 from gestalt_jax.progress import bar
 
@@ -27,17 +28,15 @@ def session(retries: int = 5) -> requests.Session:
 
 def fetch(client: requests.Session, url: str, path: Path, *, progress: bool = False) -> None:
     """Saves `url` at `path`. Raises `requests.RequestException`."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(path.name + ".part")
     with client.get(url, stream=True, timeout=TIMEOUT_SECONDS) as response:
         response.raise_for_status()
         with (
+            files.drafting(path) as draft,
             draft.open("wb") as file,
             bar(None, "Downloading", shown=progress, unit="B", unit_scale=True) as counter,
         ):
             for block in response.iter_content(1 << 16):
                 counter.update(file.write(block))
-    draft.replace(path)
 
 
 def unreachable(url: str, error: Exception, remedy: str) -> UserError:

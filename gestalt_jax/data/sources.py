@@ -48,7 +48,7 @@ def blocks(
 
 
 def papers(path: Path) -> Iterator[tuple[Path, Paper | Unreadable]]:
-    """Each paper with the file that it came from."""
+    """Each paper with the file that it came from. Kept for programs written for release 0.1."""
     for source, found in _walk(path, tables.PLAIN, ()):
         yield Path(source), found.paper if isinstance(found, Reading) else found
 

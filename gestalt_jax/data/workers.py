@@ -9,8 +9,10 @@ from typing import Any
 import joblib
 
 
-def map_on_all_cores(function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
-    workers = joblib.Parallel(-1, batch_size=16, initializer=follow, initargs=(os.getpid(),))
+def map_on_all_cores(
+    function: Callable[[Any], Any], items: Iterable[Any], at_once: int = 16
+) -> list[Any]:
+    workers = joblib.Parallel(-1, batch_size=at_once, initializer=follow, initargs=(os.getpid(),))
     return workers(map(joblib.delayed(function), items))
 
 

@@ -16,11 +16,11 @@ from gestalt_jax.data.paper import SPLITS, Paper
 from gestalt_jax.data.pdf import extraction
 from gestalt_jax.data.store import cache, examples
 from gestalt_jax.data.store.examples import Examples, Reader
-from gestalt_jax.data.text.ngrams import FUNCTION_WORDS
+from gestalt_jax.data.text.function_words import FUNCTION_WORDS
 from gestalt_jax.data.text.splitting import Role, opening
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import leakage
-from gestalt_jax.experiment import within_cohorts
+from gestalt_jax.experiment import runs, within_cohorts
 from gestalt_jax.progress import bar
 from gestalt_jax.tasks import TASKS, Task
 
@@ -89,11 +89,8 @@ def _fingerprints(papers: "Corpus") -> dict[str, list[int]]:
 
 
 def _for_task(config: ConfigDict, reader: Reader, papers: "Corpus", task: Task) -> Dataset:
-    from gestalt_jax.data.store import corpus
-
     exclude = config.data.get("exclude")
-    exclude = exclude and str(files.existing(exclude, "data.exclude"))
-    other = corpus.prepare("table", exclude, {}) if exclude else None
+    other = _excluded(files.existing(exclude, "data.exclude")) if exclude else None
     pdfs = [Path(pdf) for pdf in papers.pdfs]
 
     def build(folder: Path) -> None:
@@ -159,6 +156,15 @@ def describe(dataset: Dataset, folds: int = 0) -> str:
         named = ", ".join(ids[:5]) + (", … (all are in run.json)" if len(ids) > 5 else "")
         lines.append(f"Left out {len(ids):,} ({reason}): {named}")
     return "\n".join(lines)
+
+
+def _excluded(path: Path) -> "Corpus":
+    """A plain table, or a run's corpus with that run's columns, encoding and cohorts."""
+    from gestalt_jax.data.store import corpus
+
+    if path.is_dir():
+        return open_corpus(runs.open_run(path).config)
+    return corpus.prepare("table", str(path), {})
 
 
 def _held_out_by(other: "Corpus", papers: "Corpus") -> set[str]:

@@ -1,4 +1,4 @@
-"""The end of a run: predictions, metrics, plots and the closing table."""
+"""The end of a run: its predictions, metrics and plots."""
 
 import dataclasses
 from collections.abc import Callable
@@ -9,10 +9,9 @@ import numpy as np
 
 from gestalt_jax import files
 from gestalt_jax.data.store.examples import Examples
-from gestalt_jax.evaluation import metrics, triage
+from gestalt_jax.evaluation import triage
 from gestalt_jax.evaluation.predictions import Predictions
 from gestalt_jax.experiment.runs import Run
-from gestalt_jax.reports import plots, tables
 from gestalt_jax.tasks import TASKS, Task
 
 if TYPE_CHECKING:
@@ -36,6 +35,8 @@ def plot_path(run: Run, name: str) -> Path:
 
 
 def record_training(run: Run, progress: "Progress") -> dict[str, Any]:
+    from gestalt_jax.reports import plots  # scoring does not need Matplotlib
+
     assert progress.best
     kept = progress.best["epoch"]
     plots.learning_curve(progress.history, kept, plot_path(run, "learning_curve.png"))
@@ -73,12 +74,17 @@ def finish(
     for split, part in predictions.items():
         run.write_predictions(split, part)
     if also:
-        results["also"] = {run.config.also: _second_task(run, also)}
+        for split, part in also.items():
+            run.write_predictions(f"also_{split}", part)
+        second = TASKS[run.config.also]
+        results["also"] = {second.name: summarise_second_task(second, also["validation"], also)}
     draw(task, test, run.path / "plots")
     files.write_json(run.path / "results.json", results | curve(task, test))
 
 
 def draw(task: Task, test: Predictions, folder: Path) -> None:
+    from gestalt_jax.reports import plots
+
     folder.mkdir(exist_ok=True)
     if task.has_classes:
         plots.trade_off(test, folder / "trade_off.png")
@@ -95,51 +101,13 @@ def curve(task: Task, test: Predictions) -> dict[str, Any]:
     return {"bad_removed_at_good_lost": removed}
 
 
-def _second_task(run: Run, predictions: dict[str, Predictions]) -> dict[str, Any]:
-    task, validation = TASKS[run.config.also], predictions["validation"]
-    interpreter, converted = task.interpreter(validation), {}
-    for split, part in predictions.items():
-        run.write_predictions(f"also_{split}", part)
-        scores = np.array(list(map(interpreter, part.scores)))
-        converted[split] = dataclasses.replace(part, scores=scores)
+def summarise_second_task(
+    task: Task, validation: Predictions, predictions: dict[str, Predictions]
+) -> dict[str, Any]:
+    """`summarise`, after the scores are put on this task's scale by the validation papers."""
+    interpreter = task.interpreter(validation)
+    converted = {
+        split: dataclasses.replace(part, scores=np.array(list(map(interpreter, part.scores))))
+        for split, part in predictions.items()
+    }
     return summarise(task, converted, validation.labels.mean())
-
-
-def closing_table(run: Run) -> str:
-    table = _predictor_table(run) if "baseline" in run.results else _gan_table(run.results)
-    return "\n".join([table, *run.shortfalls()])
-
-
-def _gan_table(results: dict[str, Any]) -> str:
-    rows = [
-        [name, *(f"{results[split][name]:.4g}" for split in HELD_OUT)] for name in results["test"]
-    ]
-    return tables.text([["", *HELD_OUT], *rows])
-
-
-def metrics_table(task: Task, results: dict[str, Any]) -> str:
-    rows = [["split", "n", "metric", "model", "95% interval", task.baseline_name]]
-    for split in (each for each in HELD_OUT if each in results):
-        for name in task.metrics:
-            low, high = results["intervals"][split][name]
-            value, baseline = results[split][name], results["baseline"][split][name]
-            figures = [f"{value:.3f}", f"{low:.3f} to {high:.3f}", f"{baseline:z.3f}"]
-            rows.append([split, f"{results[split]['n']:,}", metrics.NAMES[name], *figures])
-    return tables.text(rows)
-
-
-def _predictor_table(run: Run) -> str:
-    results = run.results
-    chosen = ", ".join(f"{name} {value:.3g}" for name, value in results["chosen"].items())
-    lines = [metrics_table(run.task, results), ""]
-    for name, also in results.get("also", {}).items():
-        lines += [f"And for the task {name}:", metrics_table(TASKS[name], also), ""]
-    if "folds" in results["chosen"]:
-        lines.append(f"Every paper is tested once, in one of {run.config.folds} folds.")
-    else:
-        lines.append(f"Chosen on validation: {chosen}.")
-    lines += [
-        f"Test curve: losing up to {float(loss):.1%} of good papers removes {share:.0%} of bad."
-        for loss, share in results.get("bad_removed_at_good_lost", {}).items()
-    ]
-    return "\n".join(lines)

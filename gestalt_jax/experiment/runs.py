@@ -119,7 +119,11 @@ class Run:
                 )
             ids, labels, scores, *rest = zip(*rows, strict=True)
             cohorts = np.array(rest[0], int) if rest else None
+            ids = tuple(map(files.unescaped, ids))
             return Predictions(ids, np.array(labels, float), np.array(scores, float), cohorts)
+
+    def fold(self, number: int) -> Path:
+        return self.path / "folds" / str(number)
 
     def write_predictions(self, split: str, predictions: Predictions) -> None:
         is_class = self.task.has_classes and not split.startswith("also")

@@ -73,7 +73,7 @@ def _cross_validate(config: ConfigDict, run: runs.Run, dataset: datasets.Dataset
     single.folds = 0
     parts = list(folds.cut(dataset, run.task, config.folds, config.get("also", "")))
     trained = [
-        _train(single, run.path / "folds" / str(n), part, f"Fold {n + 1} of {len(parts)}")
+        _train(single, run.fold(n), part, f"Fold {n + 1} of {len(parts)}")
         for n, part in enumerate(parts)
     ]
     if parallel.is_writer():

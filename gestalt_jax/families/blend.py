@@ -1,32 +1,20 @@
-"""Makes one run of several, with weights fitted on their validation papers."""
+"""Scores with a blend: the weighted sum of its members' scores."""
 
-import dataclasses
-import functools
-import shutil
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
-from ml_collections import ConfigDict
 
 from gestalt_jax import files
 from gestalt_jax.data.paper import Paper
-from gestalt_jax.data.store import cache
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.evaluation import stacking
-from gestalt_jax.evaluation.predictions import Predictions
-from gestalt_jax.experiment import outcomes
-from gestalt_jax.experiment.runs import Run, claim, identity, open_distinct, open_run
+from gestalt_jax.experiment.runs import Run, open_run
 from gestalt_jax.families import base, open_predictor
-
-_LEAST_OVERLAP = 0.8  # a page run and a text run leave out different unreadable papers
-_SOURCE_KEYS = ("builder", "path", "options", "cohort", "columns", "encoding")
-_NOT_FOR_SCORING = shutil.ignore_patterns("latest", "tensorboard", "plots", ".*")
 
 
 class Blend(base.Family):
-    """It is made from finished runs by `blend`, and has no training or reader of its own."""
+    """`experiment.blending` makes it from finished runs. It has no training or reader."""
 
     title = "Several models together"
 
@@ -73,60 +61,3 @@ class _Members:
         for member, own in zip(self.members, example, strict=True):
             found |= member.evidence(paper, own)
         return found
-
-
-def blend(runs: Sequence[Run | str | Path], workdir: str | Path) -> Run:
-    workdir, members = Path(workdir).expanduser(), open_distinct(runs)
-    if len(members) < 2:
-        raise UserError("a blend needs two or more different runs")
-    if any(workdir.resolve().is_relative_to(member.path.resolve()) for member in members):
-        raise UserError(f"{workdir} lies within one of the runs; use another --workdir")
-    shared = {split: _shared(members, split) for split in outcomes.HELD_OUT}
-    config, first = _config(members), members[0]
-    weights = stacking.fit(config.task, shared["validation"].scores, shared["validation"].labels)
-    kept = ("name", "digest", "synthetic", "training_mean", "cohorts")
-    dataset = {key: first.dataset[key] for key in kept if key in first.dataset}
-    with claim(workdir, config, dataset) as run:
-        if not run.finished:
-            for index, member in enumerate(members):
-                copy = workdir / "members" / str(index)
-                shutil.copytree(member.path, copy, ignore=_NOT_FOR_SCORING, dirs_exist_ok=True)
-            files.write_json(workdir / "weights.json", weights.tolist())
-            combine = functools.partial(stacking.combine, config.task, weights)
-            blended = {
-                s: dataclasses.replace(p, scores=combine(p.scores)) for s, p in shared.items()
-            }
-            names = [f"{index}:{member.config.name}" for index, member in enumerate(members)]
-            outcomes.finish(run, blended, dict(zip([*names, "bias"], weights, strict=True)))
-    return Run(workdir)
-
-
-def _shared(members: Sequence[Run], split: str) -> Predictions:
-    """The papers that every member scored, with scores as [members, papers]."""
-    each = [member.predictions(split) for member in members]
-    papers = sorted(frozenset.intersection(*(part.papers() for part in each)))
-    tasks = {member.config.task for member in members}
-    if len(tasks) > 1 or len(papers) < _LEAST_OVERLAP * max(len(part.ids) for part in each):
-        raise UserError(f"these runs are not of one dataset and task: their {split} papers differ")
-    ids, labels = zip(*papers, strict=True)
-    by_id = [dict(zip(part.ids, part.scores, strict=True)) for part in each]
-    scores = np.array([[scores[i] for i in ids] for scores in by_id])
-    place = {paper_id: index for index, paper_id in enumerate(each[0].ids)}
-    cohorts = None if each[0].cohorts is None else each[0].cohorts[[place[i] for i in ids]]
-    return Predictions(ids, np.array(labels), scores, cohorts)
-
-
-def _config(members: Sequence[Run]) -> ConfigDict:
-    first = members[0].config
-    digest = cache.digest([(identity(each.config), each.dataset["digest"]) for each in members])
-    return ConfigDict(
-        {
-            **{"name": "blend", "variant": first.variant, "task": first.task, "seed": 0},
-            "data": {key: first.data[key] for key in _SOURCE_KEYS if key in first.data},
-            "model": {
-                "name": "blend",
-                "members": "+".join(member.config.name for member in members),
-                "id": digest[:8],
-            },
-        }
-    )

@@ -20,8 +20,7 @@ class Folded:
     """The folds read papers alike, so the first reads for all. It also warns and explains."""
 
     def __init__(self, run: Run) -> None:
-        folders = (run.path / "folds" / str(fold) for fold in range(run.config.folds))
-        folds = list(map(open_run, folders))
+        folds = [open_run(run.fold(number)) for number in range(run.config.folds)]
         self.members, self.scale = list(map(open_predictor, folds)), common_scale(folds)
         self.reads_text = self.members[0].reads_text
 

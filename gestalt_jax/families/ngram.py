@@ -15,12 +15,14 @@ import numpy as np
 from gestalt_jax import files
 from gestalt_jax.data.store.examples import Example, Examples, Reader, array_text
 from gestalt_jax.data.text import ngrams
+from gestalt_jax.data.text.function_words import FUNCTION_WORDS
 from gestalt_jax.data.text.markup import WithoutMarkup
 from gestalt_jax.data.text.splitting import PlainReader
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import cohorts
+from gestalt_jax.experiment import outcomes
 from gestalt_jax.experiment.runs import Run
-from gestalt_jax.families import base, readers
+from gestalt_jax.families import base, linear, readers
 from gestalt_jax.tasks import Task
 
 if TYPE_CHECKING:
@@ -42,8 +44,6 @@ class Ngram(base.Family):
         return readers.text_reader(self.config, plain, bodies=bodies)
 
     def train(self, run: Run, dataset: "Dataset") -> None:
-        from gestalt_jax.experiment import outcomes  # scoring does not need Matplotlib
-
         texts, standings, weights = _training_papers(self.config, dataset)
         views = {}
         for name, view in ngrams.VIEWS.items():
@@ -148,15 +148,9 @@ class Model:
         terms = [*tokens, *map(" ".join, itertools.pairwise(tokens))]
         spelling = dict(zip(words.find(words.view.hashes(text)).tolist(), terms, strict=True))
         places, values = words.features(text)
-        effects = sorted(
-            zip(values * words.weights[places], [spelling[place] for place in places], strict=True)
-        )
+        effects = zip(values * words.weights[places], [spelling[p] for p in places], strict=True)
         # Punctuation and function words count too, but would tell an author nothing.
-        effects = [(effect, term) for effect, term in effects if _is_telling(term)]
-        return {
-            "raising": [term for effect, term in effects[::-1][:12] if effect > 0],
-            "lowering": [term for effect, term in effects[:12] if effect < 0],
-        }
+        return linear.strongest((effect, term) for effect, term in effects if _is_telling(term))
 
     def save(self, run: Run) -> None:
         arrays: dict[str, Any] = {
@@ -180,7 +174,7 @@ class Model:
 
 def _is_telling(term: str) -> bool:
     words = term.lower().split()
-    return all(map(str.isalpha, words)) and not ngrams.FUNCTION_WORDS.issuperset(words)
+    return all(map(str.isalpha, words)) and not FUNCTION_WORDS.issuperset(words)
 
 
 def _text(example: Example) -> str:

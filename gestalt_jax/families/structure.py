@@ -13,8 +13,9 @@ from gestalt_jax.data.pdf import extraction, isolation
 from gestalt_jax.data.pdf.structure import MEASURES, describe
 from gestalt_jax.data.store.examples import Example, Reader
 from gestalt_jax.errors import Unreadable
+from gestalt_jax.experiment import outcomes
 from gestalt_jax.experiment.runs import Run
-from gestalt_jax.families import base
+from gestalt_jax.families import base, linear
 
 if TYPE_CHECKING:
     from gestalt_jax.experiment.datasets import Dataset
@@ -45,27 +46,15 @@ class Structure(base.Family):
         return StructureReader()
 
     def train(self, run: Run, dataset: "Dataset") -> None:
-        from gestalt_jax.experiment import outcomes  # scoring does not need Matplotlib
-
         training, validation = dataset.splits["train"], dataset.splits["validation"]
         logarithms = np.ma.masked_invalid(_logarithms(training))
         spreads = logarithms.std(axis=0).filled(0)
         unfitted = Model(
             run, logarithms.mean(axis=0).filled(0), np.where(spreads > 1e-6, spreads, 1)
         )
-
-        def fit(penalty: float) -> tuple[float, float, Model]:
-            line = run.task.linear_model(penalty)
-            line.fit(unfitted.features(training), training.labels, training.weights)
-            model = dataclasses.replace(
-                unfitted, weights=line.coef_.ravel(), bias=np.ravel(line.intercept_)[0]
-            )
-            measured = run.task.measure(
-                validation.labels, model.scores(validation), dataset.cohorts("validation")
-            )
-            return run.task.selection_score(self.config.select, measured), penalty, model
-
-        _, penalty, model = max(map(fit, PENALTIES), key=lambda fitted: fitted[:2])
+        seen, held_out = map(unfitted.features, (training, validation))
+        penalty, weights, (bias,) = linear.best_fit(run, dataset, seen, held_out, PENALTIES)
+        model = dataclasses.replace(unfitted, weights=weights, bias=bias)
         model.save()
         outcomes.finish(run, outcomes.predict(dataset, model.scores), {"penalty": penalty})
 
@@ -102,11 +91,8 @@ class Model:
 
     def evidence(self, example: Example) -> dict[str, Any]:
         effects = self.features([example])[0] * self.weights
-        ranked = sorted(zip(effects, MEASURES, example["structure"], strict=True))
-        return {
-            "raising": [describe(name, value) for e, name, value in ranked[::-1][:4] if e > 0],
-            "lowering": [describe(name, value) for e, name, value in ranked[:4] if e < 0],
-        }
+        measured = zip(effects, MEASURES, example["structure"], strict=True)
+        return linear.strongest(((e, describe(name, value)) for e, name, value in measured if e), 4)
 
     def save(self) -> None:
         rows = zip(MEASURES, self.means, self.spreads, self.weights, strict=True)

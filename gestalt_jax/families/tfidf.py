@@ -1,6 +1,5 @@
 """TF-IDF with logistic or ridge regression, stored as JSON and plain arrays."""
 
-import contextlib
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -10,19 +9,21 @@ from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from gestalt_jax import files
-from gestalt_jax.data.store.examples import Example, Reader
+from gestalt_jax.data.store.examples import Example, Examples, Reader
 from gestalt_jax.data.text import terms
 from gestalt_jax.data.text.splitting import PlainReader
+from gestalt_jax.data.workers import map_on_all_cores
 from gestalt_jax.errors import UserError
 from gestalt_jax.experiment import outcomes
 from gestalt_jax.experiment.runs import Run
-from gestalt_jax.families import base, readers
+from gestalt_jax.families import base, linear, readers
 from gestalt_jax.tasks import TASKS
 
 if TYPE_CHECKING:
     from gestalt_jax.experiment.datasets import Dataset
 
 PENALTIES = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
+_FEW_PAPERS = 2000  # they take less time than starting worker processes does
 
 
 class Tfidf(base.Family):
@@ -43,27 +44,12 @@ class Tfidf(base.Family):
 def train(run: Run, dataset: "Dataset") -> None:
     config = run.config
     training, validation = dataset.splits["train"], dataset.splits["validation"]
-    vectorizers, blocks = {}, []
-    for name, view in _views(config).items():
-        vectorizer = _vectorizer(view, min_df=2, max_features=config.model.max_terms)
-        with contextlib.suppress(ValueError):  # a table without titles has no terms in that view
-            blocks.append(view.weight * vectorizer.fit_transform(map(view.part, training)))
-            vectorizers[name] = vectorizer
-    if "words" not in vectorizers:
-        raise UserError("no word occurs in two training papers, so TF-IDF has no terms")
-    features = sparse.hstack(blocks, "csr")
+    vectorizers, features = _fit_views(config, training)
     held_out = _features(config, vectorizers, validation)
-
-    def fit(penalty: float) -> tuple[float, float, dict[str, np.ndarray]]:
-        model = run.task.linear_model(penalty).fit(features, training.labels, training.weights)
-        weights = {"weights": model.coef_.ravel(), "bias": np.ravel(model.intercept_)}
-        scores = _scores(config.task, held_out, weights)
-        measured = run.task.measure(validation.labels, scores, dataset.cohorts("validation"))
-        return run.task.selection_score(config.select, measured), penalty, weights
-
-    _, penalty, weights = max(map(fit, PENALTIES), key=lambda fitted: fitted[:2])
+    penalty, slopes, bias = linear.best_fit(run, dataset, features, held_out, PENALTIES)
     vocabulary = {name: each.get_feature_names_out().tolist() for name, each in vectorizers.items()}
     files.write_json(run.path / "vocabulary.json", vocabulary)
+    weights = {"weights": slopes, "bias": bias}
     weights |= {f"idf_{name}": each.idf_ for name, each in vectorizers.items()}
     np.savez(run.path / "linear.npz", **weights)  # type: ignore[arg-type]
     outcomes.finish(run, outcomes.predict(dataset, Model(run).scores), {"penalty": penalty})
@@ -83,7 +69,8 @@ class Model:
 
     def scores(self, examples: Iterable[Example]) -> np.ndarray:
         features = _features(self.config, self.vectorizers, examples)
-        return _scores(self.config.task, features, self.weights)
+        margins = features @ self.weights["weights"] + self.weights["bias"]
+        return TASKS[self.config.task].from_linear(margins)
 
     def unknown_share(self, example: Example) -> float:
         vectorizer = self.vectorizers["words"]
@@ -95,11 +82,8 @@ class Model:
         row = self.vectorizers["words"].transform([terms.text(example)])
         found = self.vectorizers["words"].get_feature_names_out()[row.indices].tolist()
         # The view of plain words comes first in the weights, so its indices need no offset.
-        effects = sorted(zip(row.data * self.weights["weights"][row.indices], found, strict=True))
-        return {
-            "raising": [term for effect, term in effects[::-1][:12] if effect > 0],
-            "lowering": [term for effect, term in effects[:12] if effect < 0],
-        }
+        effects = row.data * self.weights["weights"][row.indices]
+        return linear.strongest(zip(effects, found, strict=True))
 
 
 def _views(config: ConfigDict) -> dict[str, terms.View]:
@@ -110,6 +94,32 @@ def _vectorizer(view: terms.View, **options: Any) -> TfidfVectorizer:
     return TfidfVectorizer(sublinear_tf=True, **view.options, **options)
 
 
+def _fit_views(config: ConfigDict, training: Examples) -> tuple[dict[str, Any], Any]:
+    """The vectorizer of each view that has terms, and the training papers' features."""
+    views = _views(config)
+    jobs = (
+        (view, list(map(view.part, training)), config.model.max_terms) for view in views.values()
+    )
+    if len(views) > 1 and len(training) > _FEW_PAPERS:
+        results = map_on_all_cores(_fit_view, jobs, at_once=1)
+    else:
+        results = list(map(_fit_view, jobs))
+    fitted = {name: result for name, result in zip(views, results, strict=True) if result}
+    if "words" not in fitted:
+        raise UserError("no word occurs in two training papers, so TF-IDF has no terms")
+    vectorizers, blocks = zip(*fitted.values(), strict=True)
+    return dict(zip(fitted, vectorizers, strict=True)), sparse.hstack(blocks, "csr")
+
+
+def _fit_view(job: tuple[terms.View, list[str], int]) -> tuple[TfidfVectorizer, Any] | None:
+    view, texts, max_terms = job
+    vectorizer = _vectorizer(view, min_df=2, max_features=max_terms)
+    try:
+        return vectorizer, view.weight * vectorizer.fit_transform(texts)
+    except ValueError:  # a table without titles has no terms in that view
+        return None
+
+
 def _features(config: ConfigDict, vectorizers: dict[str, Any], examples: Iterable[Example]) -> Any:
     views = _views(config)
     blocks = [
@@ -117,7 +127,3 @@ def _features(config: ConfigDict, vectorizers: dict[str, Any], examples: Iterabl
         for name, vectorizer in vectorizers.items()
     ]
     return sparse.hstack(blocks, "csr")
-
-
-def _scores(task: str, features: Any, weights: dict[str, np.ndarray]) -> np.ndarray:
-    return TASKS[task].from_linear(features @ weights["weights"] + weights["bias"])

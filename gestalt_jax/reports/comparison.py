@@ -9,9 +9,10 @@ import numpy as np
 
 from gestalt_jax.data.store import cache
 from gestalt_jax.errors import UserError
-from gestalt_jax.evaluation import metrics, published, significance
+from gestalt_jax.evaluation import metrics, significance
 from gestalt_jax.experiment import runs
 from gestalt_jax.experiment.runs import Run
+from gestalt_jax.reports import published
 
 Groups = dict[str, list[Run]]  # the seeds of each experiment, by its name
 

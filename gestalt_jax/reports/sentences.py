@@ -24,7 +24,7 @@ class Effect:
 
 
 def effects(scorer: Scorer, paper: Paper) -> list[Effect]:
-    """None for a model that reads no text, or an abstract of only one sentence."""
+    """Empty for a model that reads no text, or an abstract of only one sentence."""
     parts = boundaries.split(paper.abstract)
     if not scorer.predictor.reads_text or not 1 < len(parts) <= MOST_SENTENCES:
         return []

@@ -86,7 +86,9 @@ def past_papers(
         named = {**layout.usual_columns, **layout.columns}
         layout = Layout(encoding=layout.encoding, usual_columns=named, pdfs=layout.pdfs)
     else:
-        layout = Layout(encoding=data.get("encoding", ""), usual_columns=layout.usual_columns)
+        pdfs = data.get("pdfs", "")
+        pdfs = pdfs if Path(pdfs).expanduser().is_dir() else ""  # it may have gone since
+        layout = Layout({}, data.get("encoding", ""), pdfs, layout.usual_columns)
         if scorer.run.is_shipped or not seen or not _has_groups(data, layout, group):
             return None
     held_out: dict[str, float] = {}

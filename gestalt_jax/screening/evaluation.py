@@ -84,7 +84,7 @@ def evaluate(
     cut_off, groups = None, []
     if run.task.has_classes and (max_loss or _supports(scorer, USUAL_LOSS)):
         own = {key for each in papers for key in each.keys}
-        within = group if per_group or past else ""
+        within = group if per_group else ""
         loss, plain = max_loss or USUAL_LOSS, dataclasses.replace(layout, pdfs="")
         cut_off, _ = cutoffs.with_past(scorer, loss, past, plain, within, per_group, own)
         scored = [(p.groups(group), p.score.score) for p in papers if p.score.score is not None]
@@ -155,9 +155,7 @@ def _second_task(run: Run, papers: Sequence[Labelled]) -> dict[str, Any]:
     for task, validation in run.validations()[1:]:
         measured = _predictions(run, task, papers)
         if len(np.unique(measured.labels)) > 1:
-            scores = np.array(list(map(task.interpreter(validation), measured.scores)))
-            parts = {"test": dataclasses.replace(measured, scores=scores)}
-            found[task.name] = outcomes.summarise(task, parts, validation.labels.mean())
+            found[task.name] = outcomes.summarise_second_task(task, validation, {"test": measured})
     return found
 
 

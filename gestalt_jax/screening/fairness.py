@@ -9,6 +9,7 @@ from typing import Any
 from gestalt_jax.evaluation.triage import Share, papers_needed
 from gestalt_jax.screening.cutoffs import CutOff
 from gestalt_jax.screening.labelled import Labelled
+from gestalt_jax.terminal import printable
 
 EVERYONE = "(all)"
 REMINDER = "A flag is a reason for a person to look at a paper, never a reason to reject it."
@@ -107,7 +108,7 @@ def remarks(groups: Sequence[Group], cut_off: CutOff) -> list[str]:
 
 def shown(name: str) -> str:
     """A group's name, short and safe enough for a terminal."""
-    name = "".join(filter(str.isprintable, name))
+    name = printable(name)
     return name if len(name) <= 40 else f"{name[:39]}…"
 
 

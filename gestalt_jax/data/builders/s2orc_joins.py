@@ -9,8 +9,8 @@ Each release fills the same tables, one shard at a time, so that a damaged shard
     texts(id, parse)                    the chosen papers' parses, as JSON
 """
 
+import glob
 import gzip
-import re
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -152,7 +152,7 @@ def _load(database: Any, shard: Path, columns: dict[str, str], statements: str) 
             with gzip.open(shard) as stream:  # DuckDB does not notice a missing end
                 while stream.read(1 << 22):
                     pass
-        database.execute("SET VARIABLE shard = ?", [re.sub(r"([*?\[])", r"[\1]", str(shard))])
+        database.execute("SET VARIABLE shard = ?", [glob.escape(str(shard))])
         database.execute(
             f"""CREATE OR REPLACE VIEW shard AS FROM read_json(getvariable('shard'),
             compression = '{"gzip" if is_gzip else "uncompressed"}',

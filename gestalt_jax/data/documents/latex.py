@@ -73,7 +73,8 @@ def _with_inputs(path: Path, root: Path, parents: tuple[Path, ...], doubts: list
         _check_size(size := size + len(text) + 1000, path)
         return text
 
-    source = re.sub(r"(?<!\\)%.*\n?[ \t]*", "", files.read_text(path))
+    # A comment takes its line's end with it, unless a blank line follows and ends the paragraph.
+    source = re.sub(r"(?<!\\)%.*(\n(?![ \t]*\n)[ \t]*)?", "", files.read_text(path))
     return _INPUT.sub(contents, _UNUSED.sub("", source))
 
 

@@ -9,7 +9,7 @@ import unicodedata
 from collections.abc import Sequence
 
 from gestalt_jax.data.pdf.lines import Line
-from gestalt_jax.data.text.ngrams import FUNCTION_WORDS
+from gestalt_jax.data.text.function_words import FUNCTION_WORDS
 
 NUMBERED_HEADING = re.compile(r"(\d{1,2}(\.\d{1,2})*\.?|[IVX]+\.) +[A-Z][^.]{2,60}$")
 CAPTION = re.compile(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from gestalt_jax.data.pdf.lines import Line
 from gestalt_jax.data.pdf.prose import Typography
-from gestalt_jax.data.text.ngrams import FUNCTION_WORDS
+from gestalt_jax.data.text.function_words import FUNCTION_WORDS
 
 
 def find(lines: Sequence[Line], opening: str, usual: Typography) -> tuple[list[Line], bool]:

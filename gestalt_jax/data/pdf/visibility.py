@@ -9,7 +9,7 @@ from pypdfium2 import raw
 from gestalt_jax.data.pdf.graphics import Graphics, Shape
 from gestalt_jax.data.pdf.lines import follows
 from gestalt_jax.data.pdf.words import Frame, Span
-from gestalt_jax.data.text.ngrams import FUNCTION_WORDS
+from gestalt_jax.data.text.function_words import FUNCTION_WORDS
 
 _SMALLEST_LEGIBLE = 2.5  # points
 _FAINTEST = 0.06  # the least contrast that can be seen, where black on white is 1

@@ -182,7 +182,7 @@ def rows(
     layout: Layout = PLAIN,
     needed: Collection[str] = _USUAL_LABELS,
 ) -> Iterator[Row | Unreadable]:
-    """Every row, or what is wrong with it. A row without an id takes its PDF's name or number.
+    """Every row, or what is wrong with it. A row without an id takes its `pdf` cell, or row-N.
 
     A label under another name than its own is read only if it is `needed`, and the rating and the
     cohort only on request. Otherwise a table with other things under such a name, as a Status of

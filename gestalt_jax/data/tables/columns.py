@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from gestalt_jax.errors import UserError
+from gestalt_jax.terminal import printable
 
 TEXT_COLUMNS = ("title", "abstract", "body")
 COLUMNS = ("id", *TEXT_COLUMNS, "pdf", "accepted", "citations", "split")
@@ -92,7 +93,7 @@ def require(name: str, header: Collection[str], table: object) -> None:
 
 
 def listed(names: Iterable[str]) -> str:
-    shown = ["".join(filter(str.isprintable, " ".join(name.split())))[:40] for name in names]
+    shown = [printable(" ".join(name.split()))[:40] for name in names]
     return ", ".join(shown[:30]) + (f" and {len(shown) - 30:,} more" if shown[30:] else "")
 
 

@@ -42,6 +42,8 @@ def lines(stream: IO[str], table: object) -> Iterator[str | None]:
 
 def as_cell(value: Any) -> Any:
     """A typed cell as the text that it shows. A workbook may store the id 17 as 17.0."""
+    if isinstance(value, datetime.timedelta):
+        return str(value)
     if isinstance(value, bool) or not isinstance(value, int | float | decimal.Decimal):
         return value.isoformat() if isinstance(value, datetime.date | datetime.time) else value
     if not math.isfinite(value):

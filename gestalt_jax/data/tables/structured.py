@@ -1,6 +1,7 @@
 """Tables whose every row names its columns: JSON Lines, JSON, OpenReview's notes, and Parquet."""
 
 import functools
+import glob
 import itertools
 import json
 import re
@@ -101,7 +102,7 @@ def _notes(items: Iterable[_Item], path: Path) -> Iterator[Record]:
 def read_parquet(path: Path, layout: Layout) -> Iterator[Record]:
     import duckdb
 
-    pattern = re.sub(r"([*?\[])", r"[\1]", str(path.absolute()))  # DuckDB takes a name as a glob
+    pattern = glob.escape(str(path.absolute()))  # DuckDB takes a name as a glob
     try:
         with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
             query = "SELECT COLUMNS(*)::VARCHAR FROM read_parquet(?, hive_partitioning = false)"

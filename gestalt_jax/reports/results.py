@@ -1,0 +1,58 @@
+"""A run's or an evaluation's results as text for the terminal."""
+
+from typing import Any
+
+from gestalt_jax.evaluation import metrics
+from gestalt_jax.experiment.outcomes import HELD_OUT
+from gestalt_jax.experiment.runs import Run
+from gestalt_jax.reports import tables
+from gestalt_jax.tasks import TASKS, Task
+
+SYNTHETIC_RUN = "This run was trained on the SYNTHETIC sample: it knows nothing about real papers."
+
+
+def closing_table(run: Run) -> str:
+    table = _predictor_table(run) if "baseline" in run.results else _gan_table(run.results)
+    return "\n".join([table, *run.shortfalls()])
+
+
+def _gan_table(results: dict[str, Any]) -> str:
+    rows = [
+        [name, *(f"{results[split][name]:.4g}" for split in HELD_OUT)] for name in results["test"]
+    ]
+    return tables.text([["", *HELD_OUT], *rows])
+
+
+def metrics_tables(task: Task, results: dict[str, Any]) -> str:
+    """The task's table, and that of a second task if the run has one."""
+    seconds = (
+        f"And for the task {name}:\n{_metrics_table(TASKS[name], also)}\n"
+        for name, also in results.get("also", {}).items()
+    )
+    return "\n".join([f"{_metrics_table(task, results)}\n", *seconds])
+
+
+def _metrics_table(task: Task, results: dict[str, Any]) -> str:
+    rows = [["split", "n", "metric", "model", "95% interval", task.baseline_name]]
+    for split in (each for each in HELD_OUT if each in results):
+        for name in task.metrics:
+            low, high = results["intervals"][split][name]
+            value, baseline = results[split][name], results["baseline"][split][name]
+            figures = [f"{value:.3f}", f"{low:.3f} to {high:.3f}", f"{baseline:z.3f}"]
+            rows.append([split, f"{results[split]['n']:,}", metrics.NAMES[name], *figures])
+    return tables.text(rows)
+
+
+def _predictor_table(run: Run) -> str:
+    results = run.results
+    chosen = ", ".join(f"{name} {value:.3g}" for name, value in results["chosen"].items())
+    lines = [metrics_tables(run.task, results)]
+    if "folds" in results["chosen"]:
+        lines.append(f"Every paper is tested once, in one of {run.config.folds} folds.")
+    else:
+        lines.append(f"Chosen on validation: {chosen}.")
+    lines += [
+        f"Test curve: losing up to {float(loss):.1%} of good papers removes {share:.0%} of bad."
+        for loss, share in results.get("bad_removed_at_good_lost", {}).items()
+    ]
+    return "\n".join(lines)
