@@ -11,5 +11,5 @@ seeds=${seeds%% *} # one seed for the GANs
 sweep generator progan --config.data.size=128 --config.model.channel_base=512 \
   --config.model.max_channels=64 --config.images=88000 --config.epochs_per_phase=2 \
   --config.learning_rate=0.004
-sweep translator cyclegan --config.epochs=7
+sweep translator cyclegan
 benchmark translations "$out/accept/translator-seed$seeds" "${judges[@]}"
