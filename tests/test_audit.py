@@ -13,8 +13,8 @@ def leaks(gestalt, *arguments):
     return [line for line in printed.splitlines() if line.startswith("LEAK")], printed
 
 
-def in_table(gestalt, path):
-    return leaks(gestalt, "--config=tfidf:accept", f"--config.data.path={path}")
+def in_table(gestalt, path, *flags):
+    return leaks(gestalt, "--config=tfidf:accept", f"--config.data.path={path}", *flags)
 
 
 def test_a_clean_table_is_quiet(tmp_path, gestalt):
@@ -64,8 +64,10 @@ def test_real_front_matter_is_flagged(tmp_path, gestalt, corpora):
     assert "anonymous authors" in in_table(gestalt, write_jsonl(tmp_path / "t.jsonl", rows))[0][0]
 
 
-def test_real_resubmissions_are_found_and_honest_wording_is_not(gestalt, corpora):
-    (found,), _ = in_table(gestalt, corpora / "iclr_abstracts.jsonl.gz")
+def test_real_links_and_resubmissions_are_found_and_honest_wording_is_not(gestalt, corpora):
+    table = corpora / "iclr_abstracts.jsonl.gz"
+    assert any("links" in line for line in in_table(gestalt, table)[0])
+    (found,), _ = in_table(gestalt, table, "--config.data.clean=true")
     assert "near-duplicates" in found
     assert int(found.split()[-2]) >= 10
 
