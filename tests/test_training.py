@@ -15,7 +15,7 @@ from gestalt_jax import load_config, runtime
 from gestalt_jax.data import tables
 from gestalt_jax.evaluation import metrics
 from gestalt_jax.experiment import datasets, runs
-from gestalt_jax.training import checkpoints, loop, parallel, supervised
+from gestalt_jax.training import checkpoints, loop, memory, parallel, supervised
 from tests.helpers import ROOT, SMALL, read_csv, sample_rows, write_jsonl
 
 
@@ -239,3 +239,11 @@ for blocks in (1, 1, 1, 6):
 """
     grown = subprocess.check_output([sys.executable, "-c", program]).split()
     assert [round(int(each) / 40_000_000) for each in grown] == [0, 1, 1, 0]
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc is trimmed")
+def test_reading_mapped_examples_is_not_taken_for_growth(tmp_path):
+    (tmp_path / "examples").write_bytes(bytes(80_000_000))
+    before, mapped = memory.resident_bytes(), np.memmap(tmp_path / "examples", mode="r")
+    assert not mapped.any()
+    assert memory.resident_bytes() - before < 40_000_000

@@ -1,5 +1,6 @@
 """TF-IDF with logistic or ridge regression, stored as JSON and plain arrays."""
 
+import functools
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -97,13 +98,13 @@ def _vectorizer(view: terms.View, **options: Any) -> TfidfVectorizer:
 def _fit_views(config: ConfigDict, training: Examples) -> tuple[dict[str, Any], Any]:
     """The vectorizer of each view that has terms, and the training papers' features."""
     views = _views(config)
-    jobs = (
-        (view, list(map(view.part, training)), config.model.max_terms) for view in views.values()
-    )
+    jobs = ((view, map(view.part, training)) for view in views.values())
+    fit = functools.partial(_fit_view, max_terms=config.model.max_terms)
     if len(views) > 1 and len(training) > _FEW_PAPERS:
-        results = map_on_all_cores(_fit_view, jobs, at_once=1)
+        # A worker must be sent its texts whole. Otherwise they are read one at a time.
+        results = map_on_all_cores(fit, ((view, list(texts)) for view, texts in jobs), at_once=1)
     else:
-        results = list(map(_fit_view, jobs))
+        results = list(map(fit, jobs))
     fitted = {name: result for name, result in zip(views, results, strict=True) if result}
     if "words" not in fitted:
         raise UserError("no word occurs in two training papers, so TF-IDF has no terms")
@@ -111,8 +112,10 @@ def _fit_views(config: ConfigDict, training: Examples) -> tuple[dict[str, Any], 
     return dict(zip(fitted, vectorizers, strict=True)), sparse.hstack(blocks, "csr")
 
 
-def _fit_view(job: tuple[terms.View, list[str], int]) -> tuple[TfidfVectorizer, Any] | None:
-    view, texts, max_terms = job
+def _fit_view(
+    job: tuple[terms.View, Iterable[str]], max_terms: int
+) -> tuple[TfidfVectorizer, Any] | None:
+    view, texts = job
     vectorizer = _vectorizer(view, min_df=2, max_features=max_terms)
     try:
         return vectorizer, view.weight * vectorizer.fit_transform(texts)

@@ -16,8 +16,8 @@ from gestalt_jax.models.precision import is_bfloat16, product
 
 Array = jax.Array
 _LAYOUT = ("NHWC", "HWIO", "NHWC")
-_WINOGRAD_CHANNELS = 128  # with fewer, the transforms cost more than the products save
-_CACHED_NUMBERS = 2_000_000
+_WINOGRAD_CHANNELS = 128  # with fewer, a whole step was not reliably faster
+_CACHED_NUMBERS = 2_000_000  # a batch with more no longer fits in the CPU's cache
 _FEW_CHANNELS = 16  # with no more on either side, XLA falls back on a slow routine
 
 

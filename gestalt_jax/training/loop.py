@@ -110,7 +110,7 @@ def _train_epoch(
     remaining = grain.MapDataset.range(first, epoch.steps).map(epoch.batch)
     batches = remaining.to_iter_dataset(grain.ReadOptions(num_threads=1, prefetch_buffer_size=2))
     pending: collections.deque[Metrics] = collections.deque()
-    in_flight = 0 if jax.default_backend() == "cpu" else _STEPS_IN_FLIGHT
+    on_cpu = jax.default_backend() == "cpu"
     shown, trimming = parallel.is_writer(), memory.trimming()
     with bar(batches, label, shown=shown, total=epoch.steps, initial=first, unit=" steps") as steps:
         for batch in steps:
@@ -121,9 +121,10 @@ def _train_epoch(
             progress.step_in_epoch += 1
             last = progress.step_in_epoch == epoch.steps
             due = progress.step % every == 0 and not last
-            while len(pending) > (0 if due or last else in_flight):
+            while len(pending) > (0 if due or last or on_cpu else _STEPS_IN_FLIGHT):
                 _accumulate(progress, pending.popleft())
-            next(trimming)
+            if on_cpu:
+                next(trimming)
             if due:
                 checkpoints.save_latest(run, progress.step, state, dataclasses.asdict(progress))
     return state

@@ -29,4 +29,6 @@ def trimming() -> Iterator[None]:
 
 
 def resident_bytes() -> int:
-    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+    """Without mapped files, such as the examples, which no trim would return."""
+    resident, mapped = map(int, Path("/proc/self/statm").read_text().split()[1:3])
+    return (resident - mapped) * os.sysconf("SC_PAGE_SIZE")
