@@ -19,6 +19,7 @@ def get_config(variant: str = "") -> ConfigDict:
     config.model.name = "resnet18"
     config.model.width = 64
     config.model.weights = "timm/resnet18.tv_in1k"
+    config.model.depth = 0  # that of the weights; without any, 18. Or 34 or 50.
     config.model.fresh_statistics = False
     config.model.frozen_stages = 0
     config.model.by_page = False

@@ -29,10 +29,12 @@ class Paper:
     cohort: str = ""  # the year or venue within which its labels can be compared
     file: str = field(default="", compare=False)
     weight: float | None = None  # how many papers it stands for, if a sample is not representative
+    class_name: str = ""  # its label for the task `classes`, such as "oral"
+    version: str = ""  # of its file, where the source tells: "submitted" or "latest"
 
     def __post_init__(self) -> None:
         # JSON and PDFs can hold lone surrogates, which nothing downstream can encode.
-        for part in ("id", "title", "abstract", "body", "cohort"):
+        for part in ("id", "title", "abstract", "body", "cohort", "class_name", "version"):
             text = getattr(self, part)
             clean = "" if text is None else str(text).encode(errors="replace").decode()
             object.__setattr__(self, part, clean)

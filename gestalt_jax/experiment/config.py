@@ -20,10 +20,11 @@ _CHOICES: dict[str, tuple[Any, ...]] = {
     "also": ("", "rating"),
     "balance": ("none", "resample", "weight"),
     "regression_loss": ("mae", "mse"),
-    "optimizer": ("adam", "sgd"),
+    "optimizer": ("adam", "adamw", "sgd"),
     "precision": ("float32", "tensorfloat32", "bfloat16"),
     "penalty": ("two_sided", "one_sided"),
     "model.text": ("awe", "bilstm", "han", "encoder"),
+    "model.depth": (0, 18, 34, 50),
     "data.tags": (0, 2, 3),
     "data.cutoff": ("characters", "sentences"),
     "data.renderer": ("pdfium", "poppler"),
@@ -33,7 +34,15 @@ _CHOICES: dict[str, tuple[Any, ...]] = {
 }
 _MAY_BE_ZERO = {
     *("seed", "tags", "min_pages", "window", "height", "folds", "shapes", "characters"),
-    *("identity_weight", "resamples", "reference_scale", "sampled_sentences"),
+    *(
+        "identity_weight",
+        "weight_decay",
+        "depth",
+        "encoder_dropout",
+        "resamples",
+        "reference_scale",
+        "sampled_sentences",
+    ),
     *("dropout", "fusion_dropout", "embedding_scale", "unfrozen_layers", "frozen_stages"),
     *("average_decay", "clip_norm", "decay_epochs", "frozen_epochs", "warmup_epochs", "patience"),
 }
@@ -126,6 +135,7 @@ def _check(values: dict[str, Any]) -> None:
     for key, limit in (
         ("model.dropout", 1),
         ("model.fusion_dropout", 1),
+        ("model.encoder_dropout", 1),
         ("model.frozen_stages", 5),
         ("average_decay", 1),
         ("also_weight", 1),

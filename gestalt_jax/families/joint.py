@@ -42,6 +42,7 @@ class Joint(Network):
 
     def store(self, run: Run, training: Examples) -> None:
         self.text.store(run, training)
+        self.image.store(run, training)
 
     def as_trained_on(self, training: Examples, epoch: int) -> Examples | Sequence[Example]:
         return self.text.as_trained_on(training, epoch)

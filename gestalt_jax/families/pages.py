@@ -1,4 +1,4 @@
-"""The classifier of Deep Paper Gestalt: ResNet-18 on a sheet of a paper's pages."""
+"""The classifier of Deep Paper Gestalt: a ResNet on a sheet of a paper's pages."""
 
 import functools
 from collections.abc import Sequence
@@ -8,9 +8,10 @@ import flax.linen as nn
 import jax
 import numpy as np
 
+from gestalt_jax import files
 from gestalt_jax.data.batching import batches
 from gestalt_jax.data.dataset import Dataset
-from gestalt_jax.data.store.examples import Example, Reader
+from gestalt_jax.data.store.examples import Example, Examples, Reader
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation.predictions import Predictions
 from gestalt_jax.families import sheet_readers
@@ -21,9 +22,19 @@ from gestalt_jax.pretrained.imagenet import imagenet_weights
 from gestalt_jax.reading.pdf.pages import COLUMNS, ROWS
 from gestalt_jax.runs.run_folder import Run
 
+_FILE = "resnet.json"
+
 
 class Pages(Network):
     title = "How it looks"
+
+    @property
+    def depth(self) -> int:
+        """A run records it, so that scoring does not need the ImageNet weights."""
+        if not self.folder or not (self.folder / _FILE).exists():
+            return self.config.model.depth or 18
+        with files.intact(self.folder / _FILE):
+            return int(files.read_json(self.folder / _FILE)["depth"])
 
     def check(self) -> None:
         imagenet_weights(self.config)
@@ -37,9 +48,16 @@ class Pages(Network):
     def reader(self, *, keep_short: bool = False, bodies: bool = True) -> Reader:
         return sheet_readers.sheet_reader(self.config, keep_short=keep_short)
 
+    def store(self, run: Run, training: Examples) -> None:
+        tensors = imagenet_weights(self.config)
+        depth = self.depth if tensors is None else resnet.depth_of(tensors)
+        files.write_json(run.path / _FILE, {"depth": depth})
+
     def module(self, outputs: int, axis: str | None) -> nn.Module:
         model = self.config.model
-        return resnet.ResNet(outputs, model.width, axis, model.frozen_stages, model.by_page)
+        return resnet.ResNet(
+            outputs, model.width, axis, model.frozen_stages, model.by_page, depth=self.depth
+        )
 
     def collator(self, typical: Sequence[Example], size: int) -> batches.Collate:
         return functools.partial(batches.collate_sheets, size)
@@ -49,7 +67,9 @@ class Pages(Network):
         try:
             variables = variables if tensors is None else resnet.from_torch(tensors, variables)
         except (KeyError, ValueError) as error:
-            raise UserError(f"{self.config.model.weights} is not a ResNet-18: {error}") from None
+            raise UserError(
+                f"{self.config.model.weights} is not a ResNet-{self.depth}: {error}"
+            ) from None
         if not self.config.model.fresh_statistics:
             return variables
         return {**variables, "batch_stats": self._statistics(variables, typical)}

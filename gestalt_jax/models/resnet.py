@@ -1,5 +1,6 @@
-"""ResNet-18 (He et al., 2016), with the layer names and arithmetic of torchvision's."""
+"""ResNet-18, -34 and -50 (He et al., 2016), with the layer names and arithmetic of torchvision's."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,6 +17,9 @@ from gestalt_jax.models.pooling import max_pool
 IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
 _MOMENTUM, _EPSILON = 0.1, 1e-5
+# By depth, the blocks in each of the four stages and the convolutions in a block (their Table 1).
+LAYOUTS = {18: ((2, 2, 2, 2), 2), 34: ((3, 4, 6, 3), 2), 50: ((3, 4, 6, 3), 3)}
+_EXPANSION = 4  # of the channels, by a bottleneck block's last convolution
 
 
 class ConvBatchNorm(nn.Module):
@@ -51,7 +55,7 @@ class ConvBatchNorm(nn.Module):
 
 
 class ResNet(nn.Module):
-    """Four stages of two basic blocks each."""
+    """Four stages of residual blocks: basic ones, or at depth 50 bottlenecks."""
 
     outputs: int
     width: int = 64
@@ -59,12 +63,13 @@ class ResNet(nn.Module):
     frozen_stages: int = 0  # of the four; the first convolution is frozen with the first
     by_page: bool = False  # reads each page alone, and pools the pages with attention
     momentum: float = _MOMENTUM
+    depth: int = 18
 
     @nn.compact
     def __call__(self, batch: Mapping[str, Array], train: bool = False) -> Outputs:
         """Takes `sheet`, uint8 [N, H, W, 3], and `mask` [N], which is 0 for padding.
 
-        Returns `feature_map` [N, H / 32, W / 32, 8 × width], its mean `features`, and `logits`.
+        Returns `feature_map` [N, H / 32, W / 32, channels], its mean `features`, and `logits`.
         """
         x, mask = (batch["sheet"] / 255 - IMAGENET_MEAN) / IMAGENET_DEVIATION, batch["mask"]
         if self.by_page:
@@ -76,14 +81,20 @@ class ResNet(nn.Module):
 
         x = layer("conv1", x, self.width, 7, 2)
         x = nn.relu(max_pool(x))
+        blocks, convolutions = LAYOUTS[self.depth]
         for stage in range(4):
             features = self.width * 2**stage
-            for block in range(2):
+            for block in range(blocks[stage]):
                 name, stride = f"layer{stage + 1}.{block}", 2 if stage and not block else 1
-                y = nn.relu(layer(f"{name}.conv1", x, features, 3, stride))
-                y = layer(f"{name}.conv2", y, features, 3)
-                if stride > 1:
-                    x = layer(f"{name}.downsample.0", x, features, 1, stride)
+                if convolutions == 2:
+                    y = nn.relu(layer(f"{name}.conv1", x, features, 3, stride))
+                    y = layer(f"{name}.conv2", y, features, 3)
+                else:
+                    y = nn.relu(layer(f"{name}.conv1", x, features, 1))
+                    y = nn.relu(layer(f"{name}.conv2", y, features, 3, stride))
+                    y = layer(f"{name}.conv3", y, _EXPANSION * features, 1)
+                if stride > 1 or x.shape[-1] != y.shape[-1]:
+                    x = layer(f"{name}.downsample.0", x, y.shape[-1], 1, stride)
                 x = nn.relu(x + y)
             if stage < self.frozen_stages:
                 x = jax.lax.stop_gradient(x)
@@ -108,6 +119,20 @@ def class_activation_map(maps: np.ndarray) -> np.ndarray:
 def norm_name(conv_name: str) -> str:
     """What torchvision calls the BatchNorm that follows a convolution."""
     return conv_name.replace("conv", "bn").replace("downsample.0", "downsample.1")
+
+
+def depth_of(tensors: Mapping[str, np.ndarray]) -> int | None:
+    """The depth of the ResNet whose torchvision or timm state dict this is, if it is one."""
+    found = {name for name in tensors if re.fullmatch(r"layer\d+\.\d+\.conv\d+\.weight", name)}
+    for depth, (blocks, convolutions) in LAYOUTS.items():
+        if found == {
+            f"layer{stage}.{block}.conv{number + 1}.weight"
+            for stage, count in enumerate(blocks, 1)
+            for block in range(count)
+            for number in range(convolutions)
+        }:
+            return depth
+    return None
 
 
 def from_torch(tensors: Mapping[str, np.ndarray], variables: Any) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""A ResNet-18's ImageNet weights, from the hub or a file."""
+"""A ResNet's ImageNet weights, from the hub or a file."""
 
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from ml_collections import ConfigDict
 from gestalt_jax import files
 from gestalt_jax.data import download
 from gestalt_jax.errors import UserError
+from gestalt_jax.models import resnet
 
 
 def imagenet_weights(config: ConfigDict) -> dict[str, np.ndarray] | None:
@@ -27,7 +28,13 @@ def imagenet_weights(config: ConfigDict) -> dict[str, np.ndarray] | None:
         tensors = safetensors.numpy.load_file(path)
     except safetensors.SafetensorError:
         raise UserError(f"{path} is not a safetensors file") from None
-    blocks = {name[:8] for name in tensors if name.startswith("layer")}
-    if blocks != {f"layer{stage}.{block}" for stage in "1234" for block in "01"}:
-        raise UserError(f"{source} does not hold a ResNet-18 with torchvision's layer names")
+    if not (depth := resnet.depth_of(tensors)):
+        raise UserError(
+            f"{source} does not hold a ResNet-18, -34 or -50 with torchvision's layer names"
+        )
+    if config.model.depth not in (0, depth):
+        raise UserError(
+            f"{source} is a ResNet-{depth}, and model.depth is {config.model.depth}; name other "
+            f"model.weights, such as timm/resnet{config.model.depth}.tv_in1k, or none"
+        )
     return tensors

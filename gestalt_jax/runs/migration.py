@@ -28,6 +28,8 @@ _ADDED_KEYS: dict[tuple[str, ...], dict[str, Any]] = {
         "clip_norm": 0.0,
         "start_at_baseline": False,
         "yearly_weight": 1.0,
+        "weight_decay": 0.0,
+        "accumulate_steps": 1,
     },
     ("optimizer", "data.size"): {"data.height": 0},
     ("model.embedding_size",): {"model.embedding_scale": 0.0},
@@ -35,7 +37,9 @@ _ADDED_KEYS: dict[tuple[str, ...], dict[str, Any]] = {
         "model.fresh_statistics": False,
         "model.frozen_stages": 0,
         "model.by_page": False,
+        "model.depth": 0,
     },
+    ("model.unfrozen_layers",): {"model.tune_embeddings": False, "model.encoder_dropout": 0.0},
     ("model.text",): {"model.normalise": False, "model.fusion_dropout": 0.0},
     ("epochs_per_phase",): {"penalty": "two_sided"},
 }
@@ -43,6 +47,7 @@ _ADDED_KEYS: dict[tuple[str, ...], dict[str, Any]] = {
 OLD_BEHAVIOUR: dict[str, Any] = {
     **{key: value for added in _ADDED_KEYS.values() for key, value in added.items()},
     **_TABLE,
+    "data.options.download_pdfs": False,  # likewise
     "data.options.raw": True,  # never filled in, since a builder's options are its cache key
 }
 

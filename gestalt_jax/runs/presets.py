@@ -78,6 +78,8 @@ def add_training_aids(config: ConfigDict) -> None:
     config.warmup_epochs = 0.0
     config.decay_epochs = 0
     config.clip_norm = 0.0
+    config.weight_decay = 0.0
+    config.accumulate_steps = 1
     config.average_decay = 0.0
     config.start_at_baseline = False
     config.patience = 0

@@ -14,7 +14,7 @@ from gestalt_jax.errors import UserError
 from gestalt_jax.paper import SPLITS, Paper
 from gestalt_jax.progress import bar
 
-_TEXT_FIELDS = ("id", "title", "abstract", "body", "pdf", "cohort", "file")
+_TEXT_FIELDS = ("id", "title", "abstract", "body", "pdf", "cohort", "file", "class_name", "version")
 _NUMBERS = ("rating", "weight")  # NaN where they are not known
 _UNKNOWN = -1
 

@@ -92,7 +92,7 @@ def _build(builder: base.PaperBuilder) -> None:
             record = {**dataclasses.asdict(paper), "split": split, "pdf": bool(pdf)}
             record["file"] = bool(needed) or None
             # Fields newer than release 0.1 count only when set, so that its digests stay the same.
-            for name in ("rating", "cohort", "file", "weight"):
+            for name in ("rating", "cohort", "file", "weight", "class_name", "version"):
                 if record[name] in (None, ""):
                     del record[name]
             content.update(json.dumps(record).encode())
