@@ -1,6 +1,9 @@
 import json
 import os
+import signal
 import socket
+import subprocess
+import sys
 
 import pytest
 
@@ -85,3 +88,73 @@ def test_two_hosts_are_killed_resume_under_slurm_and_match_one_process(tmp_path,
     assert_same_run(run, trained("han_st", EXACT).path, 1e-5)
     history = (run / "metrics.jsonl").read_text().splitlines()
     assert [json.loads(line)["epoch"] for line in history] == [1, 2]
+
+
+# The command line, on a host that goes on preparing for `seconds` after the first has finished.
+LATE_HOST = """
+import os, pathlib, sys, time
+from gestalt_jax import main
+from gestalt_jax.experiment import datasets
+
+seconds, first_is_ready = float(sys.argv.pop(1)), pathlib.Path(sys.argv.pop(1))
+prepare = datasets.prepare
+
+def slowly(*arguments):
+    dataset = prepare(*arguments)
+    print("Prepared", flush=True)
+    if os.environ["GESTALT_PROCESS"] == "0":
+        first_is_ready.touch()
+    else:
+        while not first_is_ready.exists():
+            time.sleep(0.1)
+        time.sleep(seconds)
+    return dataset
+
+datasets.prepare = slowly
+sys.exit(main.main())
+"""
+
+
+@pytest.fixture
+def two_hosts(tmp_path):
+    """Starts a job whose second host is ready some seconds after the first."""
+    job = {"GESTALT_COORDINATOR": free_address(), "GESTALT_PROCESSES": "2", "JAX_PLATFORMS": "cpu"}
+    # A minute is the least that JAX takes, in place of its 2 and 5.
+    job |= {f"JAX_CPU_GET_{scope}_TOPOLOGY_TIMEOUT_MINUTES": "1" for scope in ("LOCAL", "GLOBAL")}
+    settings = {"data.options.papers": 120, "folds": 3}  # folds meet at the same barriers again
+    command = ["--config=tfidf", *flags(settings), f"--workdir={tmp_path / 'run'}"]
+    hosts = []
+
+    def begin(seconds):
+        hosts.extend(
+            subprocess.Popen(
+                [sys.executable, "-c", LATE_HOST, str(seconds), tmp_path / "ready", *command],
+                cwd=ROOT,
+                env=os.environ | job | {"GESTALT_PROCESS": rank},
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                text=True,
+            )
+            for rank in "01"
+        )
+        return hosts
+
+    yield begin
+    for host in hosts:
+        host.kill()
+        host.wait()
+
+
+def test_a_host_waits_for_one_that_prepares_for_longer_than_jax_would_wait(two_hosts, tmp_path):
+    for host in two_hosts(75):
+        finish(host)
+    assert (tmp_path / "run" / "results.json").exists()
+
+
+def test_sigterm_ends_a_host_that_waits_and_one_that_works(two_hosts):
+    hosts = two_hosts(600)
+    for host in hosts:
+        assert "Prepared\n" in host.stdout
+    for host in reversed(hosts):  # without the coordinator, the other would end of itself
+        host.terminate()
+        assert host.wait(timeout=30) == -signal.SIGTERM

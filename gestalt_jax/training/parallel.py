@@ -17,13 +17,25 @@ from gestalt_jax.models.layers import Tree
 from gestalt_jax.models.precision import matmul_precision
 
 AXIS = "devices"
+# Preparing data can take days. A host that has died is noticed much sooner, by its heartbeat.
+_LONGEST_WAIT_MILLISECONDS = 21 * 24 * 3600 * 1000
 
 
 def join_hosts() -> None:
     """Joins the other hosts of a job, if the environment names a coordinator."""
     address = os.environ.get("GESTALT_COORDINATOR")
-    if address is None or jax.distributed.is_initialized():
+    if address is None:
         return
+    if not jax.distributed.is_initialized():
+        _initialize(address)
+    # The hosts must start their backends within two minutes of each other. So they do it now, while
+    # they are in step, and not when each has prepared its data.
+    jax.devices()
+
+
+def _initialize(address: str) -> None:
+    # This service takes SIGTERM as a notice and lets the process run on. A run survives a kill.
+    jax.config.update("jax_enable_preemption_service", False)
     if address == "auto":  # Slurm, Open MPI and cloud TPUs describe the job themselves
         jax.distributed.initialize()
         return
@@ -60,6 +72,11 @@ def is_writer() -> bool:
 
 def wait_for_all(name: str) -> None:
     if jax.process_count() > 1:
+        from orbax.checkpoint import multihost  # slow to import, and one host may not need it
+
+        # A collective operation gives up on a late host, on CPUs after 30 s. So the hosts first
+        # meet at the coordinator, and then make their connections while they are in step.
+        multihost.get_barrier_sync_fn()(key=name, timeout_ms=_LONGEST_WAIT_MILLISECONDS)
         multihost_utils.sync_global_devices(name)
 
 
