@@ -3,7 +3,9 @@ import json
 
 import numpy as np
 import pytest
+from ml_collections import ConfigDict
 
+from gestalt_jax import Paper, PaperBuilder, audit, load_config
 from gestalt_jax.evaluation import leakage
 from tests.helpers import sample_rows, write_jsonl
 
@@ -79,3 +81,30 @@ def test_a_title_sends_no_commands_to_the_terminal(tmp_path, gestalt):
     table = write_jsonl(tmp_path / "t.jsonl", rows)
     printed = gestalt("audit", "--config=tfidf:accept", f"--config.data.path={table}")
     assert "One title for both [2J" in printed
+
+
+@pytest.mark.parametrize(
+    ("latest", "expected"),
+    [
+        (None, {}),
+        ((0, 0), {"latest versions": False}),
+        ((50, 50), {"latest versions": True, "version by class": False}),
+        ((100, 100), {"latest versions": True, "version by class": False}),
+        ((75, 100), {"latest versions": True, "version by class": True}),
+    ],
+)
+def test_latest_versions_are_flagged_and_so_is_a_gap_between_classes(latest, expected):
+    """`latest` is how many of 100 rejected and of 100 accepted papers are not as submitted."""
+
+    class Versioned(PaperBuilder):
+        def papers(self, split):
+            for index in range(200 if split == "train" else 2):
+                is_latest = latest and index // 2 < latest[index % 2]
+                version = "latest" if is_latest else "submitted"
+                known = version if latest and split == "train" else ""
+                yield Paper(f"{split}{index}", "A title", accepted=bool(index % 2), version=known)
+
+    config = load_config("tfidf")
+    config.data.builder, config.data.options = Versioned, ConfigDict({"case": str(latest)})
+    found = {check.name: check.suspect for check in audit(config).checks if "version" in check.name}
+    assert found == expected

@@ -26,6 +26,10 @@ from gestalt_jax.reading.pdf import pages
 MAX_LABELLED = 3000  # enough to see any leak that matters
 _CHARACTERS = 20_000
 _CLEAN = "add --config.data.clean=true to the audit and to training"
+_AS_SUBMITTED = (
+    "authors revise a paper once it is accepted, so keep to venues that show the versions as "
+    "submitted, or do not read the figures as a prediction from a submission"
+)
 _BY_HAND = "if this records the outcome and not the work, remove it from the data"
 
 
@@ -63,6 +67,7 @@ def audit(config: ConfigDict | str) -> Audit:
     if np.bincount(labels, minlength=2).min() < 5:
         raise UserError("an audit needs 5 training or validation papers of each class")
     checks = [*_wording(papers, labels, task.group_names, limit, cleaned), _duplicates(openings)]
+    checks += _versions(papers, labels, task.group_names)
     if "mask" in config.data:
         checks += _pages(papers, labels, task.group_names, config)
     return Audit(checks, len(papers), len(openings), unreadable)
@@ -115,16 +120,39 @@ def _notices(
 ) -> Check:
     """Links and announcements take many forms, each of which may be too rare to stand out."""
     having = np.array([cleaning.clean(text) != text for text in texts])
+    suspect, summary, commoner = _gap(having, labels, names)
+    shown = [papers[index].id for index in np.flatnonzero(having & (labels == commoner))[:3]]
+    return Check("links, releases and notices", suspect, summary, shown, _CLEAN)
+
+
+def _versions(papers: list[Paper], labels: np.ndarray, names: Sequence[str]) -> Iterator[Check]:
+    """Only of the papers whose source says which version their file is."""
+    known = np.flatnonzero([bool(paper.version) for paper in papers])
+    if not len(known):
+        return
+    ids, labels = np.array([papers[index].id for index in known]), labels[known]
+    latest = np.array([papers[index].version != "submitted" for index in known])
+    summary = f"{latest.sum():,} of {len(known):,} papers are not known to be as submitted"
+    shown = ids[latest][:3].tolist()
+    yield Check("latest versions", bool(latest.any()), summary, shown, _AS_SUBMITTED)
+    if latest.any() and len(np.unique(labels)) == 2:
+        # Any sure gap counts: an accepted paper's latest version is its camera-ready copy.
+        suspect, summary, commoner = _gap(latest, labels, names, ratio=1.0)
+        shown = ids[latest & (labels == commoner)][:3].tolist()
+        yield Check("version by class", suspect, f"the latest {summary}", shown, _AS_SUBMITTED)
+
+
+def _gap(
+    having: np.ndarray, labels: np.ndarray, names: Sequence[str], ratio: float = 1.5
+) -> tuple[bool, str, int]:
+    """Whether one class surely has it over `ratio` times as often, the shares, and that class."""
     shares = [having[labels == label].mean() for label in (0, 1)]
     counts = stats.contingency.crosstab(labels, having, levels=([0, 1], [False, True])).count
-    suspect = stats.fisher_exact(counts).pvalue < 0.001 and max(shares) > 1.5 * min(shares)
+    suspect = stats.fisher_exact(counts).pvalue < 0.001 and max(shares) > ratio * min(shares)
     summary = f"in {shares[1]:.0%} of {names[1]} papers and {shares[0]:.0%} of {names[0]} ones"
     if not suspect and max(shares) > 1.5 * min(shares):
         summary += ", a gap that these papers are too few to confirm"
-    shown = [
-        papers[index].id for index in np.flatnonzero(having & (labels == np.argmax(shares)))[:3]
-    ]
-    return Check("links, releases and notices", bool(suspect), summary, shown, _CLEAN)
+    return bool(suspect), summary, int(np.argmax(shares))
 
 
 def _context(passage: str, phrase: str) -> str:
