@@ -1,5 +1,6 @@
 """Downloads that retry, and that never leave half a file."""
 
+import contextlib
 import logging
 import re
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from gestalt_jax.errors import UserError
 from gestalt_jax.progress import bar
 
 TIMEOUT_SECONDS = 60
+DROPPED = (requests.ConnectionError, requests.Timeout, requests.exceptions.ChunkedEncodingError)
 
 
 def session(retries: int = 5) -> requests.Session:
@@ -28,6 +30,13 @@ def session(retries: int = 5) -> requests.Session:
 
 def fetch(client: requests.Session, url: str, path: Path, *, progress: bool = False) -> None:
     """Saves `url` at `path`. Raises `requests.RequestException`."""
+    # The session's Retry does not cover a connection that drops within the body of a reply.
+    with contextlib.suppress(requests.exceptions.ChunkedEncodingError):
+        return _save(client, url, path, progress)
+    _save(client, url, path, progress)
+
+
+def _save(client: requests.Session, url: str, path: Path, progress: bool) -> None:
     with client.get(url, stream=True, timeout=TIMEOUT_SECONDS) as response:
         response.raise_for_status()
         with (

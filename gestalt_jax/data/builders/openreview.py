@@ -1,11 +1,14 @@
-"""Submissions to venues on OpenReview, with their decisions and review scores."""
+"""Submissions to venues on OpenReview, with their decisions, review scores and PDFs."""
 
 import collections
+import dataclasses
 import functools
 from collections.abc import Iterator
 from pathlib import Path
 
-from gestalt_jax.data.builders import openreview_api
+import tensorflow_datasets as tfds
+
+from gestalt_jax.data.builders import openreview_api, openreview_pdfs
 from gestalt_jax.data.builders.base import PaperBuilder
 from gestalt_jax.errors import UserError
 from gestalt_jax.paper import Paper, stable_fraction, stable_split
@@ -18,8 +21,16 @@ class OpenReview(PaperBuilder):
     """Downloaded from `data.options.venues`, or read from the saved notes at `data.path`."""
 
     name = "openreview"
+    VERSION = tfds.core.Version("1.1.0")
 
     def sources(self) -> list[Path]:
+        return [*self._note_sources(), *(pdf.path for pdf in self._pdfs.values())]
+
+    def papers(self, split: str) -> Iterator[Paper]:
+        # The note's title decides the split, so that it is the same with and without PDFs.
+        return (self._with_pdf(paper) for paper in self._papers if self._split(paper) == split)
+
+    def _note_sources(self) -> list[Path]:
         if self.path:
             return [self.path]
         if not self._venues("venues"):
@@ -29,9 +40,6 @@ class OpenReview(PaperBuilder):
             )
         snapshot = self.options.get("snapshot", "")
         return [openreview_api.fetch_venue(venue, snapshot) for venue in self._venues("venues")]
-
-    def papers(self, split: str) -> Iterator[Paper]:
-        return (paper for paper in self._papers if self._split(paper) == split)
 
     def _venues(self, option: str) -> list[str]:
         listed = self.options.get(option, "").replace(",", " ").split()
@@ -46,21 +54,52 @@ class OpenReview(PaperBuilder):
             return "train"
         return "validation" if stable_fraction(key) < 0.5 else "test"
 
+    def _with_pdf(self, paper: Paper) -> Paper:
+        """Without the note's text, which is the latest, and which would be read in the PDF's place.
+
+        A paper whose PDF the site lacks is thus left out and listed, and does not stand as a bare
+        abstract among whole papers, where its length could give its label away.
+        """
+        if not (pdf := self._pdfs.get(paper.id)):
+            return paper
+        return dataclasses.replace(
+            paper, title="", abstract="", pdf=str(pdf.path), version=pdf.version
+        )
+
+    @functools.cached_property
+    def _submissions(self) -> list[openreview_notes.Submission]:
+        paths = (path for source in self._note_sources() for path in _files(source))
+        found = sorted(openreview_notes.read(paths), key=lambda each: each[1].id)
+        wanted = self._venues("venues")
+        kept = [each for each in found if not wanted or each[1].cohort in wanted]
+        if missing := set(self._venues("held_out")) - {paper.cohort for _, paper, _ in kept}:
+            raise UserError(f"data.options.held_out names {min(missing)}, which has no submissions")
+        counts = collections.Counter(status for _, _, status in kept)
+        counts += collections.Counter({"of other venues and left out": len(found) - len(kept)})
+        tally = ", ".join(f"{count:,} {status}" for status, count in sorted(counts.items()))
+        self.notes += [f"Submissions: {tally or 'none'}.", *openreview_notes.rating_remarks(kept)]
+        if self.options.get("ratings") and all(paper.rating is None for _, paper, _ in kept):
+            raise UserError(" ".join(["no submission has a review with a rating.", *self.notes]))
+        return kept
+
     @functools.cached_property
     def _papers(self) -> list[Paper]:
-        found = openreview_notes.read(path for source in self.sources() for path in _files(source))
-        wanted, papers, counts = self._venues("venues"), [], collections.Counter[str]()
-        for _, paper, status in sorted(found, key=lambda each: each[1].id):
-            if wanted and paper.cohort not in wanted:
-                status = "of other venues and left out"
-            else:
-                papers.append(paper)
-            counts[status] += 1
-        if missing := set(self._venues("held_out")) - {paper.cohort for paper in papers}:
-            raise UserError(f"data.options.held_out names {min(missing)}, which has no submissions")
-        tally = ", ".join(f"{count:,} {status}" for status, count in sorted(counts.items()))
-        self.notes.append(f"Submissions: {tally or 'none'}.")
+        papers = [paper for _, paper, _ in self._submissions]
+        self.notes += openreview_pdfs.remarks(self._pdfs)
         return papers
+
+    @functools.cached_property
+    def _pdfs(self) -> dict[str, openreview_pdfs.Pdf]:
+        if not self.options.get("download_pdfs"):
+            return {}
+        # The site allows few downloads, so none is spent on a paper that has no label to learn.
+        labelled = [
+            note
+            for note, paper, _ in self._submissions
+            if paper.accepted is not None
+            or (self.options.get("ratings") and paper.rating is not None)
+        ]
+        return openreview_pdfs.fetch(labelled, self.options.get("snapshot", ""))
 
 
 def _files(source: Path) -> list[Path]:

@@ -1,7 +1,10 @@
 """Downloads a venue's submissions, with their replies, from OpenReview's API v1 or v2."""
 
+import contextlib
 import datetime
+import email.utils
 import os
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,29 +19,38 @@ from gestalt_jax.errors import UserError
 from gestalt_jax.progress import bar
 
 PAGE_SIZE, ATTEMPTS, LONGEST_WAIT_SECONDS = 1000, 8, 3900
-# For each API: the variable that may name another host, the host, and its submissions' invitations.
-_APIS = (
-    ("OPENREVIEW_API_BASEURL_V2", "https://api2.openreview.net", ["Submission"]),
-    (
-        "OPENREVIEW_API_BASEURL",
-        "https://api.openreview.net",
-        ["Blind_Submission", "Withdrawn_Submission", "Desk_Rejected_Submission", "submission"],
-    ),
+DROPS = 3  # fewer than ATTEMPTS, so that a machine without a network hears so in seconds
+# For each API, newest first: the variable that may name another host, and the host.
+_HOSTS = {
+    2: ("OPENREVIEW_API_BASEURL_V2", "https://api2.openreview.net"),
+    1: ("OPENREVIEW_API_BASEURL", "https://api.openreview.net"),
+}
+# Only the first invitation that has notes counts: where there are blind copies, the notes under
+# `Submission` are their originals, which authors and organisers can see too.
+_SUBMITTED = {2: ["Submission"], 1: ["Blind_Submission", "Submission", "submission"]}
+_LISTED_APART = {2: [], 1: ["Withdrawn_Submission", "Desk_Rejected_Submission"]}
+_CHALLENGE = re.compile(
+    rb"challenge|captcha|turnstile|just a moment|verify(ing)? (that )?you", re.IGNORECASE
 )
 _LOGIN = "set OPENREVIEW_USERNAME and OPENREVIEW_PASSWORD"
 _REMEDY = "give saved notes with --config.data.path; repeating the command resumes the download"
 
 
+def hosts() -> dict[int, str]:
+    """By the version of their API."""
+    return {api: os.environ.get(*named).rstrip("/") for api, named in _HOSTS.items()}
+
+
 def fetch_venue(venue: str, snapshot: str) -> Path:
     """A folder with one JSON file for each page of notes. Pages already there are not fetched."""
-    hosts = [os.environ.get(variable, default).rstrip("/") for variable, default, _ in _APIS]
-    folder = cache.root() / "downloads" / "openreview" / cache.digest([hosts, venue, snapshot])
-    if (folder / ".complete").exists():
+    key = [list(hosts().values()), venue, snapshot]
+    folder = cache.root() / "downloads" / "openreview" / cache.digest(key)
+    firsts = (_page(folder, host, n, {}) for api, host in hosts().items() for n in _SUBMITTED[api])
+    # Earlier releases called a single-blind venue complete with only its withdrawn papers.
+    if (folder / ".complete").exists() and any(path.exists() for path in firsts):
         return folder
-    for host, (_, _, names) in zip(hosts, _APIS, strict=True):
-        client = _Client(host)
-        pages = (size for name in names for size in client.save_pages(venue, name, folder))
-        if sum(bar(pages, venue, unit=" pages")):
+    for api, host in hosts().items():
+        if sum(bar(_save_venue(Client(host), api, venue, folder), venue, unit=" pages")):
             files.write_text(folder / ".complete", "")
             return folder
     raise UserError(
@@ -47,41 +59,75 @@ def fetch_venue(venue: str, snapshot: str) -> Path:
     )
 
 
-class _Client:
+def _save_venue(client: "Client", api: int, venue: str, folder: Path) -> Iterator[int]:
+    """Yields the number of notes on each page."""
+    for name in _SUBMITTED[api]:
+        yield from _save_pages(client, venue, name, folder)
+        if _page(folder, client.host, name, {}).exists():
+            break
+    for name in _LISTED_APART[api]:
+        yield from _save_pages(client, venue, name, folder)
+
+
+def _save_pages(client: "Client", venue: str, name: str, folder: Path) -> Iterator[int]:
+    query = {"invitation": f"{venue}/-/{name}", "details": "replies", "sort": "id"}
+    after: dict[str, str] = {}
+    while True:
+        path = _page(folder, client.host, name, after)
+        saved = path.exists()
+        page = files.read_json(path) if saved else client.notes(query | after)
+        if not (notes := page.get("notes")):
+            return
+        if notes[-1]["id"] == after.get("after"):
+            raise UserError(f"{client.host} sends the same page again; {_REMEDY}")
+        if not saved:
+            files.write_json(path, {"notes": notes})
+        after = {"after": notes[-1]["id"]}
+        yield len(notes)
+
+
+def _page(folder: Path, host: str, name: str, after: dict[str, str]) -> Path:
+    return folder / f"{cache.digest([host, name, after])}.json"
+
+
+class Client:
     """Keeps its token in memory only, and sends the login to its own host only."""
 
-    def __init__(self, host: str) -> None:
-        self.host, self.session, self.token = host, download.session(retries=0), ""
+    def __init__(self, host: str, remedy: str = _REMEDY) -> None:
+        self.host, self.remedy = host, remedy
+        self.session, self.token = download.session(retries=0), ""
 
-    def save_pages(self, venue: str, name: str, folder: Path) -> Iterator[int]:
-        """Yields the number of notes on each page."""
-        query = {"invitation": f"{venue}/-/{name}", "details": "replies", "sort": "id"}
-        after: dict[str, str] = {}
-        while True:
-            path = folder / f"{cache.digest([self.host, name, after])}.json"
-            saved = path.exists()
-            page = files.read_json(path) if saved else self._notes(query | after)
-            if not (notes := page.get("notes")):
-                return
-            if notes[-1]["id"] == after.get("after"):
-                raise UserError(f"{self.host} sends the same page again; {_REMEDY}")
-            if not saved:
-                files.write_json(path, {"notes": notes})
-            after = {"after": notes[-1]["id"]}
-            yield len(notes)
+    def notes(self, query: dict[str, str]) -> dict[str, Any]:
+        reply = self.get("notes", query | {"limit": str(PAGE_SIZE)})
+        if reply.status_code == 403:
+            raise self.refusal("HTTP 403")
+        return {} if reply.status_code == 404 else self._json(reply)
 
-    def _notes(self, query: dict[str, str]) -> dict[str, Any]:
-        for _ in range(2):  # a token lasts an hour, so a long download may need a second one
+    def get(self, path: str, query: dict[str, str], *, follow: bool = False) -> requests.Response:
+        """The reply about this one thing. A refusal that every request would get is raised.
+
+        With `follow`, Requests follows redirects, and keeps the token from any other host.
+        """
+        for _ in range(2):  # a token lasts an hour, so a long download needs new ones
             self.token = self.token or self._log_in()
             headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
-            reply = self._send("GET", "notes", params=query | {"limit": PAGE_SIZE}, headers=headers)
-            if reply.status_code != 401 or not self.token:
+            reply = self._send("GET", path, follow, params=query, headers=headers)
+            if not (self.token and _is_expired(reply)):
                 break
             self.token = ""
-        if reply.status_code in (401, 403):
-            remedy = _REMEDY if headers else f"{_LOGIN}, or {_REMEDY}"
-            raise UserError(f"{self.host} refuses access (HTTP {reply.status_code}); {remedy}")
-        return {} if reply.status_code == 404 else self._json(reply)
+        if _is_challenge(reply):
+            raise self.refusal("it asks for a check in a browser")
+        if _is_expired(reply) or reply.status_code == 429:
+            raise self.refusal(f"HTTP {reply.status_code}")
+        return reply
+
+    def refusal(self, cause: str) -> UserError:
+        remedy = (
+            f"you did log in, so try later, or {self.remedy}"
+            if os.environ.get("OPENREVIEW_USERNAME")
+            else f"log in ({_LOGIN}), or {self.remedy}"
+        )
+        return UserError(f"{self.host} refuses access ({cause}); {remedy}")
 
     def _log_in(self) -> str:
         name, password = map(os.environ.get, ("OPENREVIEW_USERNAME", "OPENREVIEW_PASSWORD"))
@@ -89,50 +135,106 @@ class _Client:
             return ""
         if not (name and password):
             raise UserError(f"a login needs both variables: {_LOGIN}")
-        reply = self._send("POST", "login", json={"id": name, "password": password})
+        reply = self._send("POST", "login", False, json={"id": name, "password": password})
+        if _is_challenge(reply):
+            raise UserError(
+                f"{self.host} asks for a check in a browser before a login; "
+                f"try later, or {self.remedy}"
+            )
         if reply.status_code in (400, 401, 403):
             raise UserError(f"{self.host} refuses the login; check the name and the password")
         if "token" not in (answer := self._json(reply)):
             raise UserError(
-                f"this account needs two-factor login, which is not supported; {_REMEDY}"
+                f"this account needs two-factor login, which is not supported; {self.remedy}"
             )
         return answer["token"]
 
-    def _send(self, method: str, path: str, **options: Any) -> requests.Response:
+    def _send(self, method: str, path: str, follow: bool, **options: Any) -> requests.Response:
         """Waits out rate limits and passing server faults."""
         url = f"{self.host}/{path}"
         for attempt in range(1, ATTEMPTS + 1):
             try:
-                reply = self.session.request(
-                    method, url, timeout=download.TIMEOUT_SECONDS, allow_redirects=False, **options
-                )
+                reply = self._request(method, url, allow_redirects=follow, **options)
             except requests.RequestException as error:
-                raise download.unreachable(url, error, _REMEDY) from None
+                raise download.unreachable(url, error, self.remedy) from None
             if reply.status_code not in (429, 500, 502, 503, 504) or attempt == ATTEMPTS:
                 break
             seconds = _seconds_to_wait(reply, default=2.0 ** (attempt - 1))
             if seconds > LONGEST_WAIT_SECONDS:
                 raise UserError(
-                    f"{self.host} asks for a wait of {seconds / 3600:.1f} hours; {_REMEDY}"
+                    f"{self.host} asks for a wait of {seconds / 3600:.1f} hours; "
+                    f"try later, or {self.remedy}"
                 )
-            print(f"{self.host} is busy; waiting {seconds:.0f} s.", file=sys.stderr)
-            sleep(seconds)
+            state = "limits the rate of requests" if reply.status_code == 429 else "is busy"
+            _wait(seconds, f"{self.host} {state}")
         return reply
 
+    def _request(self, method: str, url: str, **options: Any) -> requests.Response:
+        # urllib3's Retry does not cover a connection that drops within the body of a reply.
+        options["timeout"] = download.TIMEOUT_SECONDS
+        for drop in range(DROPS):
+            with contextlib.suppress(*download.DROPPED):
+                return self.session.request(method, url, **options)
+            _wait(2.0**drop, f"The connection to {self.host} failed")
+        return self.session.request(method, url, **options)
+
     def _json(self, reply: requests.Response) -> dict[str, Any]:
-        try:
-            if reply.status_code == 200 and isinstance(answer := reply.json(), dict):
-                return answer
-        except ValueError:
-            pass
-        raise UserError(f"{self.host} gave no usable answer (HTTP {reply.status_code}); {_REMEDY}")
+        if reply.status_code == 200 and (answer := json_object(reply)) is not None:
+            return answer
+        if reply.status_code == 200 and not os.environ.get("OPENREVIEW_USERNAME"):
+            raise self.refusal("it sends a web page in place of data")
+        raise UserError(
+            f"{self.host} gave no usable answer (HTTP {reply.status_code}); {self.remedy}"
+        )
+
+
+def json_object(reply: requests.Response) -> dict[str, Any] | None:
+    try:
+        answer = reply.json()
+    except ValueError:
+        return None
+    return answer if isinstance(answer, dict) else None
+
+
+def is_pdf(reply: requests.Response) -> bool:
+    return reply.status_code == 200 and b"%PDF-" in reply.content[:1024]
+
+
+def _error_name(reply: requests.Response) -> str:
+    return "" if reply.ok else str((json_object(reply) or {}).get("name"))
+
+
+def _is_expired(reply: requests.Response) -> bool:
+    return reply.status_code == 401 or "TokenExpired" in _error_name(reply)
+
+
+def _is_challenge(reply: requests.Response) -> bool:
+    """It comes as a named error, as a redirect, or as a web page, which can have HTTP 200."""
+    if reply.is_redirect:
+        return "challenge" in reply.headers["Location"].lower()
+    # The site's page for a missing file may load the same scripts, and papers discuss challenges.
+    if reply.status_code in (200, 403) and reply.content.lstrip().startswith(b"<"):
+        return bool(_CHALLENGE.search(reply.content))
+    return "Challenge" in _error_name(reply)
 
 
 def _seconds_to_wait(reply: requests.Response, default: float) -> float:
     if (header := reply.headers.get("Retry-After", "")).isdecimal():
         return float(header)
     try:
-        reset = datetime.datetime.fromisoformat(reply.json()["details"]["resetTime"])
+        if header:
+            reset = email.utils.parsedate_to_datetime(header)
+        else:
+            reset = datetime.datetime.fromisoformat(reply.json()["details"]["resetTime"])
     except (ValueError, KeyError, TypeError):
         return default
-    return max(reset.timestamp() - time(), default)
+    return max(reset.replace(tzinfo=reset.tzinfo or datetime.UTC).timestamp() - time(), default)
+
+
+def _wait(seconds: float, cause: str) -> None:
+    length = f"{seconds:.0f} s."
+    if seconds >= 120:
+        end = datetime.datetime.fromtimestamp(time() + seconds)
+        length = f"{seconds / 60:.0f} min, until {end:%H:%M}. Ctrl-C keeps what has been saved."
+    print(f"{cause}; waiting {length}", file=sys.stderr)
+    sleep(seconds)

@@ -1,6 +1,7 @@
 """OpenReview's notes, of API v1 or v2, as papers with their decisions and review scores."""
 
 import collections
+import logging
 import re
 import statistics
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,17 +16,36 @@ Note = dict[str, Any]
 Submission = tuple[Note, Paper, str]  # with what became of it, in words
 _ACCEPTED = re.compile(r"accept|oral|poster|spotlight")
 _REJECTED = re.compile(r"reject|invite to workshop")
+_REVIEW = r"official.review|(-|paper\d+)/review"  # and not ICLR 2017's public/review
+_DECISION, _META_REVIEW = r"((acceptance|final|paper).)?decision|acceptance", "meta.review"
+_NUMBER = re.compile(r"-?\d+(\.\d+)?")
+_USUAL_RATINGS = ("rating", "recommendation")
+# A verdict on the whole paper, unlike `confidence_score` or `novelty_rating`.
+_RATING = re.compile(
+    r"(q\d+ )?((overall|final|preliminary|initial|paper|review) )*"
+    r"(overall|rating|recommendation|score|assessment|evaluation)"
+)
+
+logger = logging.getLogger(__name__)
 
 
 def read(paths: Iterable[Path]) -> list[Submission]:
     """From JSON or JSON Lines files that hold notes, lists of notes, or the API's answers."""
     readers = {True: json_items.from_lines, False: json_items.from_whole_file}
-    return checked_submissions((p, readers[".jsonl" in p.name.lower()](p)) for p in paths)
+    return _checked((p, readers[".jsonl" in p.name.lower()](p)) for p in paths)
 
 
 def checked_submissions(
     sources: Iterable[tuple[Path, Iterable[json_items.Item]]],
 ) -> list[Submission]:
+    """For notes that are given as a table, which says what it has read."""
+    found = _checked(sources)
+    for remark in rating_remarks(found):
+        logger.info(remark)
+    return found
+
+
+def _checked(sources: Iterable[tuple[Path, Iterable[json_items.Item]]]) -> list[Submission]:
     """One faulty item refuses them all, since it may have been a decision on another paper."""
     path = None
 
@@ -45,7 +65,10 @@ def checked_submissions(
 
 
 def submissions(notes: Iterable[Note]) -> Iterator[Submission]:
-    """Replies may be nested in a submission, or be notes of their own."""
+    """Replies may be nested in a submission, or be notes of their own.
+
+    Each note that is yielded has the outcomes of all its replies under `details`.
+    """
     found, replies = {}, collections.defaultdict[str, dict[str, Note]](dict)
     for note in notes:
         if note.get("forum", note["id"]) != note["id"]:
@@ -56,16 +79,22 @@ def submissions(notes: Iterable[Note]) -> Iterator[Submission]:
         for index, reply in enumerate(details.get("replies") or details.get("directReplies") or []):
             replies[note["id"]][reply.get("id", str(index))] = _outcome_only(reply)
     for name, note in found.items():
-        yield note, *from_note(note, list(replies[name].values()))
+        note["details"] = {"replies": list(replies[name].values())}
+    # One choice for a venue, so that all its ratings are on one scale.
+    fields = {venue: _rating_fields(each) for venue, each in _reviews(found.values()).items()}
+    for note in found.values():
+        yield note, *from_note(note, note["details"]["replies"], fields.get(_venue(note), ()))
 
 
-def from_note(note: Note, replies: Sequence[Note]) -> tuple[Paper, str]:
+def from_note(
+    note: Note, replies: Sequence[Note], rating_fields: Sequence[str] | None = None
+) -> tuple[Paper, str]:
     """A submission as a paper, and what became of it in words."""
-    venue = next((name.partition("/-/")[0] for name in _invitations(note)), "")
-    status, abstract = _status(note, replies, venue), value(note, "abstract")
-    reviews = [reply for reply in replies if _is(reply, "official.review")]
-    scores = (value(review, "rating") or value(review, "recommendation") for review in reviews)
-    ratings = [float(found[0]) for score in scores if (found := re.match(r"\d+(\.\d+)?", score))]
+    venue, abstract = _venue(note), value(note, "abstract")
+    status = _status(note, replies, venue)
+    reviews = [reply for reply in replies if _is(reply, _REVIEW)]
+    fields = _rating_fields(reviews) if rating_fields is None else rating_fields
+    ratings = [rating for review in reviews if (rating := _rating(review, fields)) is not None]
     paper = Paper(
         note["id"],
         value(note, "title"),
@@ -77,16 +106,81 @@ def from_note(note: Note, replies: Sequence[Note]) -> tuple[Paper, str]:
     return paper, status
 
 
+def rating_remarks(found: Iterable[Submission]) -> Iterator[str]:
+    """A sentence on each venue whose reviews do not all have a rating in the usual field."""
+    for venue, reviews in sorted(_reviews(note for note, _, _ in found).items()):
+        fields = _rating_fields(reviews)
+        if not fields:
+            counts = _numeric_fields(reviews)
+            others = [name for name in sorted(counts) if counts[name] >= len(reviews) / 2]
+            yield (
+                f"{venue} has no ratings: no field of its {len(reviews):,} reviews is known as one"
+                + (f" (numbers are in {', '.join(others)})." if others else ".")
+            )
+            continue
+        if fields != _USUAL_RATINGS:
+            yield f"The ratings of {venue} are its reviews' field '{fields[0]}'."
+        if lacking := sum(_rating(review, fields) is None for review in reviews):
+            yield f"{lacking:,} of the {len(reviews):,} reviews of {venue} have no rating."
+
+
+def first_verdict_time(note: Note) -> float | None:
+    """When the first review or decision was written, in OpenReview's milliseconds."""
+    verdict = f"{_REVIEW}|{_META_REVIEW}|{_DECISION}"
+    times = (reply["tcdate"] for reply in note["details"]["replies"] if _is(reply, verdict))
+    return min((time for time in times if isinstance(time, int | float)), default=None)
+
+
+def _reviews(notes: Iterable[Note]) -> dict[str, list[Note]]:
+    by_venue = collections.defaultdict(list)
+    for note in notes:
+        for reply in note["details"]["replies"]:
+            if _is(reply, _REVIEW):
+                by_venue[_venue(note)].append(reply)
+    return by_venue
+
+
+def _rating_fields(reviews: Sequence[Note]) -> tuple[str, ...]:
+    """Each venue names the field itself. Of several, this takes the one most often filled in."""
+    counts = _numeric_fields(reviews)
+    if any(name in counts for name in _USUAL_RATINGS):
+        return _USUAL_RATINGS
+    named = (name for name in sorted(counts) if _RATING.fullmatch(name.lower().replace("_", " ")))
+    best = max(named, key=lambda name: (counts[name], "overall" in name.lower()), default=None)
+    return (best,) if best else ()
+
+
+def _numeric_fields(reviews: Sequence[Note]) -> collections.Counter[str]:
+    return collections.Counter(
+        name
+        for review in reviews
+        for name in review.get("content") or {}
+        if _NUMBER.match(value(review, name))
+    )
+
+
+def _rating(review: Note, fields: Sequence[str]) -> float | None:
+    numbers = (_NUMBER.match(value(review, field)) for field in fields)
+    return next((float(number[0]) for number in numbers if number), None)
+
+
 def _status(note: Note, replies: Sequence[Note], venue: str) -> str:
     # The venue's id is the last word on a paper, since a decision can be changed afterwards.
     venue_id = value(note, "venueid")
     marks = " ".join([venue_id, *_invitations(note)]).lower()
     if "desk_rejected" in marks:
         return "desk-rejected"
-    if venue_id.endswith("/Rejected_Submission"):
+    if venue_id.endswith(("/Rejected_Submission", "/Rejected")):  # a conference's, a journal's
         return "rejected"
-    decisions = [value(reply, "decision") for reply in replies if _is(reply, "decision|acceptance")]
-    decisions += [value(reply, "recommendation") for reply in replies if _is(reply, "meta.review")]
+    if venue_id.endswith("/Retracted_Acceptance"):
+        return "withdrawn"
+    decisions = (
+        value(reply, field)
+        for kind in (_DECISION, _META_REVIEW)
+        for field in ("decision", "recommendation")
+        for reply in replies
+        if _is(reply, kind)
+    )
     decision = next(filter(None, decisions), "").lower()
     if _REJECTED.match(decision):
         return "rejected"
@@ -96,6 +190,10 @@ def _status(note: Note, replies: Sequence[Note], venue: str) -> str:
     if _ACCEPTED.match(decision) or ("invitations" in note and venue and venue_id == venue):
         return "accepted"
     return f"with the unknown decision '{decision[:40]}'" if decision else "undecided"
+
+
+def _venue(note: Note) -> str:
+    return _invitations(note)[0].partition("/-/")[0]
 
 
 def _invitations(note: Note) -> list[str]:
@@ -117,8 +215,13 @@ def value(note: Note, field: str) -> str:
 
 def _outcome_only(reply: Note) -> Note:
     """Without the review's text, which for a large venue would fill the memory."""
-    fields = ("rating", "recommendation", "decision", "withdrawal")
-    return {"invitations": _invitations(reply), "content": {f: value(reply, f) for f in fields}}
+    content = {name: value(reply, name) for name in reply.get("content") or {}}
+    kept = {
+        name: text[:60]
+        for name, text in content.items()
+        if name in ("recommendation", "decision", "withdrawal") or _NUMBER.match(text)
+    }
+    return {"invitations": _invitations(reply), "tcdate": reply.get("tcdate"), "content": kept}
 
 
 def is_note(record: Any) -> bool:
