@@ -28,7 +28,9 @@ def get_config(variant: str = "") -> ConfigDict:
     config.learning_rate = 0.005
     config.batch_size = 4
     config.epochs = 360
-    config.balance = "resample" if variant in ("peerread_ai", "peerread_cl") else "none"
+    config.balance = (
+        "resample" if variant in ("peerread_ai", "peerread_cl") else presets.balance(variant)
+    )
     config.select = "accuracy" if config.data.builder == "peerread" else "auto"
     config.regression_loss = "mae"
     config.model.embedding_scale = 0.0
@@ -58,12 +60,13 @@ def _citations(config: ConfigDict) -> None:
 
 def _users_table(config: ConfigDict) -> None:
     """Our own settings, tuned on ICLR abstracts."""
+    is_class = config.task in ("accept", "classes")
     config.data.vocabulary_size = 20_000
-    config.model.embedding_size = 50 if config.task == "accept" else 300
+    config.model.embedding_size = 50 if is_class else 300
     config.model.embedding_scale = 0.1
     config.model.hidden_size = 32
     config.model.dropout = 0.3
-    config.batch_size = 16 if config.task == "accept" else 64
+    config.batch_size = 16 if is_class else 64
     config.learning_rate = 0.002
     config.epochs = 10
     config.patience = 2

@@ -3,6 +3,7 @@
 gestalt --config=joint                # the synthetic sample
 gestalt --config=joint:accept --config.data.path=papers.csv       # with a pdf column
 gestalt --config=joint:accept --config.data.path=papers.csv --config.model.text=encoder
+gestalt --config=joint:peerread_cl    # published: accuracy 77.1%; downloads the PDFs from arXiv
 """
 
 from ml_collections import ConfigDict
@@ -46,7 +47,7 @@ def _text_half(config: ConfigDict, variant: str) -> None:
     config.model.unfrozen_layers = 0
     config.data.chunk_tokens = 128
 
-    if config.task != "accept":
+    if config.task not in ("accept", "classes"):
         config.model.embedding_size = 300
         config.model.dropout = 0.2
     elif not variant:

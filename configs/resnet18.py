@@ -31,7 +31,7 @@ def get_config(variant: str = "") -> ConfigDict:
     config.epochs = 50
     config.batch_size = 16  # the paper does not give it
     config.balance = "weight"
-    config.select = "accuracy" if variant == "cvpg" else "auto"
+    config.select = "accuracy" if config.data.builder in ("cvpg", "peerread") else "auto"
     config.regression_loss = "mae"
 
     if presets.is_users_data(variant):

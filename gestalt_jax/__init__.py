@@ -11,12 +11,15 @@ from gestalt_jax import compat
 from gestalt_jax.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from gestalt_jax.arrays.embedding import embed as embed
+    from gestalt_jax.arrays.networks import TrainedNetwork as TrainedNetwork
     from gestalt_jax.data.builders.base import PaperBuilder as PaperBuilder
     from gestalt_jax.errors import UserError as UserError
     from gestalt_jax.experiment.audit import audit as audit
     from gestalt_jax.experiment.blending import blend as blend
     from gestalt_jax.experiment.config import load_config as load_config
     from gestalt_jax.experiment.prepared import prepare as prepare
+    from gestalt_jax.experiment.sweeping import sweep as sweep
     from gestalt_jax.experiment.training import train as train
     from gestalt_jax.paper import Paper as Paper
     from gestalt_jax.reading.result import Reading as Reading
@@ -41,12 +44,14 @@ _MODULE_OF = {
     "Run": "runs.run_folder",
     "Score": "scoring",
     "Scorer": "scoring",
+    "TrainedNetwork": "arrays.networks",
     "UserError": "errors",
     "audit": "experiment.audit",
     "blend": "experiment.blending",
     "check": "screening.checking",
     "citations": "reports.citations",
     "compare": "reports.comparison",
+    "embed": "arrays.embedding",
     "enhance": "reports.drawing",
     "evaluate": "screening.evaluation",
     "load_config": "experiment.config",
@@ -56,6 +61,7 @@ _MODULE_OF = {
     "report": "reports.review",
     "sample": "reports.drawing",
     "screen": "screening.ranking",
+    "sweep": "experiment.sweeping",
     "train": "experiment.training",
 }
 __all__ = list(_MODULE_OF)

@@ -74,6 +74,17 @@ def _parser() -> argparse.ArgumentParser:
     add("--workdir", type=Path, help="the run's folder (default: a name under runs/)")
     add("--prepared", type=Path, metavar="DIR", help="train on this output of 'gestalt prepare'")
 
+    add = command(
+        "sweep", "train a grid of settings, and rank on validation", _OVERRIDES
+    ).add_argument
+    add("--config", required=True, help=_CONFIG_HELP)
+    purpose = "repeatable; keys that change together are written KEY:OTHER=A:X,B:Y"
+    add("--vary", action="append", default=[], metavar="KEY=A,B", help=purpose)
+    add("--seeds", type=int, default=1, metavar="N", help="runs of each setting (default: 1)")
+    add("--workdir", type=Path, required=True, help="the folder for all the runs")
+    add("--together", action="store_true", help="train a setting's seeds side by side")
+    add("--prepared", type=Path, metavar="DIR", help="train on this output of 'gestalt prepare'")
+
     add = command("prepare", "prepare data for training elsewhere", _OVERRIDES).add_argument
     add("--config", required=True, help=_CONFIG_HELP)
     add("--out", type=Path, required=True, help="a new folder")
@@ -92,6 +103,13 @@ def _parser() -> argparse.ArgumentParser:
     add("--keep", action="append", default=[], metavar="COLUMN", help="carry it over; repeatable")
     _cut_off_flags(add)
     _venue_flags(add)
+    _table_flags(add)
+
+    add = command("embed", "write a vector for each paper, from a run").add_argument
+    add("run", type=Path, metavar="RUN", help="a run's folder, or builtin:han_st")
+    add("inputs", nargs="+", type=Path, metavar="INPUT")
+    add("--out", type=Path, default=Path("vectors.npz"), help="default: %(default)s")
+    add("--keep", action="append", default=[], metavar="COLUMN", help="carry it over; repeatable")
     _table_flags(add)
 
     add = command("evaluate", "measure a finished run on other labelled papers").add_argument
@@ -136,7 +154,9 @@ def _parser() -> argparse.ArgumentParser:
 
     add = command("compare", "result tables of runs, with paired tests").add_argument
     add("runs", nargs="+", type=Path, metavar="RUN")
-    add("--format", dest="form", choices=("text", "markdown", "latex", "csv"), default="text")
+    forms = ("text", "markdown", "latex", "csv", "json")
+    add("--format", dest="form", choices=forms, default="text")
+    add("--split", choices=("validation", "test"), default="test", help="choose on validation")
     add("--by-dataset", action="store_true", help="allow several test sets, each with its table")
 
     add = command("blend", "combine runs of one dataset into one run").add_argument
@@ -162,7 +182,7 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _split_overrides(arguments: Sequence[str]) -> tuple[list[str], dict[str, str]]:
+def split_overrides(arguments: Sequence[str]) -> tuple[list[str], dict[str, str]]:
     rest, overrides = [], {}
     words = iter(arguments)
     for word in words:
@@ -177,7 +197,7 @@ def _split_overrides(arguments: Sequence[str]) -> tuple[list[str], dict[str, str
 
 
 def _run(arguments: list[str]) -> None:
-    arguments, overrides = _split_overrides(arguments)
+    arguments, overrides = split_overrides(arguments)
     if not arguments or (arguments[0].startswith("-") and arguments[0] not in _OWN_FLAGS):
         arguments = ["train", *arguments]
     options = vars(_parser().parse_args(arguments))

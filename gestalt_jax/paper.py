@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 SPLITS = ("train", "validation", "test")
 _LABELS = ("accepted", "citations", "split", "rating")
 # What a table can have a column for.
-FIELDS = ("id", "title", "abstract", "body", "pdf", *_LABELS, "file")
+FIELDS = ("id", "title", "abstract", "body", "pdf", *_LABELS, "file", "label")
 
 
 @dataclass(frozen=True)

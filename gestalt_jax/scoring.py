@@ -8,6 +8,7 @@ from typing import Any
 
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.evaluation import calibration, triage
+from gestalt_jax.evaluation.predictions import probability_column
 from gestalt_jax.experiment.registry import open_predictor
 from gestalt_jax.reading import completion, sources, tables
 from gestalt_jax.reading.result import Reading
@@ -37,6 +38,14 @@ class Score:
     cells: Mapping[str, Any] = dataclasses.field(default_factory=dict, compare=False, repr=False)
     whole_table: bool = False  # the error is about a table, none of whose rows was read
     basis: str = ""  # `WHOLE_PAPER` or `ABSTRACT`, for a run that has a model of each
+    # For a user's classes: the likeliest, whose probability is the `score`, and that of each.
+    label: str | None = None
+    probabilities: Mapping[str, float] = dataclasses.field(default_factory=dict, hash=False)
+
+    @property
+    def raw(self) -> Any:
+        """The predictor's own score: for a user's classes, the list of their probabilities."""
+        return list(self.probabilities.values()) or self.score
 
     def cell(self, column: str) -> str:
         return tables.cell_text(self.cells.get(tables.columns.key(column)))
@@ -44,6 +53,8 @@ class Score:
 
 def rounded(row: Score, column: str) -> Any:
     """A field as scores.csv has it."""
+    if not hasattr(row, column):
+        return {probability_column(name): p for name, p in row.probabilities.items()}.get(column)
     value = getattr(row, column)
     return round(value, _DIGITS[column]) if value is not None and column in _DIGITS else value
 
@@ -101,12 +112,17 @@ class Scorer:
         return tables.TableLayout(columns or {}, encoding, str(pdfs), usual)
 
     def score_found(self, found: Sequence[Reading | Unreadable]) -> Iterator[Score]:
-        """Opens the files first. Even beside an abstract, a file may be corrupt or hide text."""
-        if self.predictor.reads_text:
-            found = completion.completed(
-                found, every_pdf=True, unless_body=not self._has_two_models
-            )
-        return self.score_readings(found)
+        return self.score_readings(self.opened(found))
+
+    def opened(self, found: Sequence[Reading | Unreadable]) -> Sequence[Reading | Unreadable]:
+        """With their files read. Even beside an abstract, a file may be corrupt or hide text."""
+        if not self.predictor.reads_text:
+            return found
+        return completion.completed(found, every_pdf=True, unless_body=not self._has_two_models)
+
+    def examples(self, readings: Sequence[Reading | Unreadable]) -> list[Any]:
+        read = iter(self.predictor.read_found([r for r in readings if isinstance(r, Reading)]))
+        return [next(read) if isinstance(each, Reading) else each for each in readings]
 
     def score_readings(self, readings: Sequence[Reading | Unreadable]) -> Iterator[Score]:
         bases = list(map(self.basis, readings))
@@ -121,8 +137,7 @@ class Scorer:
             yield dataclasses.replace(row, basis=basis) if basis and not row.error else row
 
     def _rows(self, readings: Sequence[Reading | Unreadable]) -> Iterator[Score]:
-        read = iter(self.predictor.read_found([r for r in readings if isinstance(r, Reading)]))
-        examples = [next(read) if isinstance(each, Reading) else each for each in readings]
+        examples = self.examples(readings)
         usable = [example for example in examples if not isinstance(example, Unreadable)]
         scores = iter(self.predictor.scores(usable).tolist() if usable else [])
         for reading, example in zip(readings, examples, strict=True):
@@ -147,7 +162,7 @@ class Scorer:
         return triage.safe_threshold(validation.scores[good], max_loss, own)
 
     def check_cut_off(self, max_loss: float) -> None:
-        if not self.run.task.has_classes:
+        if not self.run.task.is_decision:
             raise UserError(
                 f"a safe cut-off needs an acceptance run; this one predicts {self.run.task.name}"
             )
@@ -156,14 +171,17 @@ class Scorer:
                 f"the loss must be a share between 0 and 1, such as 0.05, not {max_loss}"
             )
 
-    def interpret(self, paper_id: str, score: float, example: Any, source: str = "") -> Score:
+    def interpret(self, paper_id: str, score: Any, example: Any, source: str = "") -> Score:
         interpreted: dict[str, Any] = {
             task.score_column: interpreter(score) for task, interpreter in self._interpreters
         }
+        if classes := self.run.task.classes:
+            interpreted["probabilities"] = dict(zip(classes, score, strict=True))
+        others, number = self.run.task.as_number(self.validation, score)
         return Score(
             paper_id,
-            score,
-            percentile=calibration.percentile(self.validation, score),
+            number,
+            percentile=calibration.percentile(others, number),
             warning=" ".join(self.predictor.warnings(example)),
             source=source,
             **interpreted,
@@ -171,7 +189,8 @@ class Scorer:
 
     @property
     def columns(self) -> list[str]:
-        """The fields of `Score` that this run fills."""
+        """The fields of `Score` that this run fills, with a column for each probability."""
         own = [task.score_column for task, _ in self._interpreters]
+        own += map(probability_column, self.run.task.classes)
         basis = ["basis"] * self._has_two_models
         return ["id", "score", "error", *own, "percentile", "warning", "source", *basis]

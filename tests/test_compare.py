@@ -1,6 +1,9 @@
 import csv
+import dataclasses
 import io
+import json
 import os
+import shutil
 import subprocess
 import sys
 
@@ -9,12 +12,14 @@ import pytest
 from scipy import stats
 from scipy.special import expit
 
-from gestalt_jax import load_config, train
+from gestalt_jax import compare, files, load_config, train
 from gestalt_jax.evaluation import metrics, significance
 from gestalt_jax.evaluation.tasks import TASKS
+from gestalt_jax.experiment.config import overridden
 from gestalt_jax.families import tfidf
 from gestalt_jax.reports import published, tables
-from gestalt_jax.runs.run_folder import open_run
+from gestalt_jax.runs import outcomes, settings
+from gestalt_jax.runs.run_folder import Run, open_run
 from tests.helpers import ROOT, SMALL, sample_rows, write_jsonl
 
 
@@ -56,6 +61,12 @@ def test_published_figures_appear_only_for_the_papers_data():
 
     assert cited("han_st:peerread_cl") == {"accuracy": 0.818, "auc": 0.745}
     assert cited("awe:s2orc") == {"r2": 0.238}
+    assert cited("joint:peerread_cl") == {"accuracy": 0.771}
+    assert not cited("joint:peerread_cl", {"model.text": "han"})
+    assert published.others(load_config("awe:peerread_lg"))["Kang et al. (2018)"] == {
+        "accuracy": 0.707
+    }
+    assert not published.others(load_config("awe:peerread_iclr"))
     assert not cited("han_st:peerread_iclr")
     assert not cited("tfidf:peerread_cl")
     assert not cited("han_st:peerread_cl", {"data.tags": 2})
@@ -158,24 +169,33 @@ def test_a_sweep_script_takes_a_table_and_skips_finished_runs(tmp_path):
     assert again.stderr.count("already finished") == 2
 
 
-# Ends only once both seeds have begun, and fails for the seed that FAILING names.
-WAITS_FOR_THE_OTHER = """#!/usr/bin/env bash
-[[ $* =~ seed=([01]) ]] || exit 0
-seed=${BASH_REMATCH[1]}
-touch "$0.$seed"
-timeout 20 sh -c "until [ -e '$0.0' ] && [ -e '$0.1' ]; do sleep 0.02; done" || exit 9
-[ "$seed" != "$FAILING" ]
-"""
-
-
-@pytest.mark.parametrize(("failing", "status"), [("none", 0), ("0", 1)])
-def test_seeds_can_train_side_by_side(tmp_path, failing, status):
-    python = tmp_path / "python"
-    python.write_text(WAITS_FOR_THE_OTHER)
-    python.chmod(0o755)
-    command = [ROOT / "launch" / "table_tags.sh", "--table=t.csv", "--seeds=0 1", "--together"]
-    environment = os.environ | {"GESTALT_PYTHON": str(python), "FAILING": failing}
-    assert subprocess.run(command, env=environment, capture_output=True).returncode == status
+def test_a_paired_difference_is_that_of_the_rows(tmp_path, trained, gestalt):
+    """Seeds whose errors cancel would look far better merged than any of them is."""
+    rng, source, runs = np.random.default_rng(0), trained("tfidf"), []
+    for number, (terms, seed) in enumerate([(1, 0), (2, 0), (2, 1), (2, 2)]):
+        run = Run(shutil.copytree(source.path, tmp_path / str(number)))
+        config = settings.as_dict(
+            overridden(source.config, {"seed": seed, "model.max_terms": terms})
+        )
+        files.write_json(run.path / "config.json", config)
+        parts = {split: source.predictions(split) for split in outcomes.HELD_OUT}
+        noisy = {
+            split: dataclasses.replace(part, scores=expit(part.labels + rng.normal(-0.5, 1.5, 200)))
+            for split, part in parts.items()
+        }
+        outcomes.finish(run, noisy, {})
+        runs.append(run.path)
+    for split in outcomes.HELD_OUT:
+        done = compare(runs, split=split)
+        one, three = done.results
+        assert three["seeds"]["auc"] == [open_run(run).results[split]["auc"] for run in runs[1:]]
+        assert [each["metric"] for each in done.differences] == ["auc", "accuracy"]
+        for each in done.differences:
+            assert each["difference"] == pytest.approx(three[each["metric"]] - one[each["metric"]])
+            assert each["interval"][0] < each["difference"] < each["interval"][1]
+        assert done[1][1][1][2] == f"{three['auc'] - one['auc']:+.3f}"
+    printed = json.loads(gestalt("compare", *runs, "--split=validation", "--format=json"))
+    assert printed["results"] == compare(runs, split="validation").results != done.results
 
 
 @pytest.mark.usefixtures("all_cores")

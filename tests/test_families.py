@@ -50,7 +50,8 @@ def tiny_run(trained, tiny_bert, tmp_path):
             "joint": ("joint", WORDS | PAGES | {"model.text": "awe", "frozen_epochs": 1}),
             "custom": (str(tmp_path / "word_cnn.py"), WORDS),
         }[name]
-        return trained(spec, overrides | {"task": task})
+        enough = {"data.options.papers": 48} if task == "classes" else {}  # for each in each split
+        return trained(spec, overrides | {"task": task} | enough)
 
     return train
 
@@ -83,7 +84,7 @@ ONE_TASK = ("bilstm", "han", "resnet18", "joint")
         pytest.param(name, task, marks=[] if turn % len(TASKS) == place else [pytest.mark.slow])
         for turn, name in enumerate(MODELS)
         for place, task in enumerate(TASKS)
-        if turn % len(TASKS) == place or name not in ONE_TASK
+        if turn % len(TASKS) == place or name not in ONE_TASK or task == "classes"
     ],
 )
 def test_a_family_trains_is_stored_scores_and_explains(tmp_path, tiny_run, gestalt, name, task):
@@ -97,9 +98,16 @@ def test_a_family_trains_is_stored_scores_and_explains(tmp_path, tiny_run, gesta
     empty, *rows = scorer.score(Paper("empty"), *papers)
     assert (empty.score, bool(empty.error)) == (None, True)
     assert [row.id for row in rows[::-1]] == test.ids
-    np.testing.assert_allclose([row.score for row in rows[::-1]], test.scores, atol=1e-4)
+    np.testing.assert_allclose([row.raw for row in rows[::-1]], test.scores, atol=1e-4)
     assert np.ptp(test.scores) > 0 or name == "blend"  # whose weights may all be 0
     assert all(getattr(row, TASKS[task].score_column) is not None for row in rows)
+
+    together = gestalt_jax.embed(moved, [Paper("empty"), *papers])
+    assert (together.ids, len(together.failures)) == (test.ids[::-1], 1)
+    assert np.ptp(together.vectors, axis=0).max() > 0
+    if name not in ONE_TASK:  # a paper's vector does not depend on its batch
+        alone = gestalt_jax.embed(moved, papers[1]).vectors
+        np.testing.assert_allclose(alone, together.vectors[1:2], atol=1e-3)
 
     (example,) = scorer.predictor.read(papers[:1])
     expected = EVIDENCE.get(name)
@@ -109,7 +117,8 @@ def test_a_family_trains_is_stored_scores_and_explains(tmp_path, tiny_run, gesta
     check_evidence(scorer.predictor.evidence(papers[0], example), expected, papers[0])
     gestalt("report", papers[0].pdf, f"--run={moved}", f"--out={tmp_path / 'report.html'}")
     page = BeautifulSoup((tmp_path / "report.html").read_text(), "html.parser")
-    assert any(map(str.isdigit, page.select_one(".figure").text))
+    figure = page.select_one(".figure").text
+    assert figure == rows[0].label if task == "classes" else any(map(str.isdigit, figure))
     assert f"{TASKS[task].baseline_name} baseline" in gestalt("compare", moved)
 
 

@@ -6,7 +6,7 @@ import pytest
 from gestalt_jax import Paper, Scorer
 from gestalt_jax.experiment import datasets, registry
 from gestalt_jax.models import joint
-from gestalt_jax.training import supervised
+from gestalt_jax.training import optimizers
 
 TINY = {"data.size": 48, "data.options.papers": 24, "model.width": 4, "model.hidden_size": 8}
 TINY |= {"epochs": 2, "batch_size": 8, "model.text": "awe"}
@@ -50,7 +50,7 @@ def test_explaining_many_papers_needs_few_compilations(trained):
 
 def test_pretrained_modules_learn_at_their_own_rate():
     params = {"text": {"pretrained_layers": {"w": 0.0}, "w": 0.0}, "pretrained_image": 0.0}
-    optimizer = supervised.scale_pretrained_updates(supervised.make_optimizer("sgd", 1.0, 0), 0.25)
+    optimizer = optimizers.scale_pretrained_updates(optimizers.make_optimizer("sgd", 1.0, 0), 0.25)
     steps, _ = optimizer.update(jax.tree.map(lambda _: 1.0, params), optimizer.init(params))
     assert steps == {
         "text": {"pretrained_layers": {"w": -0.25}, "w": -1},

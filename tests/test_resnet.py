@@ -1,10 +1,13 @@
+import re
+
 import jax
 import numpy as np
 import pytest
 import safetensors.numpy
 
-from gestalt_jax import Paper, Scorer, UserError, load_config
+from gestalt_jax import Paper, Run, Scorer, UserError, load_config
 from gestalt_jax.experiment import registry
+from gestalt_jax.experiment.config import overridden
 from gestalt_jax.models import convolution, page_attention, pooling, resnet
 from gestalt_jax.pretrained import imagenet
 from gestalt_jax.training import checkpoints
@@ -101,6 +104,51 @@ def test_imagenet_logits_and_statistics_match_pytorch():
     np.testing.assert_allclose(last["mean"], norm.running_mean, atol=1e-4)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("depth", [34, 50])
+def test_deeper_networks_match_transformers(depth):
+    torch, transformers = map(pytest.importorskip, ("torch", "transformers"))
+    factor, kind = (4, "bottleneck") if depth == 50 else (1, "basic")
+    sizes = [4 * factor * 2**stage for stage in range(4)]
+    settings = transformers.ResNetConfig(
+        embedding_size=4, hidden_sizes=sizes, depths=[3, 4, 6, 3], layer_type=kind
+    )
+    torch.manual_seed(0)
+    peer, tensors = transformers.ResNetModel(settings).eval(), {}
+    for name, value in peer.state_dict().items():
+        if "normalization" in name and value.ndim:
+            value += 0.2 * torch.rand_like(value)
+        if found := re.match(r"encoder.stages.(\d).layers.(\d).(?:layer.(\d)|shortcut)", name):
+            layer = f"conv{int(found[3]) + 1}" if found[3] else "downsample.0"
+            layer = f"layer{int(found[1]) + 1}.{found[2]}.{layer}"
+        layer = layer if found else "conv1"
+        layer = resnet.norm_name(layer) if "normalization" in name else layer
+        tensors[f"{layer}.{name.rpartition('.')[2]}"] = value.numpy()
+    assert resnet.depth_of(tensors) == depth
+
+    batch = {"sheet": RNG.integers(256, size=(2, 64, 96, 3), dtype="u1"), "mask": np.ones(2)}
+    network = resnet.ResNet(0, 4, depth=depth)
+    variables = resnet.from_torch(tensors, jax.eval_shape(network.init, jax.random.key(0), batch))
+    pixels = (batch["sheet"] / 255 - resnet.IMAGENET_MEAN) / resnet.IMAGENET_DEVIATION
+    expected = peer(torch.tensor(pixels).float().permute(0, 3, 1, 2)).last_hidden_state.detach()
+    found = jax.jit(network.apply)(variables, batch)["feature_map"]
+    np.testing.assert_allclose(
+        found, expected.permute(0, 2, 3, 1), atol=1e-4 * float(expected.max())
+    )
+
+
+def test_a_run_keeps_the_depth_of_its_weights(tmp_path):
+    blocks = [f"layer{n}.{b}" for n, count in enumerate((3, 4, 6, 3), 1) for b in range(count)]
+    tensors = {f"{block}.conv{n}.weight": np.zeros(1) for block in blocks for n in (1, 2, 3)}
+    safetensors.numpy.save_file(tensors, weights := tmp_path / "deep.safetensors")
+    config = load_config("resnet18:accept", {"model.weights": weights})
+    registry.create(config, tmp_path).store(Run(tmp_path), None)
+    with pytest.raises(UserError, match=r"is a ResNet-50, and model\.depth is 34"):
+        imagenet.imagenet_weights(overridden(config, {"model.depth": 34}))
+    weights.unlink()
+    assert registry.create(config, tmp_path).module(2, None).depth == 50
+
+
 def test_wrong_weights_get_a_message(tmp_path):
     safetensors.numpy.save_file({"other": np.zeros(1)}, tmp_path / "other.safetensors")
     (tmp_path / "text.safetensors").write_text("hello")
@@ -151,7 +199,7 @@ def test_fresh_statistics_frozen_stages_and_attention_over_pages():
 
 
 def test_the_papers_recipe():
-    from gestalt_jax.training.supervised import make_optimizer
+    from gestalt_jax.training.optimizers import make_optimizer
 
     paper = load_config("resnet18:cvpg")
     assert (paper.model.weights, paper.data.renderer) == ("timm/resnet18.tv_in1k", "poppler")

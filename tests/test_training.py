@@ -16,7 +16,7 @@ from gestalt_jax.evaluation import metrics
 from gestalt_jax.experiment import datasets
 from gestalt_jax.reading import tables
 from gestalt_jax.runs import run_folder
-from gestalt_jax.training import checkpoints, loop, memory, parallel, supervised
+from gestalt_jax.training import checkpoints, loop, memory, optimizers, parallel
 from tests.helpers import ROOT, SMALL, read_csv, sample_rows, write_jsonl
 
 
@@ -87,13 +87,13 @@ def test_training_stops_when_its_patience_runs_out(tmp_path):
 
 
 def test_the_rate_warms_up_and_a_long_gradient_is_clipped():
-    optimizer = supervised.make_optimizer("adam", 0.1, 0, warmup_steps=4)
+    optimizer = optimizers.make_optimizer("adam", 0.1, 0, warmup_steps=4)
     state, steps = optimizer.init(np.zeros(1, "f4")), []
     for _ in range(5):
         (step,), state = optimizer.update(np.ones(1, "f4"), state)
         steps.append(-step)
     assert steps == pytest.approx([0.025, 0.05, 0.075, 0.1, 0.1], rel=1e-3)
-    clipped = supervised.make_optimizer("sgd", 1, 0, clip_norm=1)
+    clipped = optimizers.make_optimizer("sgd", 1, 0, clip_norm=1)
     step, _ = clipped.update(np.array([30, 40], "f4"), clipped.init(np.zeros(2, "f4")))
     assert step.tolist() == pytest.approx([-0.6, -0.8])
 

@@ -37,7 +37,7 @@ def main(run: Path, table: Path, out: Path, **options: Any) -> None:
         if "groups" in results:
             print(f"\n{tables.text(fairness.table(done.groups, options['group']))}\n")
         print(*fairness.remarks(done.groups, done.cut_off), fairness.REMINDER, sep="\n")
-    elif task.has_classes:
+    elif task.is_decision:
         print("The run has too few good validation papers for a 5% cut-off; try --max-loss=0.2.")
     if done.run.dataset["synthetic"]:
         print(SYNTHETIC_RUN)

@@ -8,7 +8,7 @@ import gestalt_jax
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import triage
 from gestalt_jax.reports import tables
-from gestalt_jax.reports.results import SYNTHETIC_RUN
+from gestalt_jax.reports.results import SYNTHETIC_RUN, balance_note
 from gestalt_jax.scoring import ABSTRACT, WHOLE_PAPER
 from gestalt_jax.screening import fairness, ranking
 from gestalt_jax.terminal import printable
@@ -23,12 +23,16 @@ def main(
         raise UserError(f"nothing could be scored ({first[0].id}: {first[0].error}); see {out}")
     for row in first if counts["rows"] == len(first) else done.failures:
         said = row.error or f"{row.score:.3f}, percentile {row.percentile:.0f}. {row.warning}"
+        if row.label:
+            said = f"{row.label}, {row.score:.3f}. {row.warning}"
         print(printable(f"{row.id}: {said}".strip()))
     warned = f"; {counts['warned']:,} have a warning" if counts["warned"] else ""
     scored = counts["rows"] - counts["failed"]
     print(f"Scored {scored:,} of {counts['rows']:,} papers into {out}{warned}")
     if counts.get(WHOLE_PAPER) and (whole := done.run.for_whole_papers):
         print(f"The model of whole papers was trained on {whole.dataset_title}.")
+    if note := balance_note(done.run):
+        print(note)
     if done.cut_off:
         _print_cut_off(done, out, options)
     for warning in done.run.shortfalls():

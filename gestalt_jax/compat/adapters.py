@@ -15,7 +15,7 @@ from gestalt_jax.experiment.config import load_config
 
 load = load_config
 BASELINE_NAMES, HEADLINE, METRICS, OUTPUTS, TEST_NAMES = (
-    {name: getattr(task, field) for name, task in TASKS.items()}
+    {name: getattr(task, field) for name, task in TASKS.items() if name != "classes"}
     for field in ("baseline_name", "headline", "metrics", "outputs", "test_name")
 )
 

@@ -48,7 +48,7 @@ MOVED = {
     "reports.plots": "figures.plots",
     "shipped.__main__": "commands.ship",
     "tasks": "evaluation.tasks",
-    "training.supervised": "training.losses",
+    "training.supervised": "training.losses training.optimizers",
     # Since 1be9370. These may name the former modules above.
     "commands.audit": "experiment.audit",
     "commands.sample": "reports.drawing",
@@ -118,7 +118,7 @@ RENAMED = {
     "reading.tables.columns": {"Layout": "TableLayout"},
     "reports.ranges": {"Row": "MeasureRow"},
     "training.loop": {"Task": "Plan"},
-    "training.supervised": {"gentler_on_pretrained": "scale_pretrained_updates"},
+    "training.optimizers": {"gentler_on_pretrained": "scale_pretrained_updates"},
     "training.updates": {
         "descend": "gradient_step",
         "running_average": "exponential_moving_average",

@@ -1,7 +1,7 @@
 """Labels within a cohort, such as a year or a venue, so that recognising the cohort earns nothing.
 
 A number is moved onto one cohort's scale. A class cannot be moved, so papers are weighted instead,
-until every cohort has the same share of accepted papers.
+until every cohort has the same mix of classes.
 """
 
 import collections
@@ -67,18 +67,17 @@ def rescaled(
 
 
 def class_weights(labels: np.ndarray, cohorts: np.ndarray) -> np.ndarray:
-    """Under these weights each cohort has the overall acceptance rate. Works along the last axis.
+    """Under these weights each cohort has the overall mix of classes. Works along the last axis.
 
     A cohort with only one class says nothing about its papers, and gets weight 0.
     """
-    rates = np.zeros(labels.shape)
-    for cohort in np.unique(cohorts):
-        members = cohorts == cohort
-        rates += members * _mean(labels, members)
-    usable = (rates > 0) & (rates < 1)
-    overall = _mean(labels, usable)
-    wanted, found = (np.where(labels == 1, rate, 1 - rate) for rate in (overall, rates))
-    return usable * wanted / found
+    classes = [labels == each for each in np.unique(labels)]
+
+    def share_of_own_class(members: np.ndarray) -> np.ndarray:
+        return members * sum(own * _mean(own, members) for own in classes)
+
+    found = sum(share_of_own_class(cohorts == cohort) for cohort in np.unique(cohorts))
+    return share_of_own_class(np.less(found, 1)) / found
 
 
 def _mean(values: np.ndarray, members: np.ndarray) -> np.ndarray:

@@ -18,7 +18,8 @@ from gestalt_jax.evaluation.tasks import Task
 class CommonScale:
     """Each fold's log odds on its validation papers get the folds' average mean and spread.
 
-    A regression's scores are already on the scale of its label, and stay as they are.
+    A regression's scores are already on the scale of its label, and stay as they are. So do the
+    probabilities of a user's classes, which set no cut-off.
     """
 
     task: Task
@@ -46,11 +47,11 @@ class CommonScale:
         return cls(task, means, spreads, float(np.clip(np.mean(products), 0, 1)))
 
     def of_fold(self, fold: int, scores: np.ndarray) -> np.ndarray:
-        return self._score(self._standard(fold, scores)) if self.task.has_classes else scores
+        return self._score(self._standard(fold, scores)) if self.task.is_decision else scores
 
     def mean(self, scores: Sequence[np.ndarray]) -> np.ndarray:
         """The folds' mean, widened by as much as averaging narrows it."""
-        if not self.task.has_classes:
+        if not self.task.is_decision:
             return np.mean(scores, axis=0)
         standard = np.mean([self._standard(*each) for each in enumerate(scores)], axis=0)
         variance = self.agreement + (1 - self.agreement) / len(scores)

@@ -72,6 +72,8 @@ def spearman(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 NAMES = {
     "accuracy": "accuracy",
     "auc": "AUC",
+    "macro_f1": "macro-F1",
+    "macro_auc": "macro-AUC",
     "r2": "R²",
     "spearman": "ρ",
     "mse": "MSE",

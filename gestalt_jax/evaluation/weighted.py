@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from gestalt_jax.evaluation import metrics
+from gestalt_jax.evaluation import metrics, multiclass
 from gestalt_jax.evaluation.predictions import Predictions
 
 
@@ -34,7 +34,13 @@ def r2(labels: np.ndarray, scores: np.ndarray, weights: np.ndarray, _: np.ndarra
     return 1 - errors.sum(axis=-1) / variation.sum(axis=-1)
 
 
-METRICS: dict[str, Callable[..., Any]] = {"auc": auc, "spearman": spearman, "r2": r2}
+def macro_f1(labels: np.ndarray, scores: np.ndarray, weights: np.ndarray, _: np.ndarray) -> Any:
+    return multiclass.macro_f1(labels, scores, weights)
+
+
+METRICS: dict[str, Callable[..., Any]] = {
+    metric.__name__: metric for metric in (auc, spearman, r2, macro_f1)
+}
 
 
 def measure(names: Iterable[str], part: Predictions) -> dict[str, dict[str, Any]]:
@@ -42,11 +48,13 @@ def measure(names: Iterable[str], part: Predictions) -> dict[str, dict[str, Any]
     assert part.weights is not None
     cohorts = np.zeros(len(part.ids)) if part.cohorts is None else part.cohorts
     columns = (part.labels, part.scores, part.weights, cohorts)
-    return {
-        name: {"value": float(metric(*columns)), "interval": metrics.interval(metric, *columns)}
-        for name in names
-        if (metric := METRICS.get(name))
-    }
+
+    def measured(metric: Callable[..., Any]) -> dict[str, Any]:
+        papers = np.arange(len(part.ids))
+        interval = metrics.interval(lambda drawn: metric(*(c[drawn] for c in columns)), papers)
+        return {"value": float(metric(*columns)), "interval": interval}
+
+    return {name: measured(METRICS[name]) for name in names if name in METRICS}
 
 
 def _weight_below(values: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from ml_collections import ConfigDict
 
 from gestalt_jax import cache, files
 from gestalt_jax.errors import UserError
-from gestalt_jax.evaluation import stacking
+from gestalt_jax.evaluation import multiclass, stacking
 from gestalt_jax.evaluation.predictions import Predictions
 from gestalt_jax.runs import outcomes
 from gestalt_jax.runs.run_folder import Run, claim, identity, open_distinct
@@ -29,8 +29,12 @@ def blend(runs: Sequence[Run | str | Path], workdir: str | Path) -> Run:
         raise UserError(f"{workdir} lies within one of the runs; use another --workdir")
     shared = {split: _shared(members, split) for split in outcomes.HELD_OUT}
     config, first = _config(members), members[0]
-    weights = stacking.fit(config.task, shared["validation"].scores, shared["validation"].labels)
-    kept = ("name", "digest", "synthetic", "training_mean", "cohorts")
+    validation = shared["validation"]
+    shares = np.ones(len(validation.ids))
+    if config.get("balance", "none") != "none":
+        shares = multiclass.balanced(validation.labels, shares)
+    weights = stacking.fit(first.task, validation.scores, validation.labels, shares)
+    kept = ("name", "digest", "synthetic", "training_mean", "cohorts", "classes")
     dataset = {key: first.dataset[key] for key in kept if key in first.dataset}
     with claim(workdir, config, dataset) as run:
         if not run.finished:
@@ -38,7 +42,7 @@ def blend(runs: Sequence[Run | str | Path], workdir: str | Path) -> Run:
                 copy = workdir / "members" / str(index)
                 shutil.copytree(member.path, copy, ignore=_NOT_FOR_SCORING, dirs_exist_ok=True)
             files.write_json(workdir / "weights.json", weights.tolist())
-            combine = functools.partial(stacking.combine, config.task, weights)
+            combine = functools.partial(stacking.combine, first.task, weights)
             blended = {
                 s: dataclasses.replace(p, scores=combine(p.scores)) for s, p in shared.items()
             }
@@ -51,7 +55,7 @@ def _shared(members: Sequence[Run], split: str) -> Predictions:
     """The papers that every member scored, with scores as [members, papers]."""
     each = [member.predictions(split) for member in members]
     papers = sorted(frozenset.intersection(*(part.papers() for part in each)))
-    tasks = {member.config.task for member in members}
+    tasks = {(member.config.task, member.task.classes) for member in members}
     if len(tasks) > 1 or len(papers) < _LEAST_OVERLAP * max(len(part.ids) for part in each):
         raise UserError(f"these runs are not of one dataset and task: their {split} papers differ")
     ids, labels = zip(*papers, strict=True)
@@ -69,6 +73,7 @@ def _config(members: Sequence[Run]) -> ConfigDict:
     return ConfigDict(
         {
             **{"name": "blend", "variant": first.variant, "task": first.task, "seed": 0},
+            **({"balance": first.balance} if members[0].task.classes else {}),
             "data": {key: first.data[key] for key in _SOURCE_KEYS if key in first.data},
             "model": {
                 "name": "blend",

@@ -64,11 +64,15 @@ def load_config(spec: str, overrides: Mapping[str, Any] | None = None) -> Config
     config = get_config(variant) if variant else get_config()
     with config.unlocked():
         config.name, config.variant = path.stem, variant
+    return overridden(config, overrides or {})
+
+
+def overridden(config: ConfigDict, overrides: Mapping[str, Any]) -> ConfigDict:
+    """A checked copy with these values."""
     config = migration.upgraded(config)
-    for key, value in (overrides or {}).items():
+    for key, value in overrides.items():
         _override(config, key, value)
-    _check(flatten(config))
-    return config
+    return resolve(config)
 
 
 def resolve(config: ConfigDict | str) -> ConfigDict:
@@ -130,6 +134,10 @@ def _check(values: dict[str, Any]) -> None:
         raise UserError("config key 'folds' must be from 3 to 100, or 0 for one split")
     if values["hold_out"] and (values["folds"] or not values["data.cohort"]):
         raise UserError("config key 'hold_out' needs data.cohort, and takes the place of 'folds'")
+    if values.get("data.columns.label") and values["task"] != "classes":
+        raise UserError(
+            "data.columns.label is for the task 'classes', as in --config=tfidf:classes"
+        )
     if values.get("data.section_tags") and values["data.tags"] != 3:
         raise UserError("data.section_tags divides the body's tag, so it needs data.tags=3")
     for key, limit in (

@@ -17,6 +17,7 @@ from gestalt_jax.data.store import examples
 from gestalt_jax.data.store.examples import Examples, Reader
 from gestalt_jax.data.text.splitting import Role, opening
 from gestalt_jax.errors import UserError
+from gestalt_jax.evaluation import classes
 from gestalt_jax.evaluation.tasks import TASKS, Task
 from gestalt_jax.experiment import within_cohorts
 from gestalt_jax.function_words import FUNCTION_WORDS
@@ -24,6 +25,7 @@ from gestalt_jax.paper import SPLITS, Paper
 from gestalt_jax.progress import bar
 from gestalt_jax.reading import completion
 from gestalt_jax.runs import run_folder, settings
+from gestalt_jax.terminal import printable
 
 if TYPE_CHECKING:
     from gestalt_jax.data.store.corpus import Corpus
@@ -47,6 +49,8 @@ def open_corpus(config: ConfigDict) -> "Corpus":
         options["cohort"] = config.data.cohort
     if config.data.weight:
         options["weight"] = config.data.weight
+    if (config.data.builder, config.task) == ("sample", "classes"):
+        options["classes"] = True
     if config.data.builder == "table":
         options |= {key: value for key, value in settings.table_layout(config).items() if value}
         if config.task != "accept":
@@ -56,10 +60,22 @@ def open_corpus(config: ConfigDict) -> "Corpus":
 
 def prepare(config: ConfigDict, reader: Reader) -> Dataset:
     papers = open_corpus(config)
-    dataset = _for_task(config, reader, papers, TASKS[config.task])
+    dataset = _for_task(config, reader, papers, task_of(config, papers))
     second = settings.second_task(config)
     also = _for_task(config, reader, papers, TASKS[second], dataset) if second else None
     return dataclasses.replace(dataset, also=also, keys=_fingerprints(papers))
+
+
+def task_of(config: ConfigDict, papers: "Corpus") -> Task:
+    """With the names of the training papers' classes, if it needs them."""
+    if config.task != "classes":
+        return TASKS[config.task]
+
+    def build(folder: Path) -> None:
+        files.write_json(folder / "names.json", classes.names_of(papers.papers("train")))
+
+    folder = cache.entry("classes", papers.digest, build)
+    return classes.Classes(files.read_json(folder / "names.json"))
 
 
 def _fingerprints(papers: "Corpus") -> dict[str, list[int]]:
@@ -83,7 +99,7 @@ def _for_task(
         with bar(None, "Preparing", total=sum(map(papers.size, SPLITS))) as progress:
             for split in SPLITS:
                 read = _reusing(first.splits[split], reader) if first else reader
-                examples.write(folder / split, papers.papers(split), read, task.name, progress)
+                examples.write(folder / split, papers.papers(split), read, task, progress)
         files.write_json(folder / "pdfs.json", cache.digest(list(map(files.content_hash, pdfs))))
 
     key = (
@@ -115,7 +131,7 @@ def _for_task(
         "excluded": other.digest if other else None,
         "synthetic": papers.builder.name == "sample",
         "sizes": {split: len(part) for split, part in splits.items()},
-        "training_mean": float(splits["train"].labels.mean()),
+        "training_mean": task.mean_label(splits["train"].labels),
         "left_out": _reasons(*splits.values()),
         "notes": papers.notes + papers.builder.census(kept),
     }
@@ -124,6 +140,8 @@ def _for_task(
             "Warning: the text does not seem to be English. The models cut it into words and "
             "sentences by English rules, and may learn nothing from it."
         )
+    if task.classes:
+        summary["classes"] = list(task.classes)
     if cohorts:
         summary["cohorts"] = cohorts
     if config.data.weight:
@@ -149,6 +167,10 @@ def _reusing(known: Examples, reader: Reader) -> Reader:
 def describe(dataset: Dataset, folds: int = 0, hold_out: str = "") -> str:
     sizes = ", ".join(f"{size:,} {split}" for split, size in dataset.summary["sizes"].items())
     lines = [f"Papers: {sizes}", *dataset.summary["notes"]]
+    if names := dataset.summary.get("classes"):
+        shares = zip(names, dataset.summary["training_mean"], strict=True)
+        listed = ", ".join(f"{printable(name)} {share:.0%}" for name, share in shares)
+        lines.append(f"Classes in training: {listed}")
     if folds:
         lines.append(f"These splits are pooled, and cut into {folds} folds.")
     if hold_out:

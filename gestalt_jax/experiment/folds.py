@@ -68,20 +68,20 @@ def _fold(dataset: Dataset, task: Task, also: str, split_of: Mapping[str, str]) 
 def _assign(dataset: Dataset, task: Task, count: int) -> dict[str, int]:
     """Each paper's part. It depends on neither the model nor the seed, so that runs can be paired.
 
-    The parts have equal shares of good papers, and copies of one paper stay together.
+    The parts have equal shares of each class, and copies of one paper stay together.
     """
     from sklearn.model_selection import StratifiedGroupKFold
 
     pooled = Pooled(list(dataset.splits.values()))
     order = np.argsort(pooled.ids)
-    ids, better = [pooled.ids[i] for i in order], task.is_better(pooled.labels)[order]
-    if (fewest := min(better.sum(), (~better).sum())) < count:
+    ids, groups = [pooled.ids[i] for i in order], task.groups(pooled.labels)[order]
+    if (fewest := np.bincount(groups, minlength=len(task.group_names)).min()) < count:
         raise UserError(f"{count} folds need {count} papers of each class, and one has {fewest}")
     copies = [dataset.keys[paper][0] for paper in ids]
     if len(set(copies)) < count:
         raise UserError(f"{count} folds need {count} different papers")
     splitter = StratifiedGroupKFold(count, shuffle=True, random_state=0)
-    parts = enumerate(splitter.split(ids, better, copies))
+    parts = enumerate(splitter.split(ids, groups, copies))
     of_content = {copies[index]: part for part, (_, members) in parts for index in members}
     # The other papers have at most the second task's label.
     return {paper: of_content.get(keys[0], keys[0] % count) for paper, keys in dataset.keys.items()}
@@ -98,7 +98,7 @@ def _recut(dataset: Dataset, task: Task, split_of: Mapping[str, str]) -> Dataset
     summary = dataset.summary | {
         "digest": cache.digest([dataset.summary["digest"], splits["test"].ids]),
         "sizes": {split: len(part) for split, part in splits.items()},
-        "training_mean": float(training.labels.mean()),
+        "training_mean": task.mean_label(training.labels),
     }
     return Dataset(None, splits, summary, keys=dataset.keys)
 

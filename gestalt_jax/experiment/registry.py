@@ -39,7 +39,12 @@ def create(config: ConfigDict, folder: Path | None = None, name: str | None = No
     name = name or config.model.name
     if name == "blend":
         raise UserError("a blend is made from finished runs, with 'gestalt blend'")
-    return pkgutil.resolve_name((FAMILIES | GANS)[name])(config, folder, name)
+    family = pkgutil.resolve_name((FAMILIES | GANS)[name])(config, folder, name)
+    if config.task == "classes" and family.learns_one_number:
+        from gestalt_jax.families.one_against_rest import OneAgainstRest
+
+        return OneAgainstRest(family)
+    return family
 
 
 def open_predictor(run: "Run") -> "Predictor":

@@ -13,14 +13,14 @@ from gestalt_jax.data.dataset import Dataset
 from gestalt_jax.data.store.examples import example_text
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation.familiarity import Familiarity
-from gestalt_jax.experiment import datasets, folds, registry
+from gestalt_jax.experiment import datasets, folds, given_papers, registry
 from gestalt_jax.experiment import prepared as prepared_data
 from gestalt_jax.experiment.config import resolve
 from gestalt_jax.experiment.resuming import as_stored
 from gestalt_jax.families.base import Family
 from gestalt_jax.runs import run_folder, settings
 from gestalt_jax.runs.run_folder import Run
-from gestalt_jax.training import parallel
+from gestalt_jax.training import devices, parallel
 
 
 def train(
@@ -28,23 +28,26 @@ def train(
     workdir: str | Path | None = None,
     *,
     prepared: str | Path | None = None,
+    papers: given_papers.Papers | None = None,
 ) -> Run:
-    """The finished run. `prepared` is a folder from `prepare`, used in place of the source data."""
+    """The finished run.
+
+    `papers`, or a folder that is `prepared` by `prepare`, take the place of the config's data.
+    """
     config = resolve(config)
-    if prepared:
-        config = prepared_data.with_its_source(config, Path(prepared))
+    if isinstance(workdir, list | dict) or (prepared and papers is not None):
+        raise UserError("give papers as train(config, workdir, papers=...), and without 'prepared'")
+    if papers is not None:
+        config = given_papers.with_papers(config, papers)
     parallel.join_hosts()
-    workdir = Path(workdir).expanduser() if workdir else _default_workdir(config)
-    if str(workdir).startswith(run_folder.BUILTIN):
-        raise UserError(f"{workdir} names a shipped model; choose another --workdir")
-    config = as_stored(config, workdir)
-    run_folder.check_available(workdir, config)
+    config, workdir = settled(config, workdir, prepared)
     run, family = Run(workdir), registry.create(config, workdir)
     is_folded = settings.is_folded(config)
     if is_folded and config.model.name in registry.GANS:
         raise UserError("a GAN predicts nothing, so it cannot be cross-validated; set folds=0")
-    if not run.finished:
+    if run_folder.is_due(workdir, config):
         family.check()
+        devices.check_precision(config.get("precision", ""))
     if prepared:
         dataset = prepared_data.load(Path(prepared), config, family.reader())
     else:
@@ -59,6 +62,20 @@ def train(
     return run
 
 
+def settled(
+    config: ConfigDict, workdir: str | Path | None, prepared: str | Path | None
+) -> tuple[ConfigDict, Path]:
+    """The config that the run will have, and its folder, which must be free for it."""
+    if prepared:
+        config = prepared_data.with_its_source(config, Path(prepared))
+    workdir = Path(workdir).expanduser() if workdir else _default_workdir(config)
+    if str(workdir).startswith(run_folder.BUILTIN):
+        raise UserError(f"{workdir} names a shipped model; choose another --workdir")
+    config = as_stored(config, workdir)
+    run_folder.check_available(workdir, config)
+    return config, workdir
+
+
 @contextlib.contextmanager
 def _claimed(run: Run, family: Family, dataset: Dataset, opening: str) -> Iterator[bool]:
     """Holds the run's folder, with all hosts in step. Says whether this host has work to do."""
@@ -67,6 +84,9 @@ def _claimed(run: Run, family: Family, dataset: Dataset, opening: str) -> Iterat
         if parallel.is_writer():
             stack.enter_context(run_folder.claim(run.path, config, dataset.summary))
             print(opening, flush=True)
+            if not run.finished:
+                run_folder.record_devices(run, used := devices.describe(family.uses_devices))
+                print(devices.sentence(used), flush=True)
             if not run.finished and not is_folded:
                 _record_papers(run, dataset)
         parallel.wait_for_all("claim")

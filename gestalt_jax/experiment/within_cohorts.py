@@ -28,7 +28,8 @@ def _reweighted(splits: Splits, task: Task) -> tuple[Splits, dict[str, Any]]:
     }
     for split, each in weights.items():
         if not each.any():
-            raise UserError(f"no cohort has both accepted and rejected papers in the {split} split")
+            both = "both accepted and rejected papers" if task.is_decision else "two classes"
+            raise UserError(f"no cohort has {both} in the {split} split")
     useless = weights["train"] == 0
     training = splits["train"].without(
         set(np.array(splits["train"].ids)[useless]), _NOTHING_TO_COMPARE

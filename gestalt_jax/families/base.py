@@ -11,6 +11,7 @@ from ml_collections import ConfigDict
 
 from gestalt_jax.data.dataset import Dataset
 from gestalt_jax.data.store.examples import Reader, example_text
+from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation.familiarity import Familiarity
 from gestalt_jax.paper import Paper
 from gestalt_jax.reading.result import Reading
@@ -32,6 +33,7 @@ class Family(abc.ABC):
 
     title: str  # its heading in a report
     uses_devices = True  # if not, only the first host of a job trains
+    learns_one_number = False  # if so, a user's classes need a model each
 
     def __init__(self, config: ConfigDict, folder: Path | None = None, name: str = "") -> None:
         self.config, self.folder, self.name = config, folder, name or config.model.name
@@ -76,7 +78,14 @@ class Predictor(abc.ABC):
 
     @abc.abstractmethod
     def scores(self, examples: Sequence[Any]) -> np.ndarray:
-        """float64 [papers]: the probability of acceptance, or the predicted number."""
+        """float64 [papers]: the probability of acceptance, or the predicted number.
+
+        For a user's classes it is [papers, classes], the probability of each.
+        """
+
+    def vectors(self, examples: Sequence[Any]) -> np.ndarray:
+        """float32 [papers, size]: each paper as the model's last layer sees it."""
+        raise UserError(f"{type(self).__name__} gives no vectors")
 
     @abc.abstractmethod
     def evidence(self, paper: Paper, example: Any) -> dict[str, Any]:

@@ -22,7 +22,7 @@ class BlendPredictor(Predictor):
             *weights, bias = map(float, files.read_json(run.path / "weights.json"))
         ranked = sorted(range(len(weights)), key=weights.__getitem__)
         used = [index for index in ranked if weights[index] > 0] or ranked[:1]
-        self.task, self.weights = run.config.task, np.array([*(weights[i] for i in used), bias])
+        self.task, self.weights = run.task, np.array([*(weights[i] for i in used), bias])
         self.members = [open_predictor(open_run(run.path / "members" / str(i))) for i in used]
         self.reads_text = any(member.reads_text for member in self.members)
 
@@ -36,6 +36,9 @@ class BlendPredictor(Predictor):
     def scores(self, examples: Sequence[Any]) -> np.ndarray:
         each = [member.scores([e[i] for e in examples]) for i, member in enumerate(self.members)]
         return stacking.combine(self.task, self.weights, np.array(each))
+
+    def vectors(self, examples: Sequence[Any]) -> np.ndarray:
+        return np.hstack([m.vectors([e[i] for e in examples]) for i, m in enumerate(self.members)])
 
     def warnings(self, example: Any) -> Iterator[str]:
         pairs = zip(self.members, example, strict=True)

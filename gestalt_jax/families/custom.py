@@ -2,16 +2,15 @@
 
 Its batch has `mask` [papers], which is 0 where a paper is only padding, and also:
 
-    tokens, roles, token_mask   [papers, length]     if the config reads text
-    sheet                       [papers, H, W, 3]    if the config reads pages
+    tokens, roles, sentences, token_mask   [papers, length]     if the config reads text
+    sentence_mask                          [papers, sentences]  likewise
+    sheet                                  [papers, H, W, 3]    if the config reads pages
 """
 
 import dataclasses
 import functools
 import inspect
 import os
-import shutil
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -19,7 +18,7 @@ from typing import Any
 import flax.linen as nn
 from ml_collections import ConfigDict
 
-from gestalt_jax import cache, files
+from gestalt_jax import cache, files, user_code
 from gestalt_jax.data.batching import batches
 from gestalt_jax.data.store.examples import Example, Examples, Reader
 from gestalt_jax.errors import UserError
@@ -29,9 +28,6 @@ from gestalt_jax.families.pages import Pages
 from gestalt_jax.families.words import Words
 from gestalt_jax.models.layers import Array, Outputs, Tree
 from gestalt_jax.runs.run_folder import Run
-from gestalt_jax.user_code import import_file
-
-_SOURCE = "__module__.py"
 
 
 class Custom(Network):
@@ -48,8 +44,6 @@ class Custom(Network):
             raise UserError("a custom model needs a Flax module class as config.model.module")
         if not (self.words or self.pages):
             raise UserError("a custom model's config must start from han_st, resnet18 or joint")
-        if kind.__module__ == "__main__" or kind.__qualname__ != kind.__name__:
-            raise UserError(f"define {kind.__name__} at the top level of a file that is imported")
         self._settings(kind, outputs=1, axis=None, vocabulary_size=1)
         if self.words:
             self.words.check()
@@ -59,14 +53,7 @@ class Custom(Network):
         return readers.Both(*found) if len(found) > 1 else found[0]
 
     def store(self, run: Run, training: Examples) -> None:
-        """Copies the module's file, and those beside it that have been imported, into the run."""
-        source, code = Path(inspect.getfile(self.config.model.module)), run.path / "code"
-        code.mkdir(exist_ok=True)
-        for name, module in list(sys.modules.items()):
-            path = Path(getattr(module, "__dict__", {}).get("__file__") or "")
-            if path.parent == source.parent and path != source and name == path.stem:
-                shutil.copyfile(path, code / path.name)
-        shutil.copyfile(source, code / _SOURCE)
+        user_code.save(self.config.model.module, code := run.path / "code")
         files.write_text(_trust_mark(code), "")
         if self.words:
             self.words.store(run, training)
@@ -101,17 +88,17 @@ class Custom(Network):
 
     @functools.cached_property
     def _class(self) -> Any:
-        """A live config holds the class itself. A stored one holds "Name:hash of its file"."""
+        """A live config holds the class itself. A stored one holds "Name:hash of its code"."""
         if not isinstance(stored := self.config.model.module, str):
             return stored
         assert self.folder
-        code = files.existing(self.folder / "code" / _SOURCE, "the run's code").parent
+        code = files.existing(self.folder / "code", "the run's code")
         if not _trust_mark(code).exists() and os.environ.get("GESTALT_TRUST_CODE") != "1":
             raise UserError(
                 f"scoring would run the Python code in {code}, which was not trained here; "
                 "read it, and then set GESTALT_TRUST_CODE=1"
             )
-        return getattr(import_file(code / _SOURCE), stored.partition(":")[0])
+        return user_code.load(code, stored.partition(":")[0])
 
     def _settings(self, kind: Any, **given: Any) -> dict[str, Any]:
         """A value for each of the module's fields, from `given` or from `config.model`."""
@@ -124,19 +111,33 @@ class Custom(Network):
 
 
 class _Named(nn.Module):
-    """Gives the user's logits the name that training expects."""
+    """Gives the user's outputs the names that training and `embed` expect."""
 
     network: nn.Module
     outputs: int
 
     def __call__(self, batch: Mapping[str, Array], train: bool = False) -> Outputs:
-        logits, expected = self.network(batch, train), (len(batch["mask"]), self.outputs)
+        dense_layers: list[tuple[Array, Array]] = []  # each one's input and output
+
+        def record(call: Any, arguments: Any, named: Any, context: Any) -> Any:
+            result = call(*arguments, **named)
+            if isinstance(context.module, nn.Dense) and context.method_name == "__call__":
+                dense_layers.extend((given, result) for given in arguments[:1])
+            return result
+
+        with nn.intercept_methods(record):
+            returned = self.network(batch, train)
+        named = dict(returned) if isinstance(returned, Mapping) else {"logits": returned}
+        logits, expected = named.get("logits"), (len(batch["mask"]), self.outputs)
         if (shape := getattr(logits, "shape", type(logits).__name__)) != expected:
             raise UserError(
                 f"{type(self.network).__name__} must return logits of shape [papers, outputs], "
                 f"here {expected}, and returned {shape}"
             )
-        return {"logits": logits}
+        for given, result in dense_layers:
+            if result is logits:
+                named.setdefault("features", given)
+        return named
 
 
 def _trust_mark(code: Path) -> Path:

@@ -18,7 +18,7 @@ def common_scale(folds: Sequence[Run]) -> CommonScale:
 
 
 class FoldedPredictor(Predictor):
-    """The folds read papers alike, so the first reads for all. It also warns and explains."""
+    """The folds read papers alike, so the first reads for all. It also embeds and explains."""
 
     def __init__(self, run: Run, open_predictor: Callable[[Run], Predictor]) -> None:
         folds = [open_run(run.fold(number)) for number in range(run.results["chosen"]["folds"])]
@@ -33,6 +33,9 @@ class FoldedPredictor(Predictor):
 
     def scores(self, examples: Sequence[Any]) -> np.ndarray:
         return self.scale.mean([member.scores(examples) for member in self.members])
+
+    def vectors(self, examples: Sequence[Any]) -> np.ndarray:
+        return self.members[0].vectors(examples)
 
     def warnings(self, example: Any) -> Iterator[str]:
         return self.members[0].warnings(example)

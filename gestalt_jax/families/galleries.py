@@ -1,6 +1,7 @@
 """The pictures of a page run: what each class looks like, and where the network looked."""
 
 import itertools
+import re
 import shutil
 from collections.abc import Callable
 from typing import Any
@@ -13,6 +14,7 @@ from gestalt_jax.errors import Unreadable
 from gestalt_jax.evaluation.predictions import Predictions
 from gestalt_jax.families import sheet_readers
 from gestalt_jax.figures import pictures
+from gestalt_jax.models import resnet
 from gestalt_jax.paper import Paper
 from gestalt_jax.runs.outcomes import plot_path
 from gestalt_jax.runs.run_folder import Run
@@ -22,12 +24,13 @@ _AVERAGED = 100  # papers of each class, at most
 
 def contact_sheets(run: Run, dataset: Dataset) -> None:
     training = dataset.splits["train"]
-    better = run.task.is_better(training.labels)
-    for name, members in zip(run.task.group_names, (~better, better), strict=True):
-        sheets = [training[index]["sheet"] for index in np.flatnonzero(members)[:16]]
+    groups = run.task.groups(training.labels)
+    for group, name in enumerate(run.task.group_names):
+        sheets = [training[index]["sheet"] for index in np.flatnonzero(groups == group)[:16]]
+        # A user's class may have any name, and two may differ only in what a file's cannot hold.
+        spelt = f"{group}_" * bool(run.task.classes) + re.sub(r"\W+", "_", name)[:40]
         if sheets:
-            path = plot_path(run, f"sheets_{name.replace(' ', '_')}.png")
-            pictures.grid(sheets, 4, 340).save(path)
+            pictures.grid(sheets, 4, 340).save(plot_path(run, f"sheets_{spelt}.png"))
 
 
 def example_pdf(run: Run, dataset: Dataset) -> None:
@@ -39,20 +42,30 @@ def example_pdf(run: Run, dataset: Dataset) -> None:
 def activation_maps(
     run: Run, dataset: Dataset, test: Predictions, explain: Callable[[Example], dict[str, Any]]
 ) -> None:
-    """The three test papers that score highest, and the three that score lowest."""
-    ranked = np.argsort(-test.scores).tolist()
-    chosen = {test.ids[index]: index for index in ranked[:3] + ranked[-3:]}
+    """The three test papers that score highest, and the three that score lowest.
+
+    Of a user's classes, it shows the papers that are likeliest to be of each.
+    """
+    if names := run.task.classes:
+        ranked = np.argsort(-test.scores, axis=0)[: max(6 // len(names), 1)].T.ravel()[:12].tolist()
+    else:
+        ranked = np.argsort(-test.scores).tolist()
+        ranked = ranked[:3] + ranked[-3:]
+    chosen = {test.ids[index]: index for index in ranked}
     # Without the source files, the network's own small sheets are shown.
     known = dataset.corpus.papers("test") if dataset.corpus else map(Paper, chosen)
     papers = [paper for paper in known if paper.id in chosen]
-    papers.sort(key=lambda paper: -test.scores[chosen[paper.id]])
+    papers.sort(key=lambda paper: ranked.index(chosen[paper.id]))
     shown = []
     for paper, drawn in zip(papers, sheet_readers.display_reader(run.config)(papers), strict=True):
         index = chosen[paper.id]
         example = dataset.splits["test"][index]
         sheet = example["sheet"] if isinstance(drawn, Unreadable) else drawn["sheet"]
-        caption = (
-            f"{paper.id[-28:]}: label {test.labels[index]:.3g}, score {test.scores[index]:.2f}"
+        label, score = test.labels[index], test.scores[index]
+        caption = f"{paper.id[-28:]}: " + (
+            f"{names[int(label)][:14]}, taken for {names[score.argmax()][:14]} ({score.max():.2f})"
+            if names
+            else f"label {label:.3g}, score {score:.2f}"
         )
         shown.append((sheet, explain(example)["activation_map"], caption))
     sheets, maps, captions = zip(*shown, strict=True)
@@ -63,18 +76,19 @@ def activation_maps(
 def average_activation_maps(
     run: Run, dataset: Dataset, explain: Callable[[Example], dict[str, Any]]
 ) -> None:
-    """Each class's mean test sheet under its mean map, and the difference between the two maps."""
-    test = dataset.splits["test"]
-    better, sheets, maps, captions = run.task.is_better(test.labels), [], [], []
-    for name, members in zip(run.task.group_names, (~better, better), strict=True):
-        chosen = np.random.default_rng(0).permutation(np.flatnonzero(members))[:_AVERAGED]
-        if not len(chosen):
-            return
+    """Each class's mean test sheet under its mean map, and for two, the maps' difference."""
+    test, task = dataset.splits["test"], run.task
+    groups, sheets, maps, captions = task.groups(test.labels), [], [], []
+    for group in np.unique(groups).tolist()[:12]:
+        chosen = np.random.default_rng(0).permutation(np.flatnonzero(groups == group))[:_AVERAGED]
+        name, target = task.group_names[group][:30], group if task.classes else None
         sheets.append(np.mean([test[index]["sheet"] for index in chosen], axis=0))
-        maps.append(np.mean([explain(test[index])["activation_map"] for index in chosen], axis=0))
+        of_classes = np.mean([explain(test[index])["class_maps"] for index in chosen], axis=0)
+        maps.append(resnet.class_activation_map(of_classes, target))
         captions.append(f"{name}: the mean of {len(chosen)} test papers")
-    sheets.append(np.mean(sheets, axis=0))
-    maps.append(maps[1] - maps[0])
-    captions.append("{1} minus {0}".format(*run.task.group_names))
+    if len(maps) == 2 and not task.classes:
+        sheets.append(np.mean(sheets, axis=0))
+        maps.append(maps[1] - maps[0])
+        captions.append("{1} minus {0}".format(*task.group_names))
     tinted = list(map(pictures.overlay, sheets, maps, itertools.repeat(np.abs(maps).max())))
     pictures.grid(tinted, 3, 510, captions).save(plot_path(run, "average_activation_maps.png"))

@@ -16,7 +16,7 @@ from gestalt_jax.families import pages, readers
 from gestalt_jax.families.encoder import Encoder
 from gestalt_jax.families.network import Network
 from gestalt_jax.families.words import Words
-from gestalt_jax.models import joint, resnet
+from gestalt_jax.models import joint
 from gestalt_jax.models.layers import Tree
 from gestalt_jax.runs.run_folder import Run
 
@@ -80,7 +80,7 @@ class Joint(Network):
         (feature_map,), (features,) = outputs["feature_map"], outputs["features"]
         maps = feature_map @ joint.image_head(features, variables, feature_map.shape[-1])
         found = self.text.evidence(example, batch, outputs, variables)
-        return found | {"activation_map": resnet.class_activation_map(maps)}
+        return found | pages.Pages(self.config).map_evidence(maps, outputs)
 
     def unknown_share(self, example: Example) -> float:
         return self.text.unknown_share(example)

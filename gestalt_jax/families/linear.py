@@ -10,11 +10,12 @@ from ml_collections import ConfigDict
 from gestalt_jax.data.dataset import Dataset
 from gestalt_jax.data.store.examples import Example, Pooled
 from gestalt_jax.errors import UserError
-from gestalt_jax.evaluation import cohorts
+from gestalt_jax.evaluation import cohorts, multiclass
 from gestalt_jax.evaluation.tasks import Task
 from gestalt_jax.runs.run_folder import Run
 
 _FITS_AT_ONCE = 4  # each may hold a copy of the features
+_SKETCH_SIZE = 1024
 
 
 class Standing(NamedTuple):
@@ -61,16 +62,33 @@ def best_fit(
     """
     training, validation = dataset.splits["train"], dataset.splits["validation"]
     task, select, groups = run.task, run.config.select, dataset.cohorts("validation")
+    shares = training.weights
+    if task.classes and run.config.balance != "none":
+        shares = multiclass.balanced(training.labels, shares)
 
     def fit(penalty: float) -> tuple[float, float, np.ndarray, np.ndarray]:
-        model = task.linear_model(penalty).fit(seen, training.labels, training.weights)
-        weights, bias = model.coef_.ravel(), np.ravel(model.intercept_)
+        model = task.linear_model(penalty).fit(seen, training.labels, shares)
+        weights, bias = task.coefficients(model)
         scores = task.from_linear(held_out @ weights + bias)
         measured = task.measure(validation.labels, scores, groups)
         return task.selection_score(select, measured), penalty, weights, bias
 
     threads = joblib.Parallel(min(joblib.cpu_count(), _FITS_AT_ONCE), prefer="threads")
     return max(threads(map(joblib.delayed(fit), penalties)), key=lambda each: each[:2])[1:]
+
+
+def sketch(rows: Iterable[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    """Sparse vectors, each as its indices and values, in a few dense dimensions.
+
+    This is the count sketch (Charikar et al., 2002), which keeps cosines to within about 0.03.
+    """
+    from sklearn.utils import murmurhash3_32
+
+    found = []
+    for places, values in rows:
+        hashes = murmurhash3_32(places.astype(np.int32))
+        found.append(np.bincount(hashes % _SKETCH_SIZE, np.sign(hashes) * values, _SKETCH_SIZE))
+    return np.array(found, np.float32)
 
 
 def strongest(effects: Iterable[tuple[float, str]], count: int = 12) -> dict[str, Any]:

@@ -93,9 +93,9 @@ class Network(base.Family):
             plan, state, run.path, seed=config.seed, checkpoint_steps=config.checkpoint_steps
         )
         best = checkpoints.restore_best(run.path)
-        score = functools.partial(batcher.scores, best)
+        score = functools.partial(batcher.scores, best, output=run.task.network_output)
         predictions = outcomes.predict(dataset, score)
-        also = outcomes.predict(dataset.also, score) if dataset.also else None
+        also = outcomes.predict(dataset.also, score, predictions) if dataset.also else None
         if parallel.is_writer():
             self.illustrate(run, dataset, predictions["test"], best)
             outcomes.finish(run, predictions, outcomes.record_training(run, progress), also)
@@ -116,9 +116,10 @@ class Network(base.Family):
         if head := variables["params"].get("head"):
             if config.start_at_baseline:
                 balanced = task.has_classes and config.balance != "none"
-                mean = 0.5 if balanced else run.dataset["training_mean"]
+                mean = np.atleast_1d(0.5 if balanced else run.dataset["training_mean"])
                 head["kernel"] *= 0
-                head["bias"] = head["bias"].at[-1].set(task.to_linear(np.array(mean)))
+                if not (balanced and task.classes):
+                    head["bias"] = head["bias"].at[-len(mean) :].set(task.to_linear(mean))
             elif task.starts_at_mean or (self.starts_at_mean and not task.has_classes):
                 head["bias"] += run.dataset["training_mean"]
         return self.pretrained(variables, typical)
@@ -127,8 +128,14 @@ class Network(base.Family):
 def single_paper_batch(
     network: Network, example: Example, collate: Collate | None = None
 ) -> dict[str, np.ndarray]:
-    """Without the device axis. By default its shape fits the paper."""
-    batch = (collate or network.collator([example], 1))([[example]], slice(None))
+    return one_device_batch(network, [example], collate)
+
+
+def one_device_batch(
+    network: Network, examples: Sequence[Example], collate: Collate | None = None
+) -> dict[str, np.ndarray]:
+    """Without the device axis. By default its shape fits the papers."""
+    batch = (collate or network.collator(examples, len(examples)))([examples], slice(None))
     return {name: array[0] for name, array in batch.items()}
 
 
@@ -136,22 +143,28 @@ class NetworkPredictor(base.Predictor):
     def __init__(self, run: Run, variables: Tree, network: Network) -> None:
         super().__init__(run, network.scoring_reader(run))
         self.network, self.variables = network, jax.device_put(variables)
-        self._outputs = run.task.outputs
-        module = network.module(self._outputs, None)
-        self._predict = jax.jit(functools.partial(supervised.predict_step, network=module))
+        self.task, self.module = run.task, network.module(run.task.outputs, None)
+        self._predict = jax.jit(functools.partial(supervised.predict_step, network=self.module))
         self._batcher: DeviceBatcher | None = None
 
     def scores(self, examples: Sequence[Example]) -> np.ndarray:
+        return self._output(self.task.network_output, examples)
+
+    def vectors(self, examples: Sequence[Example]) -> np.ndarray:
+        return self._output("features", examples).astype(np.float32)
+
+    def _output(self, name: str, examples: Sequence[Example]) -> np.ndarray:
         size = min(self.config.batch_size, len(examples))
         if self._batcher is None or self._batcher.sharding.batch_size < size:
-            self._batcher = self.network.batcher(self._outputs, examples, size)
-        return self._batcher.scores(self.variables, examples)
+            self._batcher = self.network.batcher(self.task.outputs, examples, size)
+        return self._batcher.scores(self.variables, examples, name)
 
     def unknown_share(self, example: Example) -> float:
         return self.network.unknown_share(example)
 
     def evidence(self, paper: Paper, example: Example) -> dict[str, Any]:
         found = self.explain(example)
+        found.pop("class_maps", None)
         if "activation_map" in found:
             from gestalt_jax.families import sheet_readers  # text networks need no PDF renderer
 

@@ -12,10 +12,10 @@ from ml_collections import ConfigDict
 from gestalt_jax.data.batching import batches
 from gestalt_jax.data.dataset import Dataset
 from gestalt_jax.data.store.examples import Example, Examples
-from gestalt_jax.evaluation import cohorts
+from gestalt_jax.evaluation import cohorts, multiclass
 from gestalt_jax.evaluation.tasks import TASKS
 from gestalt_jax.models.layers import Tree
-from gestalt_jax.training import loop, parallel, supervised
+from gestalt_jax.training import loop, optimizers, parallel, supervised
 from gestalt_jax.training.batcher import DeviceBatcher
 from gestalt_jax.training.losses import LOSSES
 
@@ -38,7 +38,7 @@ def set_up(
     feed: Feed,
 ) -> tuple[loop.Plan, Tree]:
     """What `loop.run_epochs` takes: the plan, and the initial state."""
-    task = TASKS[config.task]
+    task = TASKS[config.task].of(dataset.summary)
     training, validation = feed.training, dataset.splits["validation"]
     optimizer = _optimizer(config, len(batcher.sharding.batches(_order(config, training, 0))))
 
@@ -57,7 +57,7 @@ def set_up(
         return _epoch(config, feed, compiled_step(is_frozen(index)), index)
 
     def validate(weights: Tree, epoch: int) -> loop.Validation:
-        scores = batcher.scores(weights, validation)
+        scores = batcher.scores(weights, validation, task.network_output)
         measured = task.measure(validation.labels, scores, dataset.cohorts("validation"))
         named = {f"validation_{name}": value for name, value in measured.items()}
         return loop.Validation(named, task.selection_score(config.select, measured))
@@ -68,14 +68,17 @@ def set_up(
 
 
 def _optimizer(config: ConfigDict, steps_per_epoch: int) -> optax.GradientTransformation:
-    rate, decay_steps = config.learning_rate, config.decay_epochs * steps_per_epoch
-    warmup_steps = round(config.warmup_epochs * steps_per_epoch)
-    optimizer = supervised.make_optimizer(
-        config.optimizer, rate, decay_steps, warmup_steps, config.clip_norm
+    rate, updates = config.learning_rate, -(-steps_per_epoch // config.accumulate_steps)
+    decay_steps, warmup_steps = config.decay_epochs * updates, round(config.warmup_epochs * updates)
+    optimizer = optimizers.make_optimizer(
+        config.optimizer, rate, decay_steps, warmup_steps, config.clip_norm, config.weight_decay
     )
-    if "pretrained_learning_rate" not in config:
-        return optimizer
-    return supervised.scale_pretrained_updates(optimizer, config.pretrained_learning_rate / rate)
+    if "pretrained_learning_rate" in config:
+        share = config.pretrained_learning_rate / rate
+        optimizer = optimizers.scale_pretrained_updates(optimizer, share)
+    if config.accumulate_steps > 1:
+        optimizer = optimizers.accumulating(optimizer, config.accumulate_steps, steps_per_epoch)
+    return optimizer
 
 
 def _order(config: ConfigDict, training: Examples, epoch: int) -> np.ndarray:
@@ -88,8 +91,7 @@ def _epoch(config: ConfigDict, feed: Feed, update: Callable, epoch: int) -> loop
     groups = batcher.sharding.batches(_order(config, training, epoch))
     weights = training.weights * cohorts.recency(training.cohorts, config.yearly_weight)
     if TASKS[config.task].has_classes and config.balance == "weight":
-        classes = training.labels.astype(int)
-        weights = weights * weights.sum() / (2 * np.bincount(classes, weights)[classes])
+        weights = multiclass.balanced(training.labels, weights)
 
     def batch(step: int) -> batches.Batch:
         return batcher.batch(shown, groups[step]) | {

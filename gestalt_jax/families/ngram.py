@@ -32,7 +32,7 @@ _FILE = "ngrams.npz"
 
 class Ngram(base.Family):
     title = "How it is worded"
-    uses_devices = False
+    uses_devices, learns_one_number = False, True
 
     def check(self) -> None:
         linear.check_also(self.config)
@@ -176,6 +176,9 @@ class NgramPredictor(base.Predictor):
 
     def scores(self, examples: Iterable[Example]) -> np.ndarray:
         return self.regression.scores(examples)
+
+    def vectors(self, examples: Iterable[Example]) -> np.ndarray:
+        return linear.sketch(map(self.regression.views["words"].features, map(_text, examples)))
 
     def unknown_share(self, example: Example) -> float:
         return self.regression.views["words"].unknown_share(_text(example))

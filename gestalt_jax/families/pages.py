@@ -90,7 +90,12 @@ class Pages(Network):
         self, example: Example, batch: dict[str, np.ndarray], outputs: Tree, variables: Tree
     ) -> dict[str, Any]:
         (maps,) = resnet.activation_maps(outputs["feature_map"], variables)
-        return {"activation_map": resnet.class_activation_map(maps)}
+        return self.map_evidence(maps, outputs)
+
+    def map_evidence(self, maps: np.ndarray, outputs: Tree) -> dict[str, Any]:
+        """Of a user's classes, the predicted one is explained. `maps` is [h, w, outputs]."""
+        target = int(outputs["logits"][0].argmax()) if self.config.task == "classes" else None
+        return {"activation_map": resnet.class_activation_map(maps, target), "class_maps": maps}
 
     def illustrate(self, run: Run, dataset: Dataset, test: Predictions, weights: Tree) -> None:
         draw_galleries(self, run, dataset, test, weights)

@@ -51,8 +51,8 @@ class Structure(base.Family):
             run, logarithms.mean(axis=0).filled(0), np.where(spreads > 1e-6, spreads, 1)
         )
         seen, held_out = map(unfitted.features, (training, validation))
-        penalty, weights, (bias,) = linear.best_fit(run, dataset, seen, held_out, PENALTIES)
-        model = dataclasses.replace(unfitted, weights=weights, bias=bias)
+        penalty, weights, bias = linear.best_fit(run, dataset, seen, held_out, PENALTIES)
+        model = dataclasses.replace(unfitted, weights=weights, bias=bias.squeeze().tolist())
         model.save()
         outcomes.finish(run, outcomes.predict(dataset, model.scores), {"penalty": penalty})
 
@@ -68,7 +68,7 @@ class StructureRegression:
     means: np.ndarray
     spreads: np.ndarray
     weights: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(len(MEASURES)))
-    bias: float = 0.0
+    bias: Any = 0.0  # like each weight, a number, or one for each of a user's classes
 
     def features(self, examples: Iterable[Example]) -> np.ndarray:
         standardised = np.nan_to_num((_logarithms(examples) - self.means) / self.spreads)
@@ -78,12 +78,13 @@ class StructureRegression:
         return self.run.task.from_linear(self.features(examples) @ self.weights + self.bias)
 
     def strongest_measures(self, example: Example) -> dict[str, Any]:
-        effects = self.features([example])[0] * self.weights
+        weights = self.run.task.towards(self.weights, self.scores([example]))
+        effects = self.features([example])[0] * weights
         measured = zip(effects, MEASURES, example["structure"], strict=True)
         return linear.strongest(((e, describe(name, value)) for e, name, value in measured if e), 4)
 
     def save(self) -> None:
-        rows = zip(MEASURES, self.means, self.spreads, self.weights, strict=True)
+        rows = zip(MEASURES, self.means, self.spreads, self.weights.tolist(), strict=True)
         measures = {name: {"mean": m, "spread": s, "weight": w} for name, m, s, w in rows}
         files.write_json(self.run.path / _FILE, {"measures": measures, "bias": self.bias})
 
@@ -101,6 +102,9 @@ class StructurePredictor(base.Predictor):
 
     def scores(self, examples: Iterable[Example]) -> np.ndarray:
         return self.regression.scores(examples)
+
+    def vectors(self, examples: Iterable[Example]) -> np.ndarray:
+        return self.regression.features(examples).astype(np.float32)
 
     def evidence(self, paper: Paper, example: Example) -> dict[str, Any]:
         return self.regression.strongest_measures(example)

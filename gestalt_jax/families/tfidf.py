@@ -15,7 +15,6 @@ from gestalt_jax.data.store.examples import Example, Examples, Reader
 from gestalt_jax.data.text import terms
 from gestalt_jax.data.text.splitting import PlainReader
 from gestalt_jax.errors import UserError
-from gestalt_jax.evaluation.tasks import TASKS
 from gestalt_jax.families import base, linear, readers
 from gestalt_jax.paper import Paper
 from gestalt_jax.runs import outcomes
@@ -56,7 +55,7 @@ class Tfidf(base.Family):
 class TfidfPredictor(base.Predictor):
     def __init__(self, run: Run, reader: Reader) -> None:
         super().__init__(run, reader)
-        self.vectorizers = {}
+        self.task, self.vectorizers = run.task, {}
         with files.intact(run.path / "linear.npz"):
             self.weights = dict(np.load(run.path / "linear.npz"))
         with files.intact(run.path / "vocabulary.json"):
@@ -69,7 +68,11 @@ class TfidfPredictor(base.Predictor):
     def scores(self, examples: Iterable[Example]) -> np.ndarray:
         features = _features(self.config, self.vectorizers, examples)
         margins = features @ self.weights["weights"] + self.weights["bias"]
-        return TASKS[self.config.task].from_linear(margins)
+        return self.task.from_linear(margins)
+
+    def vectors(self, examples: Iterable[Example]) -> np.ndarray:
+        features = _features(self.config, self.vectorizers, examples)
+        return linear.sketch((row.indices, row.data) for row in features)
 
     def unknown_share(self, example: Example) -> float:
         vectorizer = self.vectorizers["words"]
@@ -81,7 +84,8 @@ class TfidfPredictor(base.Predictor):
         row = self.vectorizers["words"].transform([terms.text(example)])
         found = self.vectorizers["words"].get_feature_names_out()[row.indices].tolist()
         # The view of plain words comes first in the weights, so its indices need no offset.
-        effects = row.data * self.weights["weights"][row.indices]
+        weights = self.task.towards(self.weights["weights"][row.indices], self.scores([example]))
+        effects = row.data * weights
         return linear.strongest(zip(effects, found, strict=True))
 
 

@@ -24,7 +24,7 @@ _MOST_REPEATS, _MOST_UNCITED = 10, 60  # more are in under 1 in 100 real papers
 
 class Whole(base.Family):
     title = "The whole paper"
-    uses_devices = False
+    uses_devices, learns_one_number = False, True
 
     def check(self) -> None:
         linear.check_also(self.config)
@@ -69,6 +69,9 @@ class WholePredictor(base.Predictor):
 
     def scores(self, examples: Iterable[Example]) -> np.ndarray:
         return self.regression.scores(self.task, examples)
+
+    def vectors(self, examples: Iterable[Example]) -> np.ndarray:
+        return linear.sketch(map(self.regression.terms, examples))
 
     def unknown_share(self, example: Example) -> float:
         text = array_text(example["text"])

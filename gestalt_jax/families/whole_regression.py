@@ -42,8 +42,11 @@ class WholeRegression:
         """0 is the average paper of the cohort that new papers are taken to join."""
         return np.array(list(map(self._total, examples))) - self.usual_parts.sum()
 
+    def terms(self, example: Example) -> tuple[np.ndarray, np.ndarray]:
+        return _terms(self.hashes, _counted(example))
+
     def _total(self, example: Example) -> float:
-        places, values = _terms(self.hashes, _counted(example))
+        places, values = self.terms(example)
         others = self.effects(example).sum() + sum(self._reference_effect(example))
         return values @ self.weights[places] + others
 
@@ -160,7 +163,9 @@ def _term_matrix(
     return hashes, sparse.csr_matrix((np.concatenate(values), np.concatenate(columns), ends))
 
 
-def _terms(known: np.ndarray, counted: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, ...]:
+def _terms(
+    known: np.ndarray, counted: tuple[np.ndarray, np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
     """The indices of the known terms, and their damped counts as a vector of length 1.
 
     There is no inverse document frequency: common words carry a paper's style, which says more

@@ -93,7 +93,11 @@ class Words(Network):
         is_word = self.vocabulary.is_word(example)
         # Each sentence is packed into one lane, so a stable sort by sentence gives reading order.
         order = np.argsort(batch["sentence"].ravel(), kind="stable")[: len(is_word)]
-        word_weights = outputs["word_attention"].ravel()[order][is_word]
+        weights = outputs["word_attention"].ravel()[order]
+        word_weights, tag_weights = (
+            weights[is_word],
+            weights[~is_word].reshape(len(example["lengths"]), -1),
+        )
         words, ends = splitting.words(example), np.cumsum(example["lengths"])
         attended = [
             {
@@ -103,6 +107,7 @@ class Words(Network):
                 "weight": float(outputs["sentence_attention"][index, 0]),
                 "words": words[start:end],
                 "word_weights": word_weights[start:end].tolist(),
+                "tag_weights": tag_weights[index].tolist(),
             }
             for index, (start, end) in enumerate(zip([0, *ends], ends, strict=False))
         ]

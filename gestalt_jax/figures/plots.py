@@ -20,7 +20,9 @@ def learning_curve(history: Sequence[dict[str, float]], kept: int, path: Path) -
     for name, panel in zip(names, panels, strict=True):
         panel.plot([row["epoch"] for row in history], [row[name] for row in history], ".-", c=BLUE)
         panel.axvline(kept, color=GREY, linestyle=":", label="kept")
-        panel.set(xlabel="epoch", title=" ".join(metrics.NAMES.get(w, w) for w in name.split("_")))
+        panel.set(
+            xlabel="epoch", title=" ".join(metrics.NAMES.get(w, w) for w in name.split("_", 1))
+        )
         panel.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
     panels[-1].legend(frameon=False)
     figure.savefig(path)
@@ -40,6 +42,22 @@ def trade_off(test: Predictions, path: Path) -> None:
     for axis in (panel.xaxis, panel.yaxis):
         axis.set_major_formatter(PercentFormatter(1))
     figure.legend(loc="outside lower center", frameon=False, fontsize=9)
+    figure.savefig(path)
+
+
+def confusion_matrix(counts: np.ndarray, names: Sequence[str], path: Path) -> None:
+    """Shaded by each row's shares, so that a rare class shows as clearly as a common one."""
+    side = min(3.4 + 0.4 * len(names), 16)
+    figure, (panel,) = _figure(1, width=side + 0.6, height=side)
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    panel.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    for (row, column), count in np.ndenumerate(counts if len(names) <= 30 else []):
+        colour = "white" if shares[row, column] > 0.6 else "black"
+        panel.text(column, row, f"{count:,}", ha="center", va="center", color=colour, fontsize=9)
+    shown = [name if len(name) <= 28 else f"{name[:27]}…" for name in names]
+    panel.set_xticks(range(len(names)), shown, rotation=35, ha="right", parse_math=False)
+    panel.set_yticks(range(len(names)), shown, parse_math=False)
+    panel.set(xlabel="predicted", ylabel="true", title=f"{counts.sum():,} test papers")
     figure.savefig(path)
 
 

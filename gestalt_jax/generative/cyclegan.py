@@ -33,7 +33,7 @@ from gestalt_jax.training.updates import normalise_pixels
 class CycleGan(base.Family):
     def check(self) -> None:
         size = self.config.data.size
-        if not TASKS[self.config.task].has_classes:
+        if not TASKS[self.config.task].is_decision:
             raise UserError("cyclegan needs accepted and rejected papers, so task=accept")
         if size < 48 or size % 4:
             raise UserError(

@@ -33,7 +33,7 @@ MEASURED_SHEETS, _SHOWN_SHEETS = 128, 8
 class ProgressiveGan(base.Family):
     def check(self) -> None:
         size = self.config.data.size
-        if not TASKS[self.config.task].has_classes:
+        if not TASKS[self.config.task].is_decision:
             raise UserError("progan needs accepted and rejected papers, so task=accept")
         if size < 8 or size & size - 1:
             raise UserError(f"progan needs a data.size that is a power of 2 from 8 up, not {size}")

@@ -1,4 +1,4 @@
-"""ResNet-18, -34 and -50 (He et al., 2016), with the layer names and arithmetic of torchvision's."""
+"""ResNet-18, -34 and -50 (He et al., 2016), with torchvision's layer names and arithmetic."""
 
 import re
 from collections.abc import Mapping
@@ -108,12 +108,15 @@ def activation_maps(feature_map: Any, variables: Any) -> Any:
     return feature_map @ variables["params"]["head"]["kernel"]
 
 
-def class_activation_map(maps: np.ndarray) -> np.ndarray:
+def class_activation_map(maps: np.ndarray, target: int | None = None) -> np.ndarray:
     """From [h, w, outputs] to [h, w]: how much each region raises the score.
 
-    With two classes it is the map of "accepted" less that of "rejected".
+    It is the map of the `target` class, by default "accepted", less the mean of the others'.
     """
-    return maps[..., 1] - maps[..., 0] if maps.shape[-1] == 2 else maps[..., 0] - maps.mean()
+    if maps.shape[-1] == 1:
+        return maps[..., 0] - maps.mean()
+    target = 1 if target is None else target
+    return maps[..., target] - np.delete(maps, target, axis=-1).mean(axis=-1)
 
 
 def norm_name(conv_name: str) -> str:

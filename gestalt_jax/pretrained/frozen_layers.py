@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from gestalt_jax.data.batching import chunk_packing, packing
-from gestalt_jax.data.store.examples import Example, text_array
+from gestalt_jax.data.store.examples import Example
 from gestalt_jax.data.text import chunks
 from gestalt_jax.errors import Unreadable
 from gestalt_jax.models import bert
@@ -77,12 +77,10 @@ class EncodingReader:
 
     def _example(self, cut: Sequence[chunks.Chunk], encoded: Sequence[tuple]) -> Example:
         states, means = zip(*encoded, strict=True)
-        return {
-            "text": text_array("\n".join(chunk.text for chunk in cut)),
-            "roles": np.array([chunk.role for chunk in cut], np.int8),
-            "sizes": np.array([len(chunk.tokens) for chunk in cut], np.int32),
-            "means": np.array(means, np.float16),
-        } | ({"states": np.concatenate(states, dtype=np.float16)} if self.unfrozen_layers else {})
+        example = chunks.example(cut) | {"means": np.array(means, np.float16)}
+        if self.unfrozen_layers:
+            example["states"] = np.concatenate(states, dtype=np.float16)
+        return example
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))

@@ -10,7 +10,7 @@ from gestalt_jax import files
 from gestalt_jax.errors import UserError
 from gestalt_jax.reading import tables
 
-Kind = Literal["scores", "findings", "reading", "report", "picture"]
+Kind = Literal["scores", "findings", "reading", "report", "picture", "vectors"]
 _SOURCES = (".docx", ".tex", ".bib", ".bbl", ".sty", ".cls", ".zip", ".tar", ".tgz")
 _PICTURES = (".pdf", ".png", ".jpg", ".jpeg")
 _TEXTS = (".txt", ".md", ".markdown")

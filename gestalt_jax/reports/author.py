@@ -48,7 +48,8 @@ def page(
 def verdict(run: Run, score: Score, evidence: dict[str, Any]) -> dict[str, Any]:
     """Everything that the page says about one run."""
     assert score.score is not None
-    task, validation = run.task, run.predictions("validation")
+    task = run.task
+    validation, _ = task.as_number(run.predictions("validation"), score.raw)
     heights, edges = np.histogram(validation.scores, _BINS, weights=validation.weights)
     headline = task.headline
     baseline, intervals = run.results["baseline"]["test"], run.results["intervals"]["test"]
@@ -61,7 +62,7 @@ def verdict(run: Run, score: Score, evidence: dict[str, Any]) -> dict[str, Any]:
         **_identity(run),
         "title": registry.title(run),
         "score": score,
-        "predictions": [each.wording(known, score.score) for each, known in run.validations()],
+        "predictions": [each.wording(known, score.raw) for each, known in run.validations()],
         "trust": task.trust(test, intervals),
         "columns": {name: rounded(score, name) for name in ("score", *columns, "percentile")},
         "validation_size": len(validation.ids),

@@ -1,9 +1,10 @@
-"""The result tables of several runs on one test set."""
+"""The result tables of several runs on one split, as numbers and as text."""
 
 import collections
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,32 +13,49 @@ from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import metrics, significance
 from gestalt_jax.reports import published
 from gestalt_jax.runs import run_folder
+from gestalt_jax.runs import seeds as over_seeds
+from gestalt_jax.runs.outcomes import HELD_OUT
 from gestalt_jax.runs.run_folder import Run
 
 Groups = dict[str, list[Run]]  # the seeds of each experiment, by its name
+Record = dict[str, Any]
+
+
+class Comparison(list[tuple[str, list[list[str]]]]):
+    """Tables, each as a title and rows of text with a header. docs/api.md describes the numbers."""
+
+    def __init__(self) -> None:
+        self.results: list[Record] = []
+        self.differences: list[Record] = []
 
 
 def compare(
-    compared: Sequence[Run | str | Path], *, by_dataset: bool = False
-) -> list[tuple[str, list[list[str]]]]:
-    """Tables of results and of paired tests, each as a title and rows with a header."""
-    by_test_set = collections.defaultdict(list)
+    compared: Sequence[Run | str | Path], *, by_dataset: bool = False, split: str = "test"
+) -> Comparison:
+    if split not in HELD_OUT:
+        raise UserError(f"the split must be validation or test, not '{split}'")
+    by_papers = collections.defaultdict(list)
     for run in run_folder.open_distinct(compared):
-        by_test_set[run.predictions("test").papers()].append(run)
-    if len(by_test_set) > 1 and not by_dataset:
-        first, second, *_ = (shared[0].path for shared in by_test_set.values())
+        by_papers[run.predictions(split).papers(), run.task.classes].append(run)
+    if len(by_papers) > 1 and not by_dataset:
+        first, second, *_ = (shared[0].path for shared in by_papers.values())
         raise UserError(
-            f"{first} and {second} have different test sets and cannot be paired; "
+            f"{first} and {second} have different {split} sets and cannot be paired; "
             "--by-dataset prints a table for each"
         )
-    titled = []
-    for shared in by_test_set.values():
-        groups = group_seeds(shared)
-        title = f"Test split of {shared[0].dataset_title}"
-        titled.append((title, results(groups)))
-        if len(groups) > 1:
-            titled.append((f"{title}, paired, with seeds merged per paper", paired_tests(groups)))
-    return titled
+    done = Comparison()
+    for shared in by_papers.values():
+        groups, where = group_seeds(shared), {"dataset": shared[0].dataset_title, "split": split}
+        title = f"{split.capitalize()} split of {shared[0].dataset_title}"
+        figures, gains = _figures(groups, split), _differences(groups, split)
+        done.results += [where | each for each in figures]
+        done.differences += [where | each for each in gains]
+        done.append((title, _results_table(groups, split, figures)))
+        if gains:
+            done.append(
+                (f"{title}, paired differences of those means", _paired_table(groups, gains))
+            )
+    return done
 
 
 def group_seeds(compared: Sequence[Run]) -> Groups:
@@ -55,54 +73,101 @@ def group_seeds(compared: Sequence[Run]) -> Groups:
 
 
 def results(groups: Groups) -> list[list[str]]:
-    """Mean ± standard deviation over seeds, with the constant baseline."""
-    first = next(iter(groups.values()))[0]
-    task = first.task
-    names, headline = list({**task.metrics, **task.also_compared}), task.headline
-    cutoffs = {_words(seeds[0]) for seeds in groups.values()} - {""}
-    baseline = first.results["baseline"]["test"]
-    header = ["model", "runs", "n", *map(metrics.NAMES.__getitem__, names)]
-    rows = [[*header, f"{metrics.NAMES[headline]} 95% interval", "published", "words per paper"]]
-    size = str(first.results["test"]["n"])
-    constant = [f"{baseline.get(name, 0):z.3f}" for name in names]
-    rows.append([f"{task.baseline_name} baseline", "", size, *constant, "", "", ""])
+    """Mean ± standard deviation over seeds on the test split, with the constant baseline."""
+    return _results_table(groups, "test", _figures(groups, "test"))
+
+
+def paired_tests(groups: Groups) -> list[list[str]]:
+    return _paired_table(groups, _differences(groups, "test"))
+
+
+def _figures(groups: Groups, split: str) -> list[Record]:
+    records = []
     for name, seeds in groups.items():
-        figures = [_spread([_figure(run, key) for run in seeds]) for key in names]
-        low, high = _interval_of_mean(seeds)
-        paper = published.figures(seeds[0].config).items()
-        cited = ", ".join(f"{metrics.NAMES[key]} {value:.3f}" for key, value in paper)
-        words = _words(seeds[0]) if len(cutoffs) > 1 else ""
-        rows.append(
-            [name, str(len(seeds)), size, *figures, f"{low:.3f} to {high:.3f}", cited, words]
+        task, baseline = seeds[0].task, seeds[0].results["baseline"][split]
+        each = {
+            key: over_seeds.values(seeds, split, key)
+            for key in (*task.metrics, *task.also_compared)
+        }
+        records.append(
+            {
+                "model": name,
+                "runs": [str(run.path) for run in seeds],
+                "n": seeds[0].results[split]["n"],
+                **{key: float(np.mean(values)) for key, values in each.items()},
+                "metric": task.headline,
+                "interval": over_seeds.figure(seeds, split, task.headline).interval,
+                "seeds": each,
+                "baseline": {key: baseline.get(key, 0.0) for key in each},
+                "published": published.figures(seeds[0].config) if split == "test" else {},
+            }
         )
+    return records
+
+
+def _differences(groups: Groups, split: str) -> list[Record]:
+    """A record for each pair of models and each metric that is compared."""
+    first = _first(groups)
+    task, labels = first.task, first.predictions(split).by_id().labels
+    pairs = [(later, earlier) for earlier, later in itertools.combinations(groups, 2)]
+    records = []
+    for metric in (task.headline, *task.also_compared, task.test_metric):
+        gains = [over_seeds.difference(groups[a], groups[b], split, metric) for a, b in pairs]
+        p_values = [gain.p_value for gain in gains]
+        if metric == task.test_metric:
+            scores = {name: over_seeds.stacked(seeds, split) for name, seeds in groups.items()}
+            p_values = [task.p_value(labels, scores[a], scores[b]) for a, b in pairs]
+        test = task.test_name if metric == task.test_metric else "bootstrap"
+        tested = zip(pairs, gains, p_values, significance.holm(p_values), strict=True)
+        records += [
+            {"model": model, "against": against, "metric": metric, "difference": gain.value}
+            | {"interval": gain.interval, "test": test, "p": p, "holm_p": holm}
+            for (model, against), gain, p, holm in tested
+        ]
+    return records
+
+
+def _results_table(groups: Groups, split: str, figures: Sequence[Record]) -> list[list[str]]:
+    first, baseline, size = _first(groups), figures[0]["baseline"], str(figures[0]["n"])
+    cutoffs = {_words(seeds[0]) for seeds in groups.values()} - {""}
+    interval = f"{metrics.NAMES[first.task.headline]} 95% interval"
+    names = [metrics.NAMES[key] for key in baseline]
+    rows = [["model", "runs", "n", *names, interval, "published", "words per paper"]]
+    constant = [f"{value:z.3f}" for value in baseline.values()]
+    rows.append([f"{first.task.baseline_name} baseline", "", size, *constant, "", "", ""])
+    for name, cited in published.others(first.config).items() if split == "test" else ():
+        rows.append([name, "", "", *[""] * len(names), "", _cited(cited), ""])
+    for seeds, each in zip(groups.values(), figures, strict=True):
+        own = [*map(_spread, each["seeds"].values()), "{:.3f} to {:.3f}".format(*each["interval"])]
+        words = _words(seeds[0]) if len(cutoffs) > 1 else ""
+        rows.append([each["model"], str(len(seeds)), size, *own, _cited(each["published"]), words])
     filled = [column for column in zip(*rows, strict=True) if any(column[1:])]
     return [list(row) for row in zip(*filled, strict=True)]
 
 
-def paired_tests(groups: Groups) -> list[list[str]]:
-    first = next(iter(groups.values()))[0]
-    task, truth = first.task, first.predictions("test").by_id()
-    stacked = {name: _stack(seeds) for name, seeds in groups.items()}
-    pairs = [(later, earlier) for earlier, later in itertools.combinations(groups, 2)]
-    merged = [[stacked[name].mean(axis=0) for name in pair] for pair in pairs]
-    columns = {"model": [pair[0] for pair in pairs], "against": [pair[1] for pair in pairs]}
-    for name in (task.headline, *task.also_compared):
-        gains = [task.difference(name, truth.labels, both, truth.cohorts) for both in merged]
-        shown = "" if name == task.headline else f"{metrics.NAMES[name]} "
-        columns[f"Δ {metrics.NAMES[name]}"] = [f"{gain.value:+.3f}" for gain in gains]
-        columns[f"Δ {shown}95% interval"] = [
-            "({:+.3f}, {:+.3f})".format(*g.interval) for g in gains
-        ]
-        if name == task.headline:
-            p_values = [gain.p_value for gain in gains]
-            columns["p"] = [f"{p:.2g}" for p in p_values]
-            columns["Holm p"] = [f"{p:.2g}" for p in significance.holm(p_values)]
-    tested = [[task.metric(task.test_metric, truth.labels, s) for s in both] for both in merged]
-    columns[f"Δ {metrics.NAMES[task.test_metric]}"] = [f"{a - b:+.3f}" for a, b in tested]
-    columns[f"{task.test_name} p"] = [
-        f"{task.p_value(truth.labels, stacked[a], stacked[b]):.2g}" for a, b in pairs
-    ]
-    return [list(columns), *map(list, zip(*columns.values(), strict=True))]
+def _paired_table(groups: Groups, differences: Sequence[Record]) -> list[list[str]]:
+    task = _first(groups).task
+    rows: dict[tuple[str, str], dict[str, str]] = {}
+    for each in differences:
+        pair, name = (each["model"], each["against"]), metrics.NAMES[each["metric"]]
+        row = rows.setdefault(pair, {"model": pair[0], "against": pair[1]})
+        row[f"Δ {name}"] = f"{each['difference']:+.3f}"
+        interval = "({:+.3f}, {:+.3f})".format(*each["interval"])
+        if each["metric"] == task.headline:
+            row |= {
+                "Δ 95% interval": interval,
+                "p": f"{each['p']:.2g}",
+                "Holm p": f"{each['holm_p']:.2g}",
+            }
+        elif each["metric"] == task.test_metric:
+            row[f"{task.test_name} p"] = f"{each['p']:.2g}"
+        else:
+            row[f"Δ {name} 95% interval"] = interval
+    return [list(next(iter(rows.values()), {})), *(list(row.values()) for row in rows.values())]
+
+
+def _first(groups: Groups) -> Run:
+    return next(iter(groups.values()))[0]
 
 
 def _settings(run: Run) -> dict[str, object]:
@@ -120,11 +185,8 @@ def _name(run: Run, compared: Sequence[Run]) -> str:
     return " ".join([run.name, *differing])
 
 
-def _figure(run: Run, name: str) -> float:
-    if name in run.results["test"]:
-        return run.results["test"][name]
-    test = run.predictions("test")
-    return float(run.task.metric(name, test.labels, test.scores, test.cohorts))
+def _cited(figures: Mapping[str, float]) -> str:
+    return ", ".join(f"{metrics.NAMES[key]} {value:.3f}" for key, value in figures.items())
 
 
 def _spread(values: Sequence[float]) -> str:
@@ -135,16 +197,3 @@ def _words(run: Run) -> str:
     words = run.dataset.get("words")
     shape = "{mean:.0f} ± {deviation:.0f} (median {median:.0f}, {least:.0f} to {most:.0f})"
     return shape.format(**words) if words else ""
-
-
-def _stack(seeds: Sequence[Run]) -> np.ndarray:
-    """The test scores as [seeds, papers], in the order of the papers' ids."""
-    return np.stack([run.predictions("test").by_id().scores for run in seeds])
-
-
-def _interval_of_mean(seeds: Sequence[Run]) -> list[float]:
-    task, truth = seeds[0].task, seeds[0].predictions("test").by_id()
-    if len(seeds) == 1:  # as the run itself and its report show it
-        return seeds[0].results["intervals"]["test"][task.headline]
-    shares = [1 / len(seeds)] * len(seeds)
-    return task.interval(task.headline, truth.labels, list(_stack(seeds)), truth.cohorts, shares)

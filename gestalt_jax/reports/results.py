@@ -7,8 +7,10 @@ from gestalt_jax.evaluation.tasks import TASKS, Task
 from gestalt_jax.reports import tables
 from gestalt_jax.runs.outcomes import HELD_OUT
 from gestalt_jax.runs.run_folder import Run
+from gestalt_jax.terminal import printable
 
 SYNTHETIC_RUN = "This run was trained on the SYNTHETIC sample: it knows nothing about real papers."
+_WIDEST_MATRIX = 6  # classes
 
 
 def closing_table(run: Run) -> str:
@@ -29,7 +31,29 @@ def metrics_tables(task: Task, results: dict[str, Any]) -> str:
         f"And for the task {name}:\n{_metrics_table(TASKS[name], also)}\n"
         for name, also in results.get("also", {}).items()
     )
-    return "\n".join([f"{_metrics_table(task, results)}\n", *seconds])
+    confusion = [f"{_confusion_table(results['confusion'])}\n"] if task.classes else []
+    return "\n".join([f"{_metrics_table(task, results)}\n", *confusion, *seconds])
+
+
+def balance_note(run: Run) -> str:
+    if not run.task.classes or run.config.balance == "none":
+        return ""
+    return (
+        "The probabilities are those for equally common classes, so a rare class's is too high "
+        "as a forecast. Training with --config.balance=none keeps the real mix."
+    )
+
+
+def _confusion_table(confusion: dict[str, Any]) -> str:
+    """Of many classes it shows only the diagonal, since the matrix would not fit."""
+    names, counts = [printable(name)[:40] for name in confusion["classes"]], confusion["test"]
+    shown = range(len(names) if len(names) <= _WIDEST_MATRIX else 0)
+    rows = [["true class, on test", "n", *(f"as {names[k][:12]}" for k in shown), "right", "F1"]]
+    for own, (name, row) in enumerate(zip(names, counts, strict=True)):
+        both = sum(row) + sum(other[own] for other in counts)
+        cells = (f"{count:,}" for count in (sum(row), *(row[k] for k in shown), row[own]))
+        rows.append([name, *cells, f"{2 * row[own] / both:.3f}" if both else ""])
+    return tables.text([row[:-2] + row[-1:] for row in rows] if shown else rows)
 
 
 def _metrics_table(task: Task, results: dict[str, Any]) -> str:
@@ -56,8 +80,9 @@ def _predictor_table(run: Run) -> str:
         )
     elif "folds" in results["chosen"]:
         lines.append(f"Every paper is tested once, in one of {run.config.folds} folds.")
-    else:
+    elif chosen:
         lines.append(f"Chosen on validation: {chosen}.")
+    lines += filter(None, [balance_note(run)])
     lines += [
         f"Test curve: losing up to {float(loss):.1%} of good papers removes {share:.0%} of bad."
         for loss, share in results.get("bad_removed_at_good_lost", {}).items()

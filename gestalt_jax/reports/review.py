@@ -104,7 +104,7 @@ def _judge(run: Run, reading: Reading, older: Reading | None) -> dict[str, Any] 
     (example,) = scorer.predictor.read_found([reading])
     if isinstance(example, Unreadable):
         return example
-    score = scorer.interpret(paper.id, float(scorer.predictor.scores([example])[0]), example)
+    score = scorer.interpret(paper.id, scorer.predictor.scores([example]).tolist()[0], example)
     evidence = scorer.predictor.evidence(paper, example)
     verdict = author.verdict(scorer.run, dataclasses.replace(score, basis=basis), evidence)
     if older:

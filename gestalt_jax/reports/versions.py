@@ -47,7 +47,7 @@ def change_of_score(scorer: Scorer, older: Paper | Reading, newer: Score) -> str
     if before.score is None or newer.score is None:
         return f"The older version could not be scored: {before.error}."
     task, validation = scorer.run.task, scorer.validation
-    first, second = (task.wording(validation, score) for score in (before.score, newer.score))
+    first, second = (task.wording(validation, score) for score in (before.raw, newer.raw))
     return (
         f"From {first.figure} to {second.figure} {second.unit} (percentile {before.percentile:.0f} "
         f"to {newer.percentile:.0f}). That is a change in resemblance, not a verdict on the edit."

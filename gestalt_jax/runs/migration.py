@@ -72,6 +72,8 @@ def upgraded(config: ConfigDict) -> ConfigDict:
     added = {"name": "config", "variant": ""}
     if config.data.builder == "table" or "columns" in config.data:
         added |= _TABLE | _TABLE_FILE
+    if config.task == "classes":  # networks have the key with any task, and the others only here
+        added["balance"] = "weight"
     for needed, keys in _ADDED_KEYS.items():
         added |= keys if all(key in present for key in needed) else {}
     config = copy.deepcopy(config).unlock()

@@ -10,7 +10,7 @@ import numpy as np
 from gestalt_jax import files
 from gestalt_jax.data.dataset import Dataset
 from gestalt_jax.data.store.examples import Examples
-from gestalt_jax.evaluation import triage, weighted
+from gestalt_jax.evaluation import multiclass, triage, weighted
 from gestalt_jax.evaluation.predictions import Predictions
 from gestalt_jax.evaluation.tasks import TASKS, Task
 from gestalt_jax.runs.run_folder import Run
@@ -18,8 +18,21 @@ from gestalt_jax.runs.run_folder import Run
 HELD_OUT = ("validation", "test")
 
 
-def predict(dataset: Dataset, score: Callable[[Examples], np.ndarray]) -> dict[str, Predictions]:
-    return {each: predict_split(dataset, each, score(dataset.splits[each])) for each in HELD_OUT}
+def predict(
+    dataset: Dataset,
+    score: Callable[[Examples], np.ndarray],
+    known: dict[str, Predictions] | None = None,
+) -> dict[str, Predictions]:
+    """The papers that are `known` from another task's predictions are not scored again."""
+
+    def scores(split: str) -> np.ndarray:
+        part = dataset.splits[split]
+        found = dict(zip(known[split].ids, known[split].scores, strict=True)) if known else {}
+        if len(rest := part.without(found, "")):
+            found |= zip(rest.ids, score(rest), strict=True)
+        return np.array([found[paper] for paper in part.ids])
+
+    return {split: predict_split(dataset, split, scores(split)) for split in HELD_OUT}
 
 
 def predict_split(dataset: Dataset, split: str, scores: np.ndarray) -> Predictions:
@@ -43,7 +56,7 @@ def record_training(run: Run, progress: Any) -> dict[str, Any]:
 
 
 def summarise(
-    task: Task, predictions: dict[str, Predictions], training_mean: float
+    task: Task, predictions: dict[str, Predictions], training_mean: Any
 ) -> dict[str, Any]:
     """Each split's metrics, with their intervals and the constant baseline."""
     results: dict[str, Any] = {"intervals": {}, "baseline": {}}
@@ -55,6 +68,9 @@ def summarise(
         }
         results["intervals"][split] = task.intervals(part.labels, part.scores, part.cohorts)
         results["baseline"][split] = task.baseline(part.labels, training_mean, part.cohorts)
+        if task.classes:
+            counts = multiclass.confusion_matrix(part.labels, part.scores)
+            results.setdefault("confusion", {"classes": task.classes})[split] = counts.tolist()
         if part.weights is not None:
             names = (*task.metrics, *task.also_compared)
             results.setdefault("weighted", {})[split] = weighted.measure(names, part)
@@ -88,7 +104,10 @@ def draw(task: Task, test: Predictions, folder: Path) -> None:
     from gestalt_jax.figures import plots
 
     folder.mkdir(exist_ok=True)
-    if task.has_classes:
+    if task.classes:
+        counts = multiclass.confusion_matrix(test.labels, test.scores)
+        plots.confusion_matrix(counts, task.classes, folder / "confusion_matrix.png")
+    elif task.is_decision:
         plots.trade_off(test, folder / "trade_off.png")
     else:
         plots.scatter(test, folder / "predictions.png", task.label_name)
@@ -96,7 +115,7 @@ def draw(task: Task, test: Predictions, folder: Path) -> None:
 
 def curve(task: Task, test: Predictions) -> dict[str, Any]:
     """The trade-off curve's operating points, as results.json has them."""
-    if not task.has_classes:
+    if not task.is_decision:
         return {}
     losses = triage.OPERATING_POINTS
     removed = {str(loss): triage.removed_at(test.labels, test.scores, loss) for loss in losses}

@@ -18,7 +18,7 @@ PEERREAD_SECTIONS = {
 # A task's name stands for a user's table with that label.
 VARIANTS = ("", *PEERREAD_SECTIONS, "s2orc", "cvpg", "openreview", *TASKS)
 TEXT_VARIANTS = tuple(variant for variant in VARIANTS if variant != "cvpg")
-PAGE_VARIANTS = ("", "cvpg", *TASKS)
+PAGE_VARIANTS = ("", *PEERREAD_SECTIONS, "cvpg", "openreview", *TASKS)
 GAN_VARIANTS = ("", "cvpg", "accept")
 CVPG_EDITIONS = "CVPR2013,ICCV2013,CVPR2014,CVPR2015,ICCV2015,CVPR2016,CVPR2017,ICCV2017,CVPR2018"
 
@@ -61,13 +61,16 @@ def pdfs(variant: str, variants: Collection[str] = PAGE_VARIANTS) -> ConfigDict:
     config = base(variant, variants)
     if not variant:
         config.data.options.update(papers=240, pdfs="layout")
+    elif config.data.builder in ("peerread", "openreview"):
+        config.data.options.download_pdfs = True
     return config
 
 
 def sheets(variant: str, variants: Collection[str] = PAGE_VARIANTS) -> ConfigDict:
     """`pdfs`, with the way in which pages become a sheet. For CVPG it is the paper's."""
     config = pdfs(variant, variants)
-    config.data.min_pages = 7
+    # Shen et al. keep every paper of PeerRead, so that its models share their test papers.
+    config.data.min_pages = 0 if variant in PEERREAD_SECTIONS else 7
     config.data.renderer = "poppler" if variant == "cvpg" else "pdfium"
     config.data.mask = "banner" if variant == "cvpg" else "margins"
     return config
@@ -86,6 +89,11 @@ def add_training_aids(config: ConfigDict) -> None:
     config.yearly_weight = 1.0
     config.precision = "float32"
     config.checkpoint_steps = 500
+
+
+def balance(variant: str) -> str:
+    """Macro-F1 counts every class alike, so for a user's classes training does too."""
+    return "weight" if variant == "classes" else "none"
 
 
 def is_users_data(variant: str) -> bool:
@@ -107,7 +115,7 @@ def _source(variant: str) -> tuple[str, dict[str, Any]]:
     if variant == "cvpg":
         return "cvpg", {"editions": CVPG_EDITIONS, "test": "CVPR2018"}
     if variant == "openreview":
-        return "openreview", {"venues": "", "held_out": "", "snapshot": ""}
+        return "openreview", {"venues": "", "held_out": "", "snapshot": "", "download_pdfs": False}
     if variant:
         return "table", {"raw": False}
     return "sample", {"papers": 1200, "seed": 0, "pdfs": "none"}

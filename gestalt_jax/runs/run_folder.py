@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any
 
 import filelock
-import numpy as np
 from ml_collections import ConfigDict
 
 from gestalt_jax import files
@@ -66,14 +65,19 @@ class Run:
     def is_shipped(self) -> bool:
         return self.path.is_relative_to(SHIPPED)
 
-    @property
+    @functools.cached_property
     def task(self) -> Task:
-        return TASKS[self.config.task]
+        return TASKS[self.config.task].of(self.dataset)
 
     @functools.cached_property
     def dataset(self) -> dict[str, Any]:
         """The name, digest, counts and notes of the data that the run was trained on."""
         return self._read("run.json", "dataset")["dataset"]
+
+    @property
+    def devices(self) -> list[dict[str, Any]]:
+        """Each set of devices that trained it. Runs of releases 0.1 and 0.2 name none."""
+        return self._read("run.json").get("devices", [])
 
     @property
     def dataset_title(self) -> str:
@@ -119,6 +123,7 @@ class Run:
             raise UserError(f"{self.path} is a {self.config.name} run and has no predictions")
         path, results = self.path / _PREDICTION_FILES[split], self.results
         with files.intact(path):
+            names = self.task.classes
             if split.startswith("also_"):
                 results, split = results["also"][self.config.also], split.removeprefix("also_")
             text = path.read_bytes().decode("utf-8-sig")
@@ -128,15 +133,8 @@ class Run:
                     f"{path} is damaged: it has {len(rows):,} papers, and results.json counts "
                     f"{results[split]['n']:,} whole ones; train the run again in a new --workdir"
                 )
-            ids, labels, scores, *rest = zip(*rows, strict=True)
-            given = dict(zip(header[3:], rest, strict=True))
-            return Predictions(
-                tuple(map(files.unescaped, ids)),
-                np.array(labels, float),
-                np.array(scores, float),
-                np.array(given["cohort"], int) if "cohort" in given else None,
-                np.array(given["weight"], float) if "weight" in given else None,
-            )
+            columns = zip(header, zip(*rows, strict=True), strict=True)
+            return Predictions.of_columns(dict(columns), names)
 
     @property
     def for_whole_papers(self) -> "Run | None":
@@ -148,7 +146,8 @@ class Run:
 
     def write_predictions(self, split: str, predictions: Predictions) -> None:
         is_class = self.task.has_classes and not split.startswith("also")
-        predictions.write(self.path / _PREDICTION_FILES[split], as_classes=is_class)
+        path = self.path / _PREDICTION_FILES[split]
+        predictions.write(path, as_classes=is_class, names=self.task.classes)
 
 
 def open_run(path: Run | str | Path, model: str | None = None) -> Run:
@@ -202,6 +201,8 @@ def check_available(path: Path, config: ConfigDict) -> None:
     check_format(Run(path))
     ours = identity(config)
     theirs = identity(Run(path).config) if (path / "config.json").exists() else ours
+    if ours.get("epochs") != theirs.get("epochs") and _can_continue(Run(path), config):
+        theirs["epochs"] = ours["epochs"]
     changed = [
         key
         for key in (*theirs, "also", *migration.OLD_BEHAVIOUR)
@@ -212,9 +213,38 @@ def check_available(path: Path, config: ConfigDict) -> None:
             f"{key} is {theirs.get(key, 'off')} there, {ours.get(key, 'off')} here"
             for key in list(dict.fromkeys(changed))[:3]
         ]
+        if set(changed) <= {"epochs", "frozen_epochs"}:
+            shown.append(
+                "a run continues only to more epochs, from its latest checkpoint, and with a "
+                "schedule that does not depend on their number"
+            )
         raise UserError(
             f"{path} holds a different experiment ({'; '.join(shown)}); use another --workdir"
         )
+
+
+def _can_continue(run: Run, config: ConfigDict) -> bool:
+    """Whether the epochs that the run has had are also the first of this config's."""
+    if "optimizer" not in config or "epochs" not in run.config:  # a GAN's rate falls to zero
+        return False
+    trained = [path.parent for path in run.path.glob("**/metrics.jsonl")]
+    return all(
+        len((path / "metrics.jsonl").read_bytes().splitlines()) <= config.epochs
+        and (not Run(path).finished or any(path.glob("checkpoints/latest/[0-9]*")))
+        for path in trained
+    )
+
+
+def is_due(path: Path, config: ConfigDict) -> bool:
+    """For a folder that `check_available` has allowed: whether any training is left to do."""
+    return not Run(path).finished or Run(path).config.get("epochs") != config.get("epochs")
+
+
+def record_devices(run: Run, devices: dict[str, Any]) -> None:
+    """Adds to the list in run.json, since a run may be resumed on others."""
+    manifest = files.read_json(run.path / "run.json")
+    if devices not in (used := manifest.get("devices", [])):
+        files.write_json(run.path / "run.json", manifest | {"devices": [*used, devices]})
 
 
 @contextlib.contextmanager
@@ -237,6 +267,9 @@ def claim(path: Path, config: ConfigDict, dataset: dict[str, Any]) -> Iterator[R
             )
         if not (path / "config.json").exists():
             files.write_json(path / "config.json", settings.as_dict(config))
+        elif (stored := Run(path).stored_config).get("epochs") != config.get("epochs"):
+            (path / "results.json").unlink(missing_ok=True)  # first, so that a kill does no harm
+            files.write_json(path / "config.json", stored.to_dict() | {"epochs": config.epochs})
         try:
             yield Run(path)
         except UserError:

@@ -2,13 +2,11 @@
 
 import inspect
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from ml_collections import ConfigDict
 
-from gestalt_jax import files
-from gestalt_jax.errors import UserError
+from gestalt_jax import user_code
 
 
 def as_dict(config: ConfigDict) -> dict[str, Any]:
@@ -17,11 +15,7 @@ def as_dict(config: ConfigDict) -> dict[str, Any]:
     builder, module = values["data"]["builder"], values["model"].get("module")
     values["data"]["builder"] = getattr(builder, "__name__", builder)
     if inspect.isclass(module):
-        try:
-            code = files.content_hash(Path(inspect.getfile(module)))
-        except (OSError, TypeError):
-            raise UserError(f"define {module.__name__} in a file, not in a notebook") from None
-        values["model"]["module"] = f"{module.__name__}:{code[:8]}"
+        values["model"]["module"] = f"{module.__name__}:{user_code.code_hash(module)[:8]}"
     return values
 
 

@@ -88,10 +88,10 @@ def evaluate(
     if bases[WHOLE_PAPER] and bases[ABSTRACT]:
         results["warnings"].append(MIXED_BASES.format(bases[WHOLE_PAPER], bases[ABSTRACT]))
     results["trained_on"] = _trained_on(run, papers, results["warnings"])
-    results["calibration"] = calibration.bins(measured.labels, _expected(scorer_of_most, measured))
+    results["calibration"] = calibration.bins(*_observed_and_expected(scorer_of_most, measured))
 
     cut_off, groups = None, []
-    if run.task.has_classes and (max_loss or _supports(scorer, USUAL_LOSS)):
+    if run.task.is_decision and (max_loss or _supports(scorer, USUAL_LOSS)):
         own = {key for each in papers for key in each.keys}
         within = group if per_group else ""
         loss, plain = max_loss or USUAL_LOSS, dataclasses.replace(layout, pdfs="")
@@ -135,7 +135,7 @@ def _predictions(run: Run, task: Task, papers: Sequence[Labelled]) -> Prediction
         codes = None  # no cohort has both classes
     if usable and not task.has_classes and (any(names) or "cohorts" in run.dataset):
         labels = _on_the_runs_scale(run, task, labels, np.array(names))
-    scores = np.array([each.score.score for each in usable], float)
+    scores = np.array([each.score.raw for each in usable], float)
     return Predictions([each.score.id for each in usable], labels, scores, codes)
 
 
@@ -150,12 +150,17 @@ def _on_the_runs_scale(run: Run, task: Task, labels: np.ndarray, names: np.ndarr
     return cohorts.rescaled(labels, names.tolist(), scales, target, by_spread=task.scales_differ)
 
 
-def _expected(scorer: Scorer, measured: Predictions) -> np.ndarray:
-    """The scores as estimates of the label. A count's score already is one."""
-    task = scorer.run.task
+def _observed_and_expected(scorer: Scorer, measured: Predictions) -> tuple[np.ndarray, np.ndarray]:
+    """The labels, and the scores as estimates of them. A count's score already is one.
+
+    For a user's classes: whether the likeliest was right, and its probability.
+    """
+    task, labels, scores = scorer.run.task, measured.labels, measured.scores
+    if task.classes:
+        return 1.0 * (scores.argmax(axis=1) == labels), scores.max(axis=1)
     if task.score_column == "citations":
-        return measured.scores
-    return np.array(list(map(task.interpreter(scorer.validation), measured.scores)))
+        return labels, scores
+    return labels, np.array(list(map(task.interpreter(scorer.validation), scores)))
 
 
 def _second_task(run: Run, papers: Sequence[Labelled]) -> dict[str, Any]:
@@ -171,7 +176,8 @@ def _left_out(task: Task, papers: Sequence[Labelled]) -> dict[str, list[str]]:
     reasons = collections.defaultdict(list)
     for each in papers:
         if task.label(each.row.paper) is None:
-            reasons[(task.has_classes and each.row.status) or "no label"].append(each.score.id)
+            status = each.row.status if task.is_decision else ""
+            reasons[status or task.why_unlabelled(each.row.paper)].append(each.score.id)
         elif each.score.error:
             reasons[each.score.error].append(each.score.id)
     return dict(reasons)
@@ -247,9 +253,9 @@ def _write(
 ) -> None:
     task = scorer.run.task
     ours = [name for name in scorer.columns if name != "source"]
-    rows: list[list[Any]] = [[*ours, "label", "flagged"]]
+    rows: list[list[Any]] = [[*ours, "true_label" if task.classes else "label", "flagged"]]
     for each in papers:
-        score, label = each.score.score, getattr(each.row.paper, task.column)
+        score, label = each.score.score, task.stated(each.row.paper)
         flagged = None
         if cut_off and score is not None:
             flagged = cut_off.flags(score, each.groups(column), each.score.basis)
@@ -258,11 +264,10 @@ def _write(
     files.write_json(out / "results.json", results)
     with files.writing_in(out):
         sheets.write(out / "scores.csv", rows)
-        measured.write(out / "predictions.csv", as_classes=task.has_classes)
+        measured.write(out / "predictions.csv", as_classes=task.has_classes, names=task.classes)
         (out / "groups.csv").unlink(missing_ok=True)
         if column and groups:
             sheets.write(out / "groups.csv", fairness.sheet(groups))
         outcomes.draw(task, measured, out / "plots")
-        plots.calibration(
-            results["calibration"], out / "plots" / "calibration.png", task.label_name
-        )
+        observed = "right class" if task.classes else task.label_name
+        plots.calibration(results["calibration"], out / "plots" / "calibration.png", observed)

@@ -62,6 +62,8 @@ def screen(
     asked = venues.request(venue, max_pages) if sheets.is_workbook(out) else None
     if (venue or max_pages) and not asked:
         raise UserError("--venue and --max-pages are about a workbook's findings; add --out=X.xlsx")
+    if rank and scorer.run.task.classes:
+        raise UserError("classes have no order to --rank by; sort the sheet by one class's column")
     sheets.check(out)
     for path in (out, groups_path(out)) if group else (out,):
         outputs.check(path, (*inputs, past, scorer.run.config.data.path), "scores")
@@ -76,7 +78,8 @@ def screen(
     ours = scorer.columns + ["flagged"] * bool(cut_off)
     # A carried column must not pass for one of ours, such as `rating`.
     header = ours + [
-        f"{name} (input)" if name.lower() in (*ours, "rank") else name for name in kept
+        f"{name} (input)" if name.lower() in (*map(str.lower, ours), "rank") else name
+        for name in kept
     ]
     counts = collections.Counter[str]()
     first: list[Score] = []

@@ -1,6 +1,7 @@
 """Batches for a network on all devices, and its scores for a whole split."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 
 import flax.linen as nn
 import jax
@@ -8,6 +9,7 @@ import numpy as np
 
 from gestalt_jax.data.batching.batches import Batch, Collate, Sharding
 from gestalt_jax.data.store.examples import Example, Examples
+from gestalt_jax.errors import UserError
 from gestalt_jax.models.layers import Tree
 from gestalt_jax.training import parallel, supervised
 
@@ -16,23 +18,34 @@ def device_sharding(batch_size: int) -> Sharding:
     return Sharding(batch_size, jax.device_count(), parallel.local_devices())
 
 
+def _compiled_output(module: nn.Module, name: str) -> Callable[[Tree, Batch], Tree]:
+    def forward(variables: Tree, batch: Tree) -> Tree:
+        if name not in (outputs := supervised.predict_step(variables, batch, network=module)):
+            raise UserError(
+                f"the module gives no '{name}'; return them in a dict with its 'logits'"
+            )
+        return outputs[name]
+
+    return parallel.compile_forward(forward)
+
+
 class DeviceBatcher:
     def __init__(self, module: nn.Module, collate: Collate, sharding: Sharding) -> None:
         self.collate, self.sharding = collate, sharding
-        self._score = parallel.compile_forward(
-            lambda *inputs: supervised.predict_step(*inputs, network=module)["score"]
-        )
+        self._forward = functools.cache(functools.partial(_compiled_output, module))
 
     def batch(self, examples: Examples | Sequence[Example], indices: np.ndarray) -> Batch:
         """Each array is [this host's devices, papers per device, ...]."""
         return self.sharding.collate(self.collate, examples, indices)
 
-    def scores(self, variables: Tree, examples: Examples | Sequence[Example]) -> np.ndarray:
-        """float64 [papers], in the examples' order."""
+    def scores(
+        self, variables: Tree, examples: Examples | Sequence[Example], output: str = "score"
+    ) -> np.ndarray:
+        """One of `supervised.predict_step`'s outputs, float64 [papers, ...], in their order."""
         groups = self.sharding.batches(np.arange(len(examples)))
-        scored = [self._score(variables, self.batch(examples, group)) for group in groups]
+        scored = [self._forward(output)(variables, self.batch(examples, group)) for group in groups]
         without_padding = [
-            parallel.from_all_hosts(padded).ravel()[: len(group)]
+            np.concatenate(parallel.from_all_hosts(padded))[: len(group)]
             for padded, group in zip(scored, groups, strict=True)
         ]
         return np.concatenate(without_padding, dtype=np.float64)

@@ -51,12 +51,13 @@ def padded(rows: np.ndarray, size: int) -> np.ndarray:
 
 
 def epoch_order(labels: np.ndarray, seed: int, epoch: int, *, resample: bool) -> np.ndarray:
-    """Shuffled indices. Resampling keeps the smaller class and draws as many from the larger."""
+    """Shuffled indices. Resampling keeps the smallest class, and draws as many from each other."""
     rng = np.random.default_rng([seed, epoch])
     if not resample:
         return rng.permutation(len(labels))
-    smaller, larger = sorted((np.flatnonzero(labels == label) for label in (0, 1)), key=len)
-    return rng.permutation([*smaller, *rng.choice(larger, len(smaller), replace=False)])
+    smallest, *others = sorted((np.flatnonzero(labels == k) for k in np.unique(labels)), key=len)
+    drawn = [rng.choice(members, len(smallest), replace=False) for members in others]
+    return rng.permutation(np.concatenate([smallest, *drawn]))
 
 
 def stack(shards: Sequence[Batch]) -> Batch:
@@ -93,17 +94,24 @@ def collate_sheets(size: int, shards: Shards, local: slice) -> Batch:
 
 
 def collate_padded(vocabulary: Vocabulary, size: int, shards: Shards, local: slice) -> Batch:
-    """One row of tokens per paper. The length is a power of two, since each shape is compiled."""
-    longest = max(vocabulary.lengths(example).sum() for shard in shards for example in shard)
-    shape = (len(shards[local]), size, 2 ** math.ceil(math.log2(max(longest, 64))))
+    """One row of tokens per paper. Lengths are powers of two, since each shape is compiled."""
+    everyone = [vocabulary.lengths(example) for shard in shards for example in shard]
+    length = 2 ** math.ceil(math.log2(max(*map(np.sum, everyone), 64)))
+    slots = 2 ** math.ceil(math.log2(max(*map(len, everyone), length // 8)))
+    shape = (len(shards[local]), size, length)
     tokens, roles = np.zeros((2, *shape), np.int32)
+    sentences = np.full(shape, slots, np.int32)
+    sentence_mask = np.zeros((*shape[:2], slots), np.float32)
     for device, shard in enumerate(shards[local]):
         for index, example in enumerate(shard):
             ids, lengths = vocabulary.encode(example), vocabulary.lengths(example)
             tokens[device, index, : len(ids)] = ids
             roles[device, index, : len(ids)] = np.repeat(example["roles"], lengths)
+            sentences[device, index, : len(ids)] = np.repeat(np.arange(len(lengths)), lengths)
+            sentence_mask[device, index, : len(lengths)] = 1
     token_mask = (tokens != PADDING).astype(np.float32)
-    return {"tokens": tokens, "roles": roles, "token_mask": token_mask, "mask": token_mask[..., 0]}
+    batch = {"tokens": tokens, "roles": roles, "sentences": sentences, "token_mask": token_mask}
+    return batch | {"sentence_mask": sentence_mask, "mask": token_mask[..., 0]}
 
 
 def together(*collates: Collate) -> Collate:

@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,15 @@ from gestalt_jax.progress import bar
 _TEXT_FIELDS = ("id", "title", "abstract", "body", "pdf", "cohort", "file", "class_name", "version")
 _NUMBERS = ("rating", "weight")  # NaN where they are not known
 _UNKNOWN = -1
+_VALID: dict[str, tuple[Callable[[float], bool], str]] = {
+    "accepted": (
+        lambda number: number in (0, 1, _UNKNOWN),
+        "True, False or None, or for other classes a class_name, and use the task 'classes'",
+    ),
+    "citations": (lambda number: number >= 0 or number == _UNKNOWN, "zero or more, or None"),
+    "rating": (math.isfinite, "a number or None"),
+    "weight": (lambda number: number >= 0, "zero or more, or None"),
+}
 
 # TFDS has no public switch for looking a dataset up in its bucket.
 tfds.core.utils.gcs_utils._is_gcs_disabled = True
@@ -85,12 +94,28 @@ class PaperBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # 
                     where = f"twice in {split}" if other == split else f"in {other} and in {split}"
                     raise UserError(f"the id '{paper.id}' occurs {where}; ids must be unique")
                 seen[paper.id] = split
-                yield len(seen), encode(paper)
+                yield len(seen), encode(checked(paper))
             if len(seen) == before:
                 raise UserError(" ".join([f"the {split} split has no papers.", *self.notes]))
         except UserError as mistake:
             self.mistake = mistake
             raise
+
+
+def checked(paper: Paper) -> Paper:
+    """Refuses a label that would train as something else. NaN, as pandas has it, is no label."""
+    missing: dict[str, Any] = {}
+    for name, (is_valid, wanted) in _VALID.items():
+        value = getattr(paper, name)
+        try:
+            number = math.nan if value is None else float(value)
+        except (TypeError, ValueError):
+            number = math.inf
+        if math.isnan(number):
+            missing[name] = None
+        elif math.isinf(number) or not is_valid(number):
+            raise UserError(f"the paper '{paper.id}' has {name}={value!r}; give {wanted}")
+    return dataclasses.replace(paper, **missing)
 
 
 def encode(paper: Paper) -> dict[str, Any]:

@@ -2,9 +2,10 @@
 
 import collections
 import dataclasses
+import functools
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import requests
@@ -12,6 +13,7 @@ import tensorflow_datasets as tfds
 
 from gestalt_jax import cache, files
 from gestalt_jax.data import download
+from gestalt_jax.data.builders import arxiv
 from gestalt_jax.data.builders.base import PaperBuilder
 from gestalt_jax.errors import UserError
 from gestalt_jax.paper import Paper
@@ -20,6 +22,7 @@ from gestalt_jax.reading import parsed
 URL = "https://github.com/allenai/PeerRead/archive/master.zip"
 _FOLDERS = {"train": "train", "validation": "dev", "test": "test"}
 _WANTED = re.compile(r"/(reviews|parsed_pdfs)/[^/]+\.json$")
+_WITH_PDFS = re.compile(rf"{_WANTED.pattern}|/pdfs/[^/]+\.pdf$")
 # What a venue's template prints on the page, and the parser then takes for the paper's text.
 _VENUE_NOTICE = re.compile(
     r"(Appearing in Proceedings of|(?<![Ii]n )(?<![Ii]n: )Proceedings of the \d+ ?(st|nd|rd|th))"
@@ -40,10 +43,15 @@ class PeerRead(PaperBuilder):
     VERSION = tfds.core.Version("1.1.0")
 
     def sources(self) -> list[Path]:
-        root = self.path or cache.entry("downloads/peerread", URL, _download)
+        wanted = _WITH_PDFS if self.options.get("download_pdfs") else _WANTED
+
+        def entry(source: str, build: Callable[[Path, re.Pattern[str]], None]) -> Path:
+            key = source if wanted is _WANTED else [source, "pdfs"]
+            return cache.entry("downloads/peerread", key, lambda draft: build(draft, wanted))
+
+        root = self.path or entry(URL, _download)
         if root.is_file():
-            archive, key = root, cache.fingerprint([root])
-            root = cache.entry("downloads/peerread", key, lambda draft: _unpack(archive, draft))
+            root = entry(cache.fingerprint([root]), functools.partial(_unpack, root))
         section = self.options["section"]
         found = [root] if root.resolve().name == section else []
         for pattern in (section, f"data/{section}", f"*/data/{section}"):
@@ -61,6 +69,7 @@ class PeerRead(PaperBuilder):
         }
         if unparsed := names - parses.keys():
             self.notes.append(f"{len(unparsed)} {split} papers have no parsed PDF, so no body.")
+        pdfs = _pdfs(folder, sorted(names)) if self.options.get("download_pdfs") else {}
         remarks = collections.Counter[str]()
         for name in sorted(names | parses.keys()):
             path = folder / "reviews" / f"{name}.json"
@@ -70,7 +79,13 @@ class PeerRead(PaperBuilder):
             parse = parsed.read(parses[name], name, "replace") if name in parses else Paper(name)
             title = review.get("title") or parse.title
             abstracts = [review.get("abstract") or "", parse.abstract]
-            paper = Paper(name, title, body=parse.body, accepted=review.get("accepted"))
+            paper = Paper(
+                name,
+                title,
+                body=parse.body,
+                accepted=review.get("accepted"),
+                pdf=str(pdfs.get(name, "")),
+            )
             if not self.options.get("raw"):
                 remarks["had a venue's notice, which is left out"] += any(
                     map(_VENUE_NOTICE.search, (parse.abstract, parse.body))
@@ -87,25 +102,32 @@ class PeerRead(PaperBuilder):
         self.notes += [f"{count:,} {split} papers {what}." for what, count in (+remarks).items()]
 
 
+def _pdfs(folder: Path, names: Sequence[str]) -> dict[str, Path]:
+    """Those in the split's own folder, and the rest from arXiv."""
+    own = {path.stem: path.absolute() for path in folder.glob("pdfs/[!.]*.pdf")}
+    remedy = f"put each paper's ID.pdf in {folder / 'pdfs'}"
+    return own | arxiv.pdfs([name for name in names if name not in own], remedy)
+
+
 def _tidy(text: str) -> str:
     """Without the parser's line-break marks, and without notices, which give the label away."""
     text = re.sub(r"(?<=[a-z])-<lb>(?=[a-z])", "", text).replace("<lb>", " ")
     return _VENUE_NOTICE.sub("", text)
 
 
-def _download(folder: Path) -> None:
+def _download(folder: Path, wanted: re.Pattern[str]) -> None:
     archive = folder / "master.zip"
     try:
         download.fetch(download.session(), URL, archive, progress=True)
     except requests.RequestException as error:
         raise download.unreachable(URL, error, "give a copy with --config.data.path") from None
-    _unpack(archive, folder)
+    _unpack(archive, folder, wanted)
     archive.unlink()
 
 
-def _unpack(archive: Path, folder: Path) -> None:
+def _unpack(archive: Path, folder: Path, wanted: re.Pattern[str]) -> None:
     try:
         with zipfile.ZipFile(archive) as zipped:
-            zipped.extractall(folder, [name for name in zipped.namelist() if _WANTED.search(name)])
+            zipped.extractall(folder, [name for name in zipped.namelist() if wanted.search(name)])
     except zipfile.BadZipFile:
         raise UserError(f"{archive} is not a whole zip archive of PeerRead") from None

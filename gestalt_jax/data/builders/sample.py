@@ -39,6 +39,8 @@ class Sample(PaperBuilder):
         paper = synthetic.paper(self.options["seed"], index)
         if self.options.get("ratings"):
             paper = dataclasses.replace(paper, rating=synthetic.rating(paper))
+        if self.options.get("classes"):
+            paper = dataclasses.replace(paper, class_name=synthetic.class_name(paper))
         if self.options["pdfs"] != "banner":
             return paper
         # Neighbours share their text, so that nothing but the banner tells them apart.

@@ -50,6 +50,12 @@ def paper(seed: int, index: int) -> Paper:
     )
 
 
+def class_name(paper: Paper) -> str:
+    """An accepted paper with a bold title is an oral."""
+    is_bold = any(adjective in paper.title for adjective in _BOLD)
+    return "reject" if not paper.accepted else "oral" if is_bold else "poster"
+
+
 def rating(paper: Paper) -> float:
     """The mean of three reviews, which are 2 points higher for an accepted paper."""
     rng = random.Random(paper.title)

@@ -3,10 +3,10 @@
 import contextlib
 import dataclasses
 import hashlib
-import inspect
 import io
 import json
 import pkgutil
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from typing import Any
 import tensorflow_datasets as tfds
 from absl import logging
 
-from gestalt_jax import cache, files
+from gestalt_jax import cache, files, user_code
 from gestalt_jax.data.builders import base
 from gestalt_jax.errors import UserError
 from gestalt_jax.paper import SPLITS, Paper
@@ -61,10 +61,12 @@ def builder_class(name: str) -> type[base.PaperBuilder]:
 def prepare(builder: str | type[base.PaperBuilder], path: str, options: dict[str, Any]) -> Corpus:
     logging.set_verbosity(logging.ERROR)
     kind = builder_class(builder) if isinstance(builder, str) else builder
-    code = [] if isinstance(builder, str) else [Path(inspect.getfile(builder))]
+    file = getattr(sys.modules.get(kind.__module__), "__file__", None)
+    code = [Path(file)] if file and not isinstance(builder, str) else []
     local = files.existing(path, "data.path") if path else None
     sources = kind(local, options, data_dir=cache.root()).sources()
-    key = (str(kind.VERSION), options, cache.fingerprint([*sources, *code]))
+    key = [str(kind.VERSION), options, cache.fingerprint([*sources, *code])]
+    key += [] if file else [user_code.code_hash(kind)]  # it was defined in a notebook
     folder = cache.entry(
         f"papers/{kind.name}", key, lambda draft: _build(kind(local, options, data_dir=draft))
     )

@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from gestalt_jax import files, workers
 from gestalt_jax.errors import Unreadable
-from gestalt_jax.evaluation.tasks import TASKS
+from gestalt_jax.evaluation.tasks import TASKS, Task
 from gestalt_jax.paper import Paper
 
 Example = dict[str, np.ndarray]
@@ -42,17 +42,20 @@ def example_text(example: Example) -> str:
     return array_text(example["text"]) if "text" in example else ""
 
 
-def write(folder: Path, papers: Iterable[Paper], reader: Reader, task: str, bar: tqdm) -> None:
+def write(
+    folder: Path, papers: Iterable[Paper], reader: Reader, task: str | Task, bar: tqdm
+) -> None:
     """Stores each column as one file of rows, with the offsets at which each paper's rows end."""
     folder.mkdir()
-    label = TASKS[task].label
+    task = TASKS[task] if isinstance(task, str) else task
+    label = task.label
     index: dict[str, Any] = {key: [] for key in ("ids", "labels", "cohorts", "weights", "skipped")}
     index["columns"] = {}
     with contextlib.ExitStack() as stack:
         streams = {}
         for block in workers.blocks(papers):
             labelled = [paper for paper in block if label(paper) is not None]
-            index["skipped"] += [(p.id, "no label") for p in block if label(p) is None]
+            index["skipped"] += [(p.id, task.why_unlabelled(p)) for p in block if label(p) is None]
             for paper, example in zip(labelled, reader(labelled), strict=True):
                 if isinstance(example, Unreadable):
                     index["skipped"].append((paper.id, example.reason))

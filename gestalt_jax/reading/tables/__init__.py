@@ -279,7 +279,8 @@ def _row(
         accepted, status = None, "withdrawn"
     labels = (accepted, parsed("citations", cells.count), parsed("rating", cells.rating))
     group = cells.group(text(cohort)) if cohort else ""
-    paper = Paper(paper_id, title, abstract, body, pdf, *labels, group, file)
+    named = parsed("label", cells.class_name)
+    paper = Paper(paper_id, title, abstract, body, pdf, *labels, group, file, class_name=named)
     return Row(paper, parsed("split", cells.split), found, status)
 
 

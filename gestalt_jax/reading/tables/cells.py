@@ -95,6 +95,13 @@ def group(name: str) -> str:
     return "" if name.lower() in MISSING else re.sub(r"(?<=\d)\.0$", "", " ".join(name.split()))
 
 
+def class_name(word: str) -> str:
+    """Among classes, "none" is as good a name as any."""
+    if len(word) > 200:
+        raise ValueError("write the name of a class, in at most 200 characters")
+    return word if word.lower() == "none" else group(word)
+
+
 def prose(text: str) -> str:
     """Without the HTML or JATS tags of a literature database, and empty if it is a placeholder."""
     # Only a tag that is also closed is markup, so that "a <b and c> d" stays as it is.

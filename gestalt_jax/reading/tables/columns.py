@@ -11,7 +11,7 @@ from gestalt_jax.paper import FIELDS
 from gestalt_jax.terminal import printable
 
 TEXT_COLUMNS = ("title", "abstract", "body")
-COLUMNS = tuple(field for field in FIELDS if field != "rating")  # which is read on request
+COLUMNS = tuple(field for field in FIELDS if field not in ("rating", "label"))  # read on request
 CONTENT = (*TEXT_COLUMNS, "pdf", "file")
 # What submission systems, reference managers and literature databases call each field, in order
 # of preference. Letter case, spaces and punctuation do not count.
@@ -27,6 +27,7 @@ _OTHER_NAMES = {
     "rating": "average rating, mean rating, avg rating, average score, mean score",
     "split": "",
     "file": "",
+    "label": "",
 }
 SEPARATORS = ",\t;|"
 

@@ -1,0 +1,1 @@
+"""What a finished run computes, as arrays for a researcher's own analysis."""

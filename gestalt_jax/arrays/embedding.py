@@ -1,0 +1,89 @@
+"""A vector for each paper, from the layer below a run's prediction."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from gestalt_jax import files
+from gestalt_jax.errors import Unreadable, UserError
+from gestalt_jax.paper import Paper
+from gestalt_jax.progress import bar
+from gestalt_jax.reading import outputs, sources, tables
+from gestalt_jax.reading.result import Reading
+from gestalt_jax.runs.run_folder import Run
+from gestalt_jax.scoring import Input, Scorer
+
+
+@dataclasses.dataclass(frozen=True)
+class Embeddings:
+    ids: list[str]
+    vectors: np.ndarray  # float32 [papers, size], in the order of `ids`
+    kept: dict[str, list[str]]  # for each column that was asked for, its cells in that order
+    failures: list[Unreadable]  # the papers that have no vector
+
+    def save(self, path: Path) -> None:
+        """Without pickle, so that `np.load` opens it as it is."""
+        texts = {
+            **{f"column_{name}": cells for name, cells in self.kept.items()},
+            "ids": self.ids,
+            "failed_ids": [each.id for each in self.failures],
+            "errors": [each.reason for each in self.failures],
+        }
+        arrays = {name: np.array(values, str) for name, values in texts.items()}
+        with files.drafting(path) as draft, draft.open("wb") as stream:
+            np.savez(stream, allow_pickle=False, vectors=self.vectors, **arrays)
+
+
+def embed(
+    run: Run | str | Path,
+    inputs: Input | Sequence[Input],
+    out: str | Path | None = None,
+    *,
+    keep: Sequence[str] = (),
+    columns: Mapping[str, str] | None = None,
+    encoding: str = "",
+    pdfs: str | Path = "",
+) -> Embeddings:
+    """Reads and embeds a few papers at a time, so that only the vectors must fit in memory."""
+    scorer = Scorer(run)
+    inputs = [inputs] if isinstance(inputs, str | Path | Paper) else list(inputs)
+    if path := out and Path(out).expanduser():
+        if path.suffix.lower() != ".npz":
+            raise UserError(f"--out is {path}, but vectors are written as .npz")
+        outputs.check(path, inputs, "vectors")
+
+    ids, vectors, failures = [], [], []
+    kept: dict[str, list[str]] = {name: [] for name in keep}
+    blocks = sources.unopened(inputs, scorer.layout(columns, encoding, pdfs), keep)
+    for found in bar((each for block in blocks for each in _embedded(scorer, block)), "Embedding"):
+        if isinstance(found, Unreadable):
+            failures.append(found)
+            continue
+        reading, vector = found
+        ids.append(reading.paper.id)
+        vectors.append(vector)
+        for name, cells in kept.items():
+            cells.append(tables.cell_text(reading.cells.get(tables.columns.key(name))))
+    if not ids:
+        cause = f"{failures[0].id}: {failures[0].reason}" if failures else "no paper was given"
+        raise UserError(f"nothing could be embedded ({cause})")
+    done = Embeddings(ids, np.stack(vectors), kept, failures)
+    if path:
+        done.save(path)
+    return done
+
+
+def _embedded(
+    scorer: Scorer, block: Sequence[sources.Found]
+) -> Iterator[tuple[Reading, np.ndarray] | Unreadable]:
+    readings = scorer.opened([found for _, found in block])
+    examples = scorer.examples(readings)
+    usable = [each for each in examples if not isinstance(each, Unreadable)]
+    vectors = iter(scorer.predictor.vectors(usable) if usable else [])
+    for reading, example in zip(readings, examples, strict=True):
+        if isinstance(example, Unreadable):
+            yield example
+        elif isinstance(reading, Reading):
+            yield reading, next(vectors)

@@ -1,0 +1,107 @@
+"""Several classes for a family that learns one number: a run for each class against the rest."""
+
+import copy
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from gestalt_jax import cache
+from gestalt_jax.data.dataset import Dataset
+from gestalt_jax.data.store.examples import Reader
+from gestalt_jax.errors import UserError
+from gestalt_jax.evaluation.familiarity import Familiarity
+from gestalt_jax.families.base import Family, Predictor
+from gestalt_jax.paper import Paper
+from gestalt_jax.reading.result import Reading
+from gestalt_jax.runs import outcomes
+from gestalt_jax.runs.run_folder import Run, claim, open_run
+
+
+class OneAgainstRest(Family):
+    uses_devices = False
+
+    def __init__(self, family: Family) -> None:
+        super().__init__(family.config, family.folder, family.name)
+        self.family, self.title = family, family.title
+
+    def check(self) -> None:
+        if self.config.also:
+            raise UserError("'also' needs a label with an order, and classes have none")
+
+    def reader(self, *, keep_short: bool = False, bodies: bool = True) -> Reader:
+        return self.family.reader(keep_short=keep_short, bodies=bodies)
+
+    def train(self, run: Run, dataset: Dataset) -> None:
+        config = copy.deepcopy(self.config)
+        config.task = "accept"
+        parts = [self._binary(dataset, index) for index in range(run.task.outputs)]
+        for index, part in enumerate(parts):
+            with claim(run.path / "classes" / str(index), config, part.summary) as member:
+                if not member.finished:
+                    type(self.family)(config, member.path, self.name).train(member, part)
+        members = _members(run)
+        predictions = {
+            split: outcomes.predict_split(
+                dataset, split, _together(run, [each.predictions(split).scores for each in members])
+            )
+            for split in outcomes.HELD_OUT
+        }
+        outcomes.finish(run, predictions, {})
+
+    def load(self, run: Run) -> Predictor:
+        return OneAgainstRestPredictor(run, self.family.load)
+
+    def _binary(self, dataset: Dataset, index: int) -> Dataset:
+        splits = {split: copy.copy(part) for split, part in dataset.splits.items()}
+        for split, part in splits.items():
+            part.labels = 1.0 * (part.labels == index)
+            if not part.labels.any():
+                raise UserError(
+                    f"{self.name} needs every class in every split, and the {split} split has no "
+                    f"'{dataset.summary['classes'][index]}'; try tfidf, which does not"
+                )
+        summary = dataset.summary | {
+            "digest": cache.digest([dataset.summary["digest"], index]),
+            "training_mean": float(splits["train"].labels.mean()),
+        }
+        return dataclasses.replace(dataset, splits=splits, summary=summary)
+
+
+class OneAgainstRestPredictor(Predictor):
+    """The members read papers alike. That of the predicted class explains."""
+
+    def __init__(self, run: Run, load: Callable[[Run], Predictor]) -> None:
+        self.run, self.members = run, list(map(load, _members(run)))
+        self.members[0].familiarity = Familiarity.load(run.path)
+
+    def read(self, papers: Sequence[Paper]) -> Sequence[Any]:
+        return self.members[0].read(papers)
+
+    def read_found(self, readings: Sequence[Reading]) -> Sequence[Any]:
+        return self.members[0].read_found(readings)
+
+    def scores(self, examples: Sequence[Any]) -> np.ndarray:
+        return _together(self.run, [member.scores(examples) for member in self.members])
+
+    def vectors(self, examples: Sequence[Any]) -> np.ndarray:
+        return self.members[0].vectors(examples)
+
+    def warnings(self, example: Any) -> Iterator[str]:
+        return self.members[0].warnings(example)
+
+    def evidence(self, paper: Paper, example: Any) -> dict[str, Any]:
+        return self.members[self.scores([example]).argmax()].evidence(paper, example)
+
+
+def _members(run: Run) -> list[Run]:
+    return [open_run(run.path / "classes" / str(index)) for index in range(run.task.outputs)]
+
+
+def _together(run: Run, scores: Sequence[np.ndarray]) -> np.ndarray:
+    """[classes, papers] to probabilities [papers, classes]."""
+    odds = np.transpose(scores)
+    if run.config.balance != "none":  # each member is calibrated on the validation papers
+        odds = odds / [member.predictions("validation").labels.mean() for member in _members(run)]
+    return odds / odds.sum(axis=1, keepdims=True)

@@ -1,0 +1,1 @@
+"""The experiments that the scripts in launch/ run: one function each, of a `Study`."""

@@ -1,0 +1,79 @@
+"""What the experiments share: the user's flags, and the runs so far."""
+
+import contextlib
+import dataclasses
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import gestalt_jax
+from gestalt_jax import Run, UserError
+from gestalt_jax.experiment import sweeping
+from gestalt_jax.reports import tables
+
+Settings = Mapping[str, Any]
+_LINEAR = ("tfidf", "ngram", "structure", "whole")  # these draw no random numbers
+_WITH_GLOVE = ("awe", "bilstm", "han", "han_st", "joint")
+_FOR_ALL = ("data.path", "data.options.", "data.max_characters")
+
+
+@dataclasses.dataclass
+class Study:
+    table: str
+    out: Path
+    seeds: Sequence[int]
+    form: str
+    glove: str
+    together: bool
+    overrides: Settings
+    task: str = "accept"
+    pretrain: str = ""
+    variants: Sequence[str] = ()
+    finished: list[Run] = dataclasses.field(default_factory=list)
+
+    def on(self, task: str, *papers_datasets: str) -> None:
+        """The next rows learn this task from the user's table, or else the paper's datasets."""
+        if not self.table and not papers_datasets:
+            raise UserError("this needs --table=FILE")
+        self.variants = [task] if self.table else papers_datasets
+
+    def row(
+        self, name: str, config: str, settings: Settings | None = None, seeds: int = 0
+    ) -> list[Run]:
+        """Trains one row of a table on every dataset, and every seed or only the first `seeds`."""
+        given = {"data.path": self.table} if self.table else {}
+        given |= {"data.glove": self.glove} if self.glove and config in _WITH_GLOVE else {}
+        own = {
+            k: v
+            for k, v in self.overrides.items()
+            if config not in _LINEAR or k.startswith(_FOR_ALL)
+        }
+        chosen = [0] if config in _LINEAR else self.seeds[: seeds or None]
+        runs: list[Run] = []
+        for variant in self.variants:
+            runs += self.train(
+                {
+                    self.out / variant / f"{name}-seed{seed}": gestalt_jax.load_config(
+                        f"{config}:{variant}", {**(settings or {}), **own, **given, "seed": seed}
+                    )
+                    for seed in chosen
+                }
+            )
+        self.finished += runs
+        return runs
+
+    def train(self, jobs: Mapping[Path, Any]) -> list[Run]:
+        with contextlib.redirect_stdout(sys.stderr):  # which leaves the output to the tables
+            outcomes = sweeping.train_all(jobs, self.together)
+        for each in outcomes:
+            if isinstance(each, UserError):
+                raise each
+        return [each for each in outcomes if isinstance(each, Run)]
+
+    def blend(self, name: str) -> None:
+        """One more row, which combines all the runs so far."""
+        self.finished.append(gestalt_jax.blend(self.finished, self.out / self.variants[0] / name))
+
+    def summarise(self) -> None:
+        print(tables.document(gestalt_jax.compare(self.finished, by_dataset=True), self.form))
