@@ -1,8 +1,9 @@
-"""A pretrained BERT over chunks of the whole paper, pooled with attention.
+"""A pretrained encoder over chunks of the whole paper, pooled with attention.
 
 gestalt --config=encoder              # the synthetic sample; downloads MiniLM (90 MB)
 gestalt --config=encoder:accept --config.data.path=papers.csv
 gestalt --config=encoder:citations --config.data.path=papers.csv --config.model.unfrozen_layers=1
+gestalt --config=encoder --config.model.encoder=FacebookAI/roberta-base
 """
 
 from ml_collections import ConfigDict
@@ -19,6 +20,8 @@ def get_config(variant: str = "") -> ConfigDict:
     config.model.name = "encoder"
     config.model.encoder = "sentence-transformers/all-MiniLM-L6-v2"
     config.model.unfrozen_layers = 0
+    config.model.tune_embeddings = False  # and with them every layer; see finetune.py
+    config.model.encoder_dropout = 0.0
     config.model.hidden_size = 256
     config.model.dropout = 0.1
 
@@ -29,7 +32,7 @@ def get_config(variant: str = "") -> ConfigDict:
     config.epochs = 6
     config.batch_size = 32
     config.average_decay = 0.99
-    config.balance = "none"
+    config.balance = presets.balance(variant)
     config.select = "accuracy" if config.data.builder == "peerread" else "auto"
     config.regression_loss = "mse"
     return config.lock()

@@ -1,23 +1,36 @@
-"""A BERT checkpoint as the hub stores one."""
+"""Tiny random checkpoints of BERT and its variants, as the hub stores them."""
 
 import json
 import re
 import string
 
 import numpy as np
+import pytest
 import safetensors.numpy
+import tokenizers
 
 from gestalt_jax.data.builders import synthetic
 
 WIDTH, WIDE, LAYERS, POSITIONS = 32, 48, 2, 128
+MODEL_TYPES = ("bert", "roberta", "xlm-roberta", "distilbert", "mpnet")
+_SPECIAL = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
+
+
+def _texts():
+    papers = [synthetic.paper(0, index) for index in range(200)]
+    return [f"{paper.title} {paper.abstract} {paper.body}" for paper in papers]
+
+
+def _word_pieces():
+    words = re.findall(r"\w+", " ".join(_texts()).lower())
+    letters = string.ascii_lowercase + string.digits
+    pieces = {*words, *letters, *string.punctuation, *(f"##{letter}" for letter in letters)}
+    return ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *sorted(pieces)]
 
 
 def write(folder):
-    papers = [synthetic.paper(0, index) for index in range(200)]
-    words = re.findall(r"\w+", " ".join(f"{p.title} {p.abstract} {p.body}" for p in papers).lower())
-    letters = string.ascii_lowercase + string.digits
-    pieces = {*words, *letters, *string.punctuation, *(f"##{letter}" for letter in letters)}
-    vocabulary = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *sorted(pieces)]
+    """A plain BERT, made without PyTorch."""
+    vocabulary = _word_pieces()
     (folder / "vocab.txt").write_text("\n".join(vocabulary) + "\n")
     settings = {
         "model_type": "bert",
@@ -50,3 +63,55 @@ def write(folder):
         if not name.endswith("_embeddings"):
             tensors[f"{name}.bias"] = np.float32(rng.normal(0, 0.1, shape[0]))
     safetensors.numpy.save_file(tensors, folder / "model.safetensors")
+
+
+def write_tokenizer(folder, model_type):
+    """The kind that this variant has, in its older files. Returns the size of its vocabulary."""
+    if model_type == "roberta":
+        built = tokenizers.ByteLevelBPETokenizer()
+        built.train_from_iterator(_texts(), 800, special_tokens=_SPECIAL, show_progress=False)
+        built.save_model(str(folder))
+        return built.get_vocab_size()
+    if model_type == "xlm-roberta":
+        pieces = [*_SPECIAL, "▁", "▁We", *string.printable[:94], *"新方法"]
+        built = tokenizers.Tokenizer(tokenizers.models.Unigram([(p, -1.0) for p in pieces], 3))
+        steps = tokenizers.pre_tokenizers
+        built.pre_tokenizer = steps.Sequence([steps.WhitespaceSplit(), steps.Metaspace()])
+        built.post_processor = tokenizers.processors.TemplateProcessing(
+            "<s> $A </s>", special_tokens=[("<s>", 0), ("</s>", 2)]
+        )
+        built.save(str(folder / "tokenizer.json"))
+        return len(pieces)
+    pieces = [*(_SPECIAL if model_type == "mpnet" else ()), *_word_pieces()]
+    (folder / "vocab.txt").write_text("\n".join(pieces) + "\n")
+    return len(pieces)
+
+
+def write_variant(folder, model_type, dropout=0.0):
+    """Saves a model with a head by Transformers' own means, and returns its bare encoder."""
+    torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
+    sizes = {"hidden_size": WIDTH, "num_attention_heads": 4, "num_hidden_layers": LAYERS}
+    own = (
+        {"hidden_dim": WIDE, "dropout": dropout, "attention_dropout": dropout}
+        if model_type == "distilbert"
+        else {
+            "intermediate_size": WIDE,
+            "hidden_dropout_prob": dropout,
+            "attention_probs_dropout_prob": dropout,
+            "layer_norm_eps": 1e-3,  # so large that ignoring it shows
+        }
+    )
+    config = transformers.AutoConfig.for_model(
+        model_type,
+        vocab_size=write_tokenizer(folder, model_type),
+        max_position_embeddings=2 * POSITIONS,  # beyond MPNet's last bucket of distances
+        **sizes,
+        **own,
+    )
+    torch.manual_seed(0)
+    model = transformers.AutoModelForMaskedLM.from_config(config)
+    for name, tensor in model.named_parameters():
+        is_scale = name.lower().endswith("norm.weight")
+        torch.nn.init.normal_(tensor, float(is_scale), 1 if "relative" in name else 0.15)
+    model.save_pretrained(folder)
+    return model.base_model.eval()

@@ -3,6 +3,7 @@ import shutil
 
 import flax
 import huggingface_hub
+import jax
 import numpy as np
 import pytest
 import safetensors.numpy
@@ -11,8 +12,10 @@ from gestalt_jax import Paper, UserError
 from gestalt_jax.data.batching import chunk_packing, packing
 from gestalt_jax.data.builders import synthetic
 from gestalt_jax.data.text import chunks, splitting
-from gestalt_jax.pretrained import bert_checkpoint, torch_file
+from gestalt_jax.models import bert
+from gestalt_jax.pretrained import bert_checkpoint, bert_config, bert_tokenizer, torch_file
 from gestalt_jax.pretrained.frozen_layers import EncodingReader
+from tests import berts
 from tests.helpers import serve, start
 
 TEXTS = ["A title.", "Über-fitting, 3.5% of the time: we show why.", "We prove it. " * 5, "x"]
@@ -23,28 +26,115 @@ def copy(tiny_bert, tmp_path):
     return shutil.copytree(tiny_bert, tmp_path / "bert")
 
 
-@pytest.mark.parametrize("source", ["random", "sentence-transformers/all-MiniLM-L6-v2"])
-@pytest.mark.slow
-def test_packed_texts_match_transformers_alone(source, tiny_bert):
-    torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
-    if source == "random":
-        folder = str(tiny_bert)
-    elif weights := huggingface_hub.try_to_load_from_cache(source, "model.safetensors"):
-        folder = weights.removesuffix("model.safetensors")
-    else:
-        pytest.skip(f"{source} is not in the hub's cache")
-    encoder, reference = (
-        bert_checkpoint.load(folder),
-        transformers.BertModel.from_pretrained(folder).eval(),
-    )
-    texts = transformers.BertTokenizer.from_pretrained(folder)(TEXTS)["input_ids"]
-    assert [encoder.tokenizer.encode(each).ids for each in TEXTS] == texts
-    encoded = EncodingReader(encoder, 0, 64, 1000).encode(texts * 9)  # more than one call's rows
-    for tokens, (states, means) in zip(texts * 9, encoded, strict=True):
+def tokenizer_of(folder, model_type):
+    berts.write_tokenizer(folder, model_type)
+    return bert_tokenizer.read(sorted(folder.iterdir(), reverse=True), model_type)
+
+
+def assert_packed_texts_match(encoder, reference, texts, width):
+    torch = pytest.importorskip("torch")
+    encoded = EncodingReader(encoder, 0, width, 1000).encode(texts)
+    for tokens, (states, means) in zip(texts, encoded, strict=True):
         with torch.no_grad():
             layers = reference(torch.tensor([tokens]), output_hidden_states=True).hidden_states
         np.testing.assert_allclose(states, layers[-1][0], 0, 1e-4)
         np.testing.assert_allclose(means, torch.cat(layers).mean(1), 0, 1e-4)
+
+
+@pytest.mark.parametrize("model_type", berts.MODEL_TYPES)
+@pytest.mark.slow
+@pytest.mark.tiny
+def test_each_variant_matches_transformers_and_survives_a_copy(tmp_path, model_type):
+    reference = berts.write_variant(tmp_path, model_type)
+    encoder = bert_checkpoint.load(str(tmp_path))
+    most, texts = encoder.shape.max_tokens, [encoder.tokenizer.encode(each).ids for each in TEXTS]
+    assert most == (256 if model_type in ("bert", "distilbert") else 254)
+    if model_type != "xlm-roberta":  # whose tokenizer.json we do not build
+        theirs = pytest.importorskip("transformers").AutoTokenizer.from_pretrained(tmp_path)
+        assert texts == theirs(TEXTS)["input_ids"]
+    longest = np.random.default_rng(0).integers(5, 100, most).tolist()
+    assert_packed_texts_match(encoder, reference, [longest, *texts * 9], most)  # several calls
+
+    encoder.save(tmp_path)
+    copied = bert_checkpoint.load(str(tmp_path / "encoder"))
+    assert (copied.digest, copied.shape) == (encoder.digest, encoder.shape)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "sentence-transformers/all-MiniLM-L6-v2",
+        "distilbert/distilbert-base-uncased",
+        "FacebookAI/roberta-base",
+        "sentence-transformers/all-mpnet-base-v2",
+    ],
+)
+@pytest.mark.slow
+def test_real_weights_match_transformers(source):
+    transformers = pytest.importorskip("transformers")
+    weights = huggingface_hub.try_to_load_from_cache(source, "model.safetensors")
+    if not isinstance(weights, str):
+        pytest.skip(f"{source} is not in the hub's cache")
+    folder = weights.removesuffix("model.safetensors")
+    encoder = bert_checkpoint.load(folder)
+    texts = transformers.AutoTokenizer.from_pretrained(folder)(TEXTS)["input_ids"]
+    assert [encoder.tokenizer.encode(each).ids for each in TEXTS] == texts
+    assert_packed_texts_match(encoder, transformers.AutoModel.from_pretrained(folder), texts, 64)
+
+
+@pytest.mark.parametrize("model_type", ["bert", "distilbert", "mpnet"])
+@pytest.mark.slow
+@pytest.mark.tiny
+def test_dropout_adds_as_much_noise_as_in_transformers(tmp_path, model_type):
+    torch = pytest.importorskip("torch")
+    reference = berts.write_variant(tmp_path, model_type, dropout=0.2).train()
+    encoder = bert_checkpoint.load(str(tmp_path))
+    tokens, positions = (np.tile(np.arange(4) + first, (8000, 1)) for first in (10, 0))
+    with torch.no_grad():
+        embedded = reference(torch.tensor(tokens), output_hidden_states=True).hidden_states[0]
+        # From one fixed input, so that the embeddings' noise does not hide the layer's.
+        reference.embeddings.eval()
+        fixed, after = reference(torch.tensor(tokens), output_hidden_states=True).hidden_states[:2]
+    rngs = {"dropout": jax.random.key(0)}
+    ours = bert.Embeddings(encoder.shape, 0.2).apply(
+        {"params": encoder.params["embeddings"]}, tokens, positions, rngs=rngs
+    )
+    assert ours.var(0).mean() == pytest.approx(embedded.numpy().var(0).mean(), rel=0.02)
+    ours, _ = bert.Layers(encoder.shape, range(1), 0.2).apply(
+        {"params": encoder.params["layers"]}, fixed.numpy(), 0 * tokens, 1, rngs=rngs
+    )
+    assert ours.var(0).mean() == pytest.approx(after.numpy().var(0).mean(), rel=0.02)
+
+
+def test_a_plain_berts_copy_and_cache_key_name_no_variant(tiny_bert, tmp_path):
+    encoder = bert_checkpoint.load(str(tiny_bert))
+    encoder.save(tmp_path)
+    original, copied = (
+        json.loads((folder / "config.json").read_text())
+        for folder in (tiny_bert, tmp_path / "encoder")
+    )
+    del original["model_type"]
+    assert copied == original | {"layer_norm_eps": 1e-12, "hidden_act": "gelu"}
+    assert repr(encoder.shape).endswith("layer_norm_eps=1e-12, hidden_act='gelu')")
+
+
+@pytest.mark.parametrize(
+    ("config", "expected"),
+    [
+        ({"model_type": "distilbert", "dim": 24, "n_layers": 3}, (24, 3, 512)),
+        ({"model_type": "mpnet", "max_position_embeddings": 514}, (768, 12, 512)),
+        ({"model_type": "roberta", "pad_token_id": 0}, (768, 12, 511)),
+    ],
+)
+def test_a_variants_config_is_read_by_its_own_keys(config, expected):
+    shape = bert_config.shape("model", config)
+    assert (shape.hidden_size, shape.num_hidden_layers, shape.max_tokens) == expected
+    assert bert_config.shape("copy", bert_config.settings(shape)) == shape
+
+
+def test_a_hub_name_without_its_owner_is_explained():
+    with pytest.raises(UserError, match="starts with its owner"):
+        bert_checkpoint.load("roberta-base")
 
 
 def test_older_checkpoints_hold_the_same_model(tiny_bert, copy):
@@ -101,7 +191,11 @@ def test_a_missing_model_is_not_blamed_on_the_network(tmp_path, code, cause):
 @pytest.mark.parametrize(
     ("name", "change", "cause"),
     [
-        ("config.json", {"model_type": "roberta"}, "model_type is 'roberta'"),
+        ("config.json", {"model_type": "gpt2"}, "'gpt2'; choose one with bert or roberta or"),
+        ("config.json", {"is_decoder": True}, "is_decoder is 'True'"),
+        ("config.json", {"hidden_act": "mish"}, "hidden_act is 'mish'"),
+        ("config.json", {"model_type": "roberta"}, "with tokenizer.json or vocab.json"),
+        ("config.json", "[]", "does not describe a model"),
         ("config.json", {"intermediate_size": 64}, "not of the sizes"),
         ("config.json", {"num_hidden_layers": 3}, "does not hold a BERT's weights"),
         ("model.safetensors", "version https://git-lfs", "does not hold a BERT's weights"),
@@ -133,10 +227,32 @@ def test_chunks_keep_every_token_within_its_role(tiny_bert, size):
             assert kept == tokenizer.encode(whole).ids[1:-1]
 
 
-def test_a_chunk_ends_with_a_sentence_where_one_is_near(tiny_bert):
-    paper = Paper("", abstract="A b c d e f. G h i j k l. M n.")
-    cut = chunks.chunks(paper, bert_checkpoint.load(str(tiny_bert)).tokenizer, 12, 100)
-    assert [chunk.text for chunk in cut] == ["A b c d e f.", "G h i j k l. M n."]
+@pytest.mark.parametrize("model_type", ["bert", "roberta", "xlm-roberta"])
+def test_a_chunk_ends_with_a_sentence_where_one_is_near(tmp_path, model_type):
+    tokenizer, sentences = tokenizer_of(tmp_path, model_type), ["A b c d e f.", "G h i j. M n."]
+    size = len(tokenizer.encode("A b c d e f. G h i").ids)
+    cut = chunks.chunks(Paper("", abstract=" ".join(sentences)), tokenizer, size, 100)
+    assert [chunk.text for chunk in cut] == sentences
+
+
+@pytest.mark.parametrize("size", [12, 13, 14, 15])
+def test_byte_pairs_are_never_cut_within_a_character(tmp_path, size):
+    tokenizer = tokenizer_of(tmp_path, "roberta")
+    text = f"We show ∑ é ∑ é ∑ é {'新方法' * 9}. Über ∑x."
+    cut = list(chunks.chunks(Paper("", abstract=text), tokenizer, size, 1000))
+    spelt = [tokenizer.decode(chunk.tokens[1:-1]) for chunk in cut]
+    assert "".join(spelt) == text
+    assert [each.strip() for each in spelt] == [chunk.text for chunk in cut]
+    assert max(len(chunk.tokens) for chunk in cut) <= size
+
+
+@pytest.mark.parametrize("model_type", ["bert", "roberta", "xlm-roberta"])
+def test_a_script_that_the_tokenizer_lacks_is_unknown(tmp_path, model_type):
+    tokenizer = tokenizer_of(tmp_path, model_type)
+    assert bert_tokenizer.unknown_share(tokenizer, synthetic.paper(1, 0).abstract) < 0.2
+    assert bert_tokenizer.unknown_share(tokenizer, "เรา เสนอ") >= 0.5
+    chinese = bert_tokenizer.unknown_share(tokenizer, "新方法")
+    assert chinese == (0 if model_type == "xlm-roberta" else 1)
 
 
 def test_placed_chunks_never_overlap_or_cross_a_row():

@@ -1,5 +1,7 @@
 import re
 import shutil
+from pathlib import Path
+from types import SimpleNamespace
 
 import jax
 import numpy as np
@@ -179,3 +181,36 @@ def test_papers_given_only_as_pdfs_are_excluded_too(tmp_path, settings, refusal)
     assert "copy" in left_out["held out by theirs.jsonl"]
     absent = flags(settings | {"data.exclude": tmp_path / "no.csv"})
     assert "data.exclude" in refusal("--config=encoder", *absent, f"--workdir={tmp_path / 'run'}")
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "is_kept"),
+    [
+        ("accept", "accept", True),
+        ("ab", "ab", True),
+        ("ab", "ac", False),
+        ("ab", "accept", False),
+        ("abc", "citations", False),
+        ("citations", "abc", False),
+    ],
+)
+def test_a_head_carries_over_only_to_the_same_classes(settings, monkeypatch, before, now, is_kept):
+    def run(labels):
+        task = labels if labels in ("accept", "citations") else "classes"
+        dataset = {"excluded": "", "papers": ""} | (
+            {"classes": [*labels]} if task != labels else {}
+        )
+        return SimpleNamespace(config=SimpleNamespace(task=task), dataset=dataset, path="run")
+
+    def variables(labels, value):
+        outputs = {"accept": 2, "citations": 1}.get(labels, len(labels))
+        return {"params": {"head": {"kernel": np.full((4, outputs), value)}, "roles": value}}
+
+    monkeypatch.setattr("gestalt_jax.families.encoder.starting_run", lambda *_: run(before))
+    monkeypatch.setattr("gestalt_jax.families.encoder.Run", lambda _: run(now))
+    monkeypatch.setattr(checkpoints, "restore_best", lambda _: variables(before, 1.0))
+    network = registry.create(load_config("encoder", settings), Path("run"))
+    params = network.pretrained(variables(now, 7.0), [])["params"]
+    expected = variables(now, 1.0 if is_kept else 7.0)["params"]["head"]
+    np.testing.assert_array_equal(params["head"]["kernel"], expected["kernel"])
+    assert params["roles"] == 1

@@ -17,8 +17,9 @@ from gestalt_jax.families import readers
 from gestalt_jax.families.network import Network
 from gestalt_jax.models.chunks import ChunkAttentionNetwork
 from gestalt_jax.models.layers import Tree
-from gestalt_jax.pretrained import bert_checkpoint
+from gestalt_jax.pretrained import bert_checkpoint, bert_tokenizer
 from gestalt_jax.pretrained.frozen_layers import EncodingReader
+from gestalt_jax.pretrained.token_ids import TokenReader
 from gestalt_jax.runs.run_folder import Run, open_run
 from gestalt_jax.training import checkpoints
 
@@ -27,7 +28,7 @@ _LEAK_WARNING = (
     "Training it with --config.data.exclude=TABLE rules that out."
 )
 _MEASURED_PAPERS = 128
-_SHARED_WITH_START = ("model.unfrozen_layers", "model.hidden_size")
+_SHARED_WITH_START = ("model.unfrozen_layers", "model.tune_embeddings", "model.hidden_size")
 
 
 def starting_run(config: ConfigDict, encoder: bert_checkpoint.Pretrained) -> Run | None:
@@ -36,6 +37,8 @@ def starting_run(config: ConfigDict, encoder: bert_checkpoint.Pretrained) -> Run
         return None
     earlier = open_run(config.start_from, "encoder")
     different = [key for key in _SHARED_WITH_START if earlier.config[key] != config[key]]
+    if config.model.tune_embeddings and "model.unfrozen_layers" in different:
+        different.remove("model.unfrozen_layers")  # it is implied
     if bert_checkpoint.for_config(earlier.config, earlier.path).digest != encoder.digest:
         different.append("model.encoder")
     if different:
@@ -52,21 +55,42 @@ class Encoder(Network):
         return bert_checkpoint.for_config(self.config, self.folder)
 
     def check(self) -> None:
+        model, layers = self.config.model, self.bert.shape.num_hidden_layers
+        if model.tune_embeddings and model.unfrozen_layers not in (0, layers):
+            raise UserError(
+                f"model.tune_embeddings trains all {layers} layers; to train only the top "
+                f"{model.unfrozen_layers}, set --config.model.tune_embeddings=false"
+            )
+        if model.encoder_dropout and not (model.tune_embeddings or model.unfrozen_layers):
+            raise UserError(
+                "model.encoder_dropout acts only in layers that are trained; set it to 0, "
+                "or set model.unfrozen_layers or model.tune_embeddings"
+            )
         starting_run(self.config, self.bert)
 
     def reader(self, *, keep_short: bool = False, bodies: bool = True) -> Reader:
-        data = self.config.data
-        limits = (self.config.model.unfrozen_layers, data.chunk_tokens, data.max_characters)
-        return readers.text_reader(self.config, EncodingReader(self.bert, *limits), bodies=bodies)
+        model, data = self.config.model, self.config.data
+        limits = (data.chunk_tokens, data.max_characters)
+        reader: Reader = (
+            TokenReader(self.bert, *limits)
+            if model.tune_embeddings
+            else EncodingReader(self.bert, model.unfrozen_layers, *limits)
+        )
+        return readers.text_reader(self.config, reader, bodies=bodies)
 
     def store(self, run: Run, training: Examples) -> None:
         self.bert.save(run.path)
 
     def module(self, outputs: int, axis: str | None) -> nn.Module:
         model, layers = self.config.model, self.bert.shape.num_hidden_layers
-        unfrozen = range(layers - model.unfrozen_layers, layers)
         return ChunkAttentionNetwork(
-            self.bert.shape, unfrozen, model.hidden_size, model.dropout, outputs
+            self.bert.shape,
+            range(0 if model.tune_embeddings else layers - model.unfrozen_layers, layers),
+            model.hidden_size,
+            model.dropout,
+            outputs,
+            tune_embeddings=model.tune_embeddings,
+            encoder_dropout=model.encoder_dropout,
         )
 
     def collator(self, typical: Sequence[Example], size: int) -> batches.Collate:
@@ -78,14 +102,19 @@ class Encoder(Network):
         params = dict(variables["params"])
         if earlier := starting_run(self.config, self.bert):
             assert self.folder
-            if earlier.dataset["excluded"] != Run(self.folder).dataset["papers"]:
+            run = Run(self.folder)
+            if earlier.dataset["excluded"] != run.dataset["papers"]:
                 print(_LEAK_WARNING.format(run=earlier.path))
             learnt = checkpoints.restore_best(earlier.path)
-            head = _transferred_head(learnt["params"]["head"], params["head"])
+            head = params["head"]
+            if _classes(earlier) == _classes(run):
+                head = _transferred_head(learnt["params"]["head"], head)
             return {**learnt, "params": {**learnt["params"], "head": head}}
         if top := params.get("pretrained_layers"):
             layers = self.bert.params["layers"]
             params["pretrained_layers"] = {name: layers[name] for name in top}
+        if "pretrained_embeddings" in params:
+            params["pretrained_embeddings"] = self.bert.params["embeddings"]
         variables = {**variables, "params": params}
         return {**variables, "moments": self._moments(variables, typical)}
 
@@ -112,9 +141,12 @@ class Encoder(Network):
         return {"sentences": sentences}
 
     def unknown_share(self, example: Example) -> float:
-        """Word pieces spell anything, so this counts the words that need three or more."""
-        words = self.bert.tokenizer.encode(array_text(example["text"])).word_ids[1:-1]
-        return float(np.mean(np.bincount(words) >= 3))
+        return bert_tokenizer.unknown_share(self.bert.tokenizer, array_text(example["text"]))
+
+
+def _classes(run: Run) -> list[str] | None:
+    """The names of a user's own classes. A head for them means nothing for any other labels."""
+    return run.dataset["classes"] if run.config.task == "classes" else None
 
 
 def _transferred_head(learnt: Tree, fresh: Tree) -> Tree:

@@ -1,6 +1,7 @@
-"""BERT (Devlin et al., 2019), over rows that may each hold several texts end to end.
+"""BERT (Devlin et al., 2019) and its variants, over rows that may hold several texts end to end.
 
 `segments` [rows, width] says which text a token belongs to. Texts do not see each other.
+A module's `dropout` always acts, so the caller gives 0 outside training.
 """
 
 import dataclasses
@@ -12,19 +13,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from gestalt_jax.models.bert_variants import VARIANTS, Variant
 from gestalt_jax.models.layers import Array, dense, segment_mean
 
-# Our names for the parts of a layer, and those of Hugging Face's checkpoints.
-_PARTS = {
-    "query": "attention.self.query",
-    "key": "attention.self.key",
-    "value": "attention.self.value",
-    "mix": "attention.output.dense",
-    "attention_norm": "attention.output.LayerNorm",
-    "widen": "intermediate.dense",
-    "narrow": "output.dense",
-    "output_norm": "output.LayerNorm",
-}
+RELATIVE_BUCKETS = 32
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,6 +31,17 @@ class Shape:
     num_hidden_layers: int = 12
     layer_norm_eps: float = 1e-12
     hidden_act: str = "gelu"
+    # The `repr` is part of a cache key, which tells variants apart by the hash of their weights.
+    model_type: str = dataclasses.field(default="bert", repr=False)
+    first_position: int = dataclasses.field(default=0, repr=False)
+
+    @property
+    def variant(self) -> Variant:
+        return VARIANTS[self.model_type]
+
+    @property
+    def max_tokens(self) -> int:
+        return self.max_position_embeddings - self.first_position
 
 
 ACTIVATIONS = {
@@ -51,25 +54,29 @@ ACTIVATIONS = {
 
 class Embeddings(nn.Module):
     shape: Shape
+    dropout: float = 0.0
 
     @nn.compact
     def __call__(self, tokens: Array, positions: Array) -> Array:
+        """Positions count from 0 in every variant, since `from_torch` drops the unused rows."""
         shape, width = self.shape, self.shape.hidden_size
-        summed = (
-            nn.Embed(shape.vocab_size, width, name="words")(tokens)
-            + nn.Embed(shape.max_position_embeddings, width, name="positions")(positions)
-            + self.param("first_type", nn.initializers.zeros, (width,))
-        )
-        return nn.LayerNorm(shape.layer_norm_eps, name="norm")(summed)
+        summed = nn.Embed(shape.vocab_size, width, name="words")(tokens)
+        summed += nn.Embed(shape.max_tokens, width, name="positions")(positions)
+        if shape.variant.token_types:
+            summed += self.param("first_type", nn.initializers.zeros, (width,))
+        normalised = nn.LayerNorm(shape.layer_norm_eps, name="norm")(summed)
+        return nn.Dropout(self.dropout, deterministic=False)(normalised)
 
 
 class Layer(nn.Module):
     shape: Shape
+    dropout: float = 0.0
 
     @nn.compact
-    def __call__(self, states: Array, segments: Array) -> Array:
-        """One Transformer layer, [rows, width, H] to the same."""
+    def __call__(self, states: Array, segments: Array, bias: Array | None = None) -> Array:
+        """One Transformer layer, [rows, width, H] to the same. `bias` is [heads, width, width]."""
         shape, width = self.shape, self.shape.hidden_size
+        drop = nn.Dropout(self.dropout, deterministic=False)
         query, key, value = (
             dense(width, name)(states)
             .reshape(*segments.shape, shape.num_attention_heads, -1)
@@ -78,13 +85,17 @@ class Layer(nn.Module):
         )
         same_text = segments[:, None, :, None] == segments[:, None, None, :]
         scores = query * query.shape[-1] ** -0.5 @ key.swapaxes(2, 3)
-        attended = jax.nn.softmax(jnp.where(same_text, scores, -1e30)) @ value
+        if bias is not None:
+            scores += bias
+        attended = drop(jax.nn.softmax(jnp.where(same_text, scores, -1e30))) @ value
         projected = dense(width, "mix")(attended.swapaxes(1, 2).reshape(states.shape))
+        if shape.variant.attention_output_dropout:
+            projected = drop(projected)
         states = nn.LayerNorm(shape.layer_norm_eps, name="attention_norm")(states + projected)
         intermediate = ACTIVATIONS[shape.hidden_act](
             dense(shape.intermediate_size, "widen")(states)
         )
-        output = dense(width, "narrow")(intermediate)
+        output = drop(dense(width, "narrow")(intermediate))
         return nn.LayerNorm(shape.layer_norm_eps, name="output_norm")(states + output)
 
 
@@ -93,15 +104,31 @@ class Layers(nn.Module):
 
     shape: Shape
     numbers: range
+    dropout: float = 0.0
 
     @nn.compact
     def __call__(self, states: Array, segments: Array, count: int) -> tuple[Array, list[Array]]:
         """The last states, and after each layer the mean state of each of the `count` texts."""
-        means = []
+        bias, means = None, []
+        if self.shape.variant.relative_bias:
+            sizes = (self.shape.num_attention_heads, RELATIVE_BUCKETS)
+            table = self.param("relative_bias", nn.initializers.zeros, sizes)
+            # A text's tokens are adjacent, so their distances in the row are those in the text.
+            bias = table[:, relative_buckets(segments.shape[1])]
         for number in self.numbers:
-            states = Layer(self.shape, name=f"layer{number}")(states, segments)
+            states = Layer(self.shape, self.dropout, name=f"layer{number}")(states, segments, bias)
             means.append(segment_mean(states, segments, count))
         return states, means
+
+
+def relative_buckets(width: int) -> np.ndarray:
+    """MPNet's bucket for each query and key, [width, width], as in T5 (Raffel et al., 2020).
+
+    Each direction has 16: one for each distance below 8, then two for each doubling up to 128.
+    """
+    ahead = np.arange(width) - np.arange(width)[:, None]
+    starts = [*range(1, 8), *(8 * 2 ** (step / 2) for step in range(8))]
+    return np.digitize(np.abs(ahead), starts) + (ahead > 0) * (RELATIVE_BUCKETS // 2)
 
 
 class Bert(nn.Module):
@@ -120,28 +147,35 @@ class Bert(nn.Module):
 
 
 def from_torch(tensors: Mapping[str, np.ndarray], shape: Shape) -> dict[str, Any]:
-    """`Bert`'s parameters from a checkpoint of BertModel, or of a model built on one."""
+    """`Bert`'s parameters from a checkpoint of the bare encoder, or of a model built on one."""
+    variant = shape.variant
     named = {
-        name.removeprefix("bert.").replace(".gamma", ".weight").replace(".beta", ".bias"): tensor
+        name.removeprefix(variant.prefix)
+        .replace(".gamma", ".weight")
+        .replace(".beta", ".bias"): tensor
         for name, tensor in tensors.items()
     }
 
-    def part(name: str) -> dict[str, np.ndarray]:
-        kind = "scale" if name.endswith("LayerNorm") else "kernel"
-        return {kind: named[f"{name}.weight"].T, "bias": named[f"{name}.bias"]}
+    def part(ours: str, theirs: str) -> dict[str, np.ndarray]:
+        kind = "scale" if ours.endswith("norm") else "kernel"
+        return {kind: named[f"{theirs}.weight"].T, "bias": named[f"{theirs}.bias"]}
 
-    params = {
-        "embeddings": {
-            "words": {"embedding": named["embeddings.word_embeddings.weight"]},
-            "positions": {"embedding": named["embeddings.position_embeddings.weight"]},
-            "first_type": named["embeddings.token_type_embeddings.weight"][0],
-            "norm": part("embeddings.LayerNorm"),
-        },
-        "layers": {
-            f"layer{number}": {
-                ours: part(f"encoder.layer.{number}.{theirs}") for ours, theirs in _PARTS.items()
-            }
-            for number in range(shape.num_hidden_layers)
-        },
+    positions = named["embeddings.position_embeddings.weight"][shape.first_position :]
+    embeddings: dict[str, Any] = {
+        "words": {"embedding": named["embeddings.word_embeddings.weight"]},
+        "positions": {"embedding": positions},
+        "norm": part("norm", "embeddings.LayerNorm"),
     }
+    layers: dict[str, Any] = {
+        f"layer{number}": {
+            ours: part(ours, f"{variant.layers}.{number}.{theirs}")
+            for ours, theirs in variant.parts.items()
+        }
+        for number in range(shape.num_hidden_layers)
+    }
+    if variant.token_types:
+        embeddings["first_type"] = named["embeddings.token_type_embeddings.weight"][0]
+    if variant.relative_bias:
+        layers["relative_bias"] = named["encoder.relative_attention_bias.weight"].T
+    params = {"embeddings": embeddings, "layers": layers}
     return jax.tree.map(lambda tensor: np.ascontiguousarray(tensor, np.float32), params)

@@ -1,4 +1,4 @@
-"""A pretrained BERT's files, from the hub or a folder, and a run's own copy of them."""
+"""A pretrained encoder's files, from the hub or a folder, and a run's own copy of them."""
 
 import dataclasses
 import functools
@@ -11,7 +11,6 @@ import flax
 import jax
 import numpy as np
 import safetensors.numpy
-import tokenizers
 from ml_collections import ConfigDict
 
 from gestalt_jax import cache, files
@@ -19,11 +18,10 @@ from gestalt_jax.data import download
 from gestalt_jax.errors import UserError
 from gestalt_jax.models import bert
 from gestalt_jax.models.layers import Tree
-from gestalt_jax.pretrained import torch_file
+from gestalt_jax.pretrained import bert_config, bert_tokenizer, torch_file
 
 # In order of preference. Older repositories have only the later ones.
 _WEIGHTS = ("model.safetensors", "flax_model.msgpack", "pytorch_model.bin")
-_TOKENIZERS = ("tokenizer.json", "vocab.txt")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,7 +42,7 @@ class Pretrained:
         draft.mkdir(exist_ok=True)
         shutil.copyfile(self.weights, draft / self.weights.name)
         self.tokenizer.save(str(draft / "tokenizer.json"))
-        files.write_json(draft / "config.json", dataclasses.asdict(self.shape))
+        files.write_json(draft / "config.json", bert_config.settings(self.shape))
         draft.rename(run / "encoder")
 
 
@@ -54,7 +52,7 @@ def for_config(config: ConfigDict, run: Path | None = None) -> Pretrained:
     found = load(str(run / "encoder") if run and saved else config.model.encoder)
     limits = {
         "model.unfrozen_layers": (config.model.unfrozen_layers, 0, found.shape.num_hidden_layers),
-        "data.chunk_tokens": (config.data.chunk_tokens, 8, found.shape.max_position_embeddings),
+        "data.chunk_tokens": (config.data.chunk_tokens, 8, found.shape.max_tokens),
     }
     for key, (value, least, most) in limits.items():
         if not least <= value <= most:
@@ -63,14 +61,19 @@ def for_config(config: ConfigDict, run: Path | None = None) -> Pretrained:
 
 
 def load(source: str) -> Pretrained:
-    shape = _shape(source, files.read_json(_first(source, "config.json")))
-    weights, words = _first(source, *_WEIGHTS), _first(source, *_TOKENIZERS)
-    return _loaded(source, shape, weights, words, cache.fingerprint([weights, words]))
+    shape = bert_config.shape(source, files.read_json(_first(source, "config.json")))
+    words = [_first(source, *bert_tokenizer.FILES[shape.model_type])]
+    if words[0].name == "vocab.json":
+        words.append(_first(source, "merges.txt"))
+    weights = _first(source, *_WEIGHTS)
+    return _loaded(source, shape, weights, tuple(words), cache.fingerprint([weights, *words]))
 
 
 @functools.lru_cache(1)  # a command asks for its encoder several times
-def _loaded(source: str, shape: bert.Shape, weights: Path, words: Path, _state: str) -> Pretrained:
-    tokenizer = _tokenizer(words)
+def _loaded(
+    source: str, shape: bert.Shape, weights: Path, words: tuple[Path, ...], _state: str
+) -> Pretrained:
+    tokenizer = bert_tokenizer.read(words, shape.model_type)
     if weights.suffix == ".bin":
         weights = torch_file.as_safetensors(weights)
     try:
@@ -91,24 +94,16 @@ def _first(source: str, *names: str) -> Path:
     remedy = "set --config.model.encoder to a folder with the model's files"
     if download.is_hub_name(source):
         return download.from_hub(source, names, remedy)
+    if source.replace("-", "").isalnum() and not Path(source).exists():
+        raise UserError(
+            f"the encoder '{source}' is not a folder; on the hub, a name starts with its owner, "
+            "as in FacebookAI/roberta-base"
+        )
     folder = files.existing(source, "the encoder")
     for name in names:
         if (folder / name).is_file():
             return folder / name
     raise UserError(f"the encoder {folder} is not a folder with {' or '.join(names)}")
-
-
-def _shape(source: str, settings: dict[str, Any]) -> bert.Shape:
-    names = [field.name for field in dataclasses.fields(bert.Shape)]
-    supported = {
-        "model_type": ["bert"],
-        "position_embedding_type": ["absolute"],
-        "hidden_act": list(bert.ACTIVATIONS),
-    }
-    for key, values in supported.items():
-        if settings.get(key, values[0]) not in values:
-            raise UserError(f"{source} is not a plain BERT: its {key} is '{settings[key]}'")
-    return bert.Shape(**{name: settings[name] for name in names if name in settings})
 
 
 @functools.cache
@@ -129,19 +124,3 @@ def _tensors(path: Path) -> dict[str, np.ndarray]:
         )
         for (*module, kind), tensor in tree.items()
     }
-
-
-def _tokenizer(path: Path) -> Any:
-    try:
-        if path.name == "vocab.txt":
-            words = path.read_text(encoding="utf-8").split()
-            # Some cased models are not marked as such, but their vocabulary has the word "The".
-            built = tokenizers.BertWordPieceTokenizer(str(path), lowercase="The" not in words)
-            tokenizer = tokenizers.Tokenizer.from_str(built.to_str())
-        else:
-            tokenizer = tokenizers.Tokenizer.from_file(str(path))
-    except Exception as error:  # the library raises nothing more specific
-        raise UserError(f"{path} is not a tokenizer ({error})") from None
-    tokenizer.no_padding()
-    tokenizer.no_truncation()
-    return tokenizer

@@ -35,11 +35,13 @@ def scatter(values: np.ndarray, places: np.ndarray, shape: tuple[int, ...], fill
 class ChunkLayout:
     """A batch's encoded chunks as arrays. Padding holds the index one past the last.
 
-        means, roles  [chunks, ...]   in reading order
-        owner         [chunks]        the paper that each chunk belongs to
-        mask          [papers]        0 for padding
-        states        [rows, width, H]  only if some layers are unfrozen
-        chunk         [rows, width]   the chunk that each state belongs to
+        roles      [chunks]          in reading order
+        owner      [chunks]          the paper that each chunk belongs to
+        mask       [papers]          0 for padding
+        means      [chunks, ...]     unless the embeddings are tuned
+        states     [rows, width, H]  if only layers are unfrozen
+        tokens     [rows, width]     if the embeddings are tuned, with their `positions`
+        chunk      [rows, width]     the chunk that each state or token belongs to
 
     Each shape must be compiled, so the numbers of chunks and rows are rounded up to a few sizes.
     """
@@ -59,7 +61,7 @@ class ChunkLayout:
 
     def shape(self, batch: Sequence[Example]) -> tuple[int, int]:
         sizes = _sizes(batch)
-        needed = place(sizes, self.width)[1] if batch and "states" in batch[0] else 0
+        needed = place(sizes, self.width)[1] if batch and _by_token(batch[0]) else 0
         chunks, rows, growth = self.usual_chunks, self.usual_rows, 1.15
         while chunks < len(sizes) or rows < needed:
             chunks, rows, growth = math.ceil(chunks * growth), math.ceil(rows * growth), 2
@@ -75,16 +77,25 @@ class ChunkLayout:
 
         owner = np.repeat(np.arange(len(batch)), [len(example["sizes"]) for example in batch])
         packed = {
-            "means": scatter(joined("means"), chunk, (count,), 0),
             "roles": scatter(joined("roles"), chunk, (count,), 0),
             "owner": scatter(owner.astype(np.int32), chunk, (count,), self.papers),
             "mask": np.float32(np.arange(self.papers) < len(batch)),
         }
-        if "states" in like:
-            places = np.repeat(place(sizes, self.width)[0], sizes) + within(sizes)
-            packed["states"] = scatter(joined("states"), places, (rows, self.width), 0)
-            packed["chunk"] = scatter(np.repeat(chunk, sizes), places, (rows, self.width), count)
+        if "means" in like:
+            packed["means"] = scatter(joined("means"), chunk, (count,), 0)
+        if name := _by_token(like):
+            positions, grid = within(sizes), (rows, self.width)
+            places = np.repeat(place(sizes, self.width)[0], sizes) + positions
+            packed[name] = scatter(joined(name), places, grid, 0)
+            packed["chunk"] = scatter(np.repeat(chunk, sizes), places, grid, count)
+            if name == "tokens":
+                packed["positions"] = scatter(positions.astype(np.int32), places, grid, 0)
         return packed
+
+
+def _by_token(example: Example) -> str | None:
+    """The name of the array that has a row for each token, if the example has one."""
+    return next((name for name in ("states", "tokens") if name in example), None)
 
 
 def _sizes(batch: Sequence[Example]) -> np.ndarray:

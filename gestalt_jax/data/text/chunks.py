@@ -3,9 +3,13 @@
 import dataclasses
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
+import tokenizers
+
+from gestalt_jax.data.store.examples import Example, text_array
 from gestalt_jax.data.text.splitting import Role, paragraphs
 from gestalt_jax.paper import Paper
 
@@ -16,7 +20,7 @@ _SENTENCE_START = re.compile(r"(?<=[.?!] )[A-Z]|(?<=\n).")
 class Chunk:
     role: Role
     text: str
-    tokens: list[int]  # with [CLS] and [SEP]
+    tokens: list[int]  # with the first and last special tokens, such as [CLS] and [SEP]
 
 
 def chunks(paper: Paper, tokenizer: Any, size: int, max_characters: int) -> Iterator[Chunk]:
@@ -29,6 +33,9 @@ def chunks(paper: Paper, tokenizer: Any, size: int, max_characters: int) -> Iter
         sentences = {match.start() for match in _SENTENCE_START.finditer(text)}
         # A cut before a token is best at the start of a sentence, and next best after a space.
         preference = [(offset in sentences) + text[offset - 1].isspace() for offset in offsets]
+        if isinstance(tokenizer.model, tokenizers.models.BPE):
+            # Byte pairs may spell one character with several tokens, which share its offset.
+            preference = np.where(np.diff(offsets, prepend=-1) > 0, preference, -1).tolist()
         start, room = 0, size - 2
         while start < len(ids):
             end = min(start + room, len(ids))
@@ -37,3 +44,12 @@ def chunks(paper: Paper, tokenizer: Any, size: int, max_characters: int) -> Iter
             shown = " ".join(text[offsets[start] : offsets[end]].split())
             yield Chunk(role, shown, [first, *ids[start:end], last])
             start = end
+
+
+def example(cut: Sequence[Chunk]) -> Example:
+    """The chunks' `text` (UTF-8, one a line), `roles`, and `sizes` in tokens."""
+    return {
+        "text": text_array("\n".join(chunk.text for chunk in cut)),
+        "roles": np.array([chunk.role for chunk in cut], np.int8),
+        "sizes": np.array([len(chunk.tokens) for chunk in cut], np.int32),
+    }
