@@ -13,7 +13,9 @@ def ours(inputs: Inputs) -> Work:
     from gestalt_jax.pretrained import bert_checkpoint, frozen_layers
 
     encoder = bert_checkpoint.load(_MODEL)
-    reader = frozen_layers.EncodingReader(encoder, 0, _CHUNK_TOKENS, _CHARACTERS)
+    reader = frozen_layers.RoundingEncodingReader(
+        encoder, 0, _CHUNK_TOKENS, _CHARACTERS, inputs.precision
+    )
 
     def encode() -> np.ndarray:
         examples = [each for each in reader(_papers(inputs)) if isinstance(each, dict)]
@@ -28,7 +30,7 @@ def sentence_transformers(inputs: Inputs) -> Work:
 
     from gestalt_jax.data.text.chunks import chunks
 
-    model = SentenceTransformer(_MODEL)
+    model = SentenceTransformer(_MODEL, model_kwargs={"dtype": inputs.precision})
     tokenizer = tokenizers.Tokenizer.from_pretrained(_MODEL)
     tokenizer.no_truncation()
     tokenizer.no_padding()

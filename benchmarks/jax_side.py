@@ -13,6 +13,7 @@ from benchmarks import work
 from benchmarks.work import Inputs, Work
 from gestalt_jax.data.batching.packing import SentenceLayout
 from gestalt_jax.models import resnet
+from gestalt_jax.models.precision import matmul_precision
 from gestalt_jax.models.words import HAN
 from gestalt_jax.training import supervised
 from gestalt_jax.training.losses import LOSSES
@@ -24,9 +25,10 @@ def device() -> str:
     return jax.devices()[0].device_kind
 
 
-def product(_: Inputs) -> Work:
+def product(inputs: Inputs) -> Work:
     side = 2048 if jax.default_backend() == "cpu" else 16384
-    matrix, square = jnp.ones((side, side)), jax.jit(lambda x: x @ x)
+    matrix = jnp.ones((side, side), inputs.precision)
+    square = jax.jit(lambda x: jnp.matmul(x, x, preferred_element_type=jnp.float32))
     return Work(None, lambda: square(matrix).block_until_ready(), 1, 2.0 * side**3)
 
 
@@ -37,7 +39,7 @@ def han(inputs: Inputs, seeds: int = 1) -> Work:
         SentenceLayout.fit(inputs.lengths, work.BATCH),
     )
     optimizer = optax.adam(0.005)
-    steps = [_trainer(network, variables, optimizer) for _ in range(seeds)]
+    steps = [_trainer(network, variables, optimizer, inputs.precision) for _ in range(seeds)]
 
     def pack(tokens: list[np.ndarray], lengths: list[np.ndarray]) -> dict[str, np.ndarray]:
         return layout.pack(tokens, lengths, layout.shape(lengths)) | _targets(work.BATCH)
@@ -45,7 +47,9 @@ def han(inputs: Inputs, seeds: int = 1) -> Work:
     def round() -> None:
         jax.block_until_ready([step(pack(*batch)) for batch in inputs.batches() for step in steps])
 
-    check = functools.partial(_check, network, variables, pack(*inputs.batches()[0]), False)
+    check = functools.partial(
+        _check, network, variables, pack(*inputs.batches()[0]), False, inputs.precision
+    )
     return Work(check, round, seeds * work.BATCHES, seeds * inputs.han_flops())
 
 
@@ -55,7 +59,10 @@ def three_hans(inputs: Inputs) -> Work:
 
 def resnet_inference(inputs: Inputs) -> Work:
     network, variables, batch = _resnet(inputs)
-    logits = jax.jit(lambda variables, batch: network.apply(variables, batch)["logits"])
+    predict = functools.partial(
+        supervised.predict_step, network=network, precision=inputs.precision
+    )
+    logits = jax.jit(lambda variables, batch: predict(variables, batch)["logits"])
 
     def round() -> None:
         logits(variables, batch).block_until_ready()
@@ -65,8 +72,8 @@ def resnet_inference(inputs: Inputs) -> Work:
 
 def resnet_training(inputs: Inputs) -> Work:
     network, variables, batch = _resnet(inputs)
-    step = _trainer(network, variables, optax.sgd(0.001, 0.9))
-    check = functools.partial(_check, network, variables, batch, True)
+    step = _trainer(network, variables, optax.sgd(0.001, 0.9), inputs.precision)
+    check = functools.partial(_check, network, variables, batch, True, inputs.precision)
     flops = 3 * inputs.resnet_flops()
     return Work(check, lambda: jax.block_until_ready(step(batch)), len(inputs.sheets), flops)
 
@@ -83,25 +90,27 @@ def _compiled(network: Any, optimizer: Any) -> Any:
     return jax.jit(step, donate_argnums=0)
 
 
-def _trainer(network: Any, variables: Any, optimizer: Any) -> Callable[[Any], Any]:
+def _trainer(network: Any, variables: Any, optimizer: Any, precision: str) -> Callable[[Any], Any]:
     state = supervised.create_state(jax.tree.map(jnp.array, variables), optimizer)
 
     def step(batch: Any) -> Any:
         nonlocal state
-        state, metrics = _compiled(network, optimizer)(state, batch, np.zeros(2, np.uint32))
+        with matmul_precision(precision):
+            state, metrics = _compiled(network, optimizer)(state, batch, np.zeros(2, np.uint32))
         return jax.block_until_ready(metrics) if jax.default_backend() == "cpu" else metrics
 
     return step
 
 
-def _check(network: Any, variables: Any, batch: Any, train: bool) -> np.ndarray:
+def _check(network: Any, variables: Any, batch: Any, train: bool, precision: str) -> np.ndarray:
     """The logits, and the norm of the loss's gradient."""
 
     def loss(params: Any, variables: Any, batch: Any) -> tuple[jax.Array, jax.Array]:
         outputs, _ = network.apply({**variables, "params": params}, batch, train, mutable=True)
         return _LOSS(outputs["logits"], batch["label"]).mean(), outputs["logits"]
 
-    grads, logits = jax.jit(jax.grad(loss, has_aux=True))(variables["params"], variables, batch)
+    with matmul_precision(precision):
+        grads, logits = jax.jit(jax.grad(loss, has_aux=True))(variables["params"], variables, batch)
     return np.append(logits, np.sqrt(sum(np.sum(np.square(g)) for g in jax.tree.leaves(grads))))
 
 

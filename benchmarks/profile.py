@@ -5,6 +5,7 @@ python -m benchmarks.profile {han,resnet_inference,resnet_training} --inputs=inp
 
 import argparse
 import collections
+import dataclasses
 import re
 import tempfile
 from pathlib import Path
@@ -33,9 +34,12 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", choices=("han", "resnet_inference", "resnet_training"))
     parser.add_argument("--inputs", type=Path, required=True, help="from benchmarks.prepare")
+    parser.add_argument("--precision", choices=("float32", "bfloat16"), default="float32")
     options = parser.parse_args()
     runtime.configure()
-    work = getattr(jax_side, options.work)(Inputs.load(options.inputs))
+    work = getattr(jax_side, options.work)(
+        dataclasses.replace(Inputs.load(options.inputs), precision=options.precision)
+    )
     work.round()
     with tempfile.TemporaryDirectory() as folder:
         with jax.profiler.trace(folder):

@@ -23,7 +23,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.work import Inputs, Work
-from gestalt_jax import runtime
+from gestalt_jax import processor, runtime
 from gestalt_jax.reports import tables
 from gestalt_jax.training import memory
 
@@ -49,6 +49,7 @@ ROWS = {
     "text_all_cores": Row("PDFs", "pdfs:text_on_all_cores", "pdfs:text", 0),
     "report": Row("commands", "pdfs:report", "pdfs:two_imports"),
 }
+PRECISIONS = ("float32", "bfloat16")
 _work: Work  # the one job of a worker process
 _trimming = memory.trimming()  # as in the training loop
 
@@ -84,31 +85,58 @@ def _worker() -> Iterator[Any]:
         yield lambda function, *arguments: pool.submit(function, *arguments).result()
 
 
-def compare(name: str, inputs: Inputs, rounds: int, peak_rate: float) -> list[str]:
+def compare(name: str, inputs: Inputs, rounds: int) -> Iterator[list[str]]:
+    """A row for each precision. Every side takes its turn in every round."""
     row = ROWS[name]
-    with _worker() as ours, _worker() as peer:
-        device, items, flops = ours(_start, row.ours, inputs)
-        other, *_ = peer(_start, row.peer, inputs)
-        if (device == "cpu") != (other == "cpu"):
-            raise SystemExit(f"error: JAX runs on {device} but PyTorch on {other}")
-        first = ours(_time)
-        peer(_time)
-        seconds = np.array([[side(_time) for side in (ours, peer)] for _ in range(rounds)])
-        peaks = [side(_peak_gigabytes) for side in (ours, peer)]
-        # Both frameworks multiply in TensorFloat-32 on a GPU.
-        tolerance = row.tolerance if device == "cpu" else 3e-2
-        if (found := ours(_check)) is not None:
-            np.testing.assert_allclose(found, peer(_check), tolerance, tolerance / 10)
-    ratios, (mine, theirs) = seconds[:, 1] / seconds[:, 0], np.median(seconds, axis=0)
-    return [
-        f"{name}, {row.unit}/s",
-        f"{items / mine:.3g}",
-        f"{items / theirs:.3g}",
-        f"{np.median(ratios):.2f} ({ratios.min():.2f} to {ratios.max():.2f})",
-        f"{max(first - mine, 0):.0f} s",
-        "{:.1f} / {:.1f} GB".format(*peaks) if flops else "",
-        f"{flops / mine / peak_rate:.0%} / {flops / theirs / peak_rate:.0%}" if flops else "",
-    ]
+    precisions = PRECISIONS if _is_network(row) else PRECISIONS[:1]
+    with contextlib.ExitStack() as stack:
+        sides = [[stack.enter_context(_worker()) for _ in range(2)] for _ in precisions]
+        for precision, (ours, peer) in zip(precisions, sides, strict=True):
+            given = dataclasses.replace(inputs, precision=precision)
+            (device, items, _), (other, *_) = (
+                ours(_start, row.ours, given),
+                peer(_start, row.peer, given),
+            )
+            if (device == "cpu") != (other == "cpu"):
+                raise SystemExit(f"error: JAX runs on {device} but PyTorch on {other}")
+        first, *timed = (
+            [[side(_time) for side in pair] for pair in sides] for _ in range(rounds + 1)
+        )
+        peaks = [[side(_peak_gigabytes) for side in pair] for pair in sides]
+        if (expected := sides[0][1](_check)) is not None:  # the peer's, in float32
+            for precision, (ours, _) in zip(precisions, sides, strict=True):
+                # On a GPU both frameworks multiply in TensorFloat-32.
+                is_exact = (device, precision) == ("cpu", "float32")
+                found = ours(_check)
+                if is_exact:
+                    np.testing.assert_allclose(found, expected, row.tolerance, row.tolerance / 10)
+                elif (gap := np.linalg.norm(found - expected) / np.linalg.norm(expected)) > 0.03:
+                    raise SystemExit(f"error: in {precision}, {name} is {gap:.1%} off the peer")
+
+    seconds = np.array(timed)  # [rounds, precisions, sides]
+    medians = np.median(seconds, axis=0)
+    peers_best = seconds[:, medians[:, 1].argmin(), 1]
+    for index, precision in enumerate(precisions):
+        (mine, theirs), own = medians[index], seconds[:, index, 0]
+        cells = [f"{name}, {row.unit}/s", "", f"{items / mine:.3g} / {items / theirs:.3g}"]
+        cells += [_ratio(seconds[:, index, 1], own), "", "", "", ""]
+        if _is_network(row):
+            cells[1], cells[4] = precision, _ratio(peers_best, own)
+            cells[5] = _ratio(seconds[:, 0, 0], own) if index else ""
+            cells[6:] = (
+                f"{max(first[index][0] - mine, 0):.0f} s",
+                "{:.1f} / {:.1f} GB".format(*peaks[index]),
+            )
+        yield cells
+
+
+def _is_network(row: Row) -> bool:
+    return not row.ours.startswith("pdfs:")
+
+
+def _ratio(theirs: np.ndarray, ours: np.ndarray) -> str:
+    ratios = theirs / ours
+    return f"{np.median(ratios):.2f} ({ratios.min():.2f} to {ratios.max():.2f})"
 
 
 def main() -> None:
@@ -121,21 +149,21 @@ def main() -> None:
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # PyTorch shares the GPU
     inputs = Inputs.load(options.inputs, options.pdfs)
     with _worker() as worker:
-        device, _, flops = worker(_start, "jax_side:product", inputs)
-        peak_rate = flops / min(worker(_time) for _ in range(10))
-    print(
-        f"{device}, {os.cpu_count()} cores; matrix products reach {peak_rate / 1e9:.0f} GFLOP/s\n"
-    )
-    possible = [name for name, row in ROWS.items() if inputs.pdfs or "pdfs:" not in row.ours]
+        for precision in PRECISIONS:
+            given = dataclasses.replace(inputs, precision=precision)
+            device, _, flops = worker(_start, "jax_side:product", given)
+            rate = flops / min(worker(_time) for _ in range(10))
+            print(f"In {precision}, matrix products reach {rate / 1e9:.0f} GFLOP/s.")
+    print(f"On {device}, with {os.cpu_count()} cores of {processor.name()}.\n")
+    possible = [name for name, row in ROWS.items() if inputs.pdfs or _is_network(row)]
     if missing := set(options.only or ()) - set(possible):
         parser.error(f"--only={missing.pop()} needs --pdfs, a folder of PDFs")
     names = options.only or [name for name in possible if (name, device) != ("han_3_seeds", "cpu")]
-    rows = [
-        ["work", "ours", "peer", "ratio (range)", "compile", "host memory", "share of product rate"]
-    ]
-    for name in names:
-        rows.append(compare(name, inputs, options.rounds, peak_rate))
-        print(*rows[-1], sep="; ", file=sys.stderr)
+    ratios = ["over the peer", "over the peer's best", "over our float32"]
+    rows = [["work", "precision", "ours / the peer's", *ratios, "compile", "host memory"]]
+    for cells in (each for name in names for each in compare(name, inputs, options.rounds)):
+        rows.append(cells)
+        print(*cells, sep="; ", file=sys.stderr)
     print(tables.markdown(rows))
 
 

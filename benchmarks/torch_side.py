@@ -18,9 +18,16 @@ def device() -> str:
     return torch.cuda.get_device_name() if _DEVICE == "cuda" else "cpu"
 
 
+def autocast(precision: str) -> Any:
+    return torch.autocast(_DEVICE, torch.bfloat16, enabled=precision == "bfloat16")
+
+
 def han(inputs: Inputs, seeds: int = 1) -> Work:
     networks = [peers.HAN(work.han_weights(), work.DROPOUT).to(_DEVICE) for _ in range(seeds)]
-    steps = [_trainer(n, torch.optim.Adam(n.parameters(), 0.005, fused=True)) for n in networks]
+    steps = [
+        _trainer(n, torch.optim.Adam(n.parameters(), 0.005, fused=True), inputs.precision)
+        for n in networks
+    ]
 
     def round() -> None:
         losses = [step(*batch) for batch in inputs.batches() for step in steps]
@@ -39,17 +46,20 @@ def three_hans(inputs: Inputs) -> Work:
 def resnet_inference(inputs: Inputs) -> Work:
     network = _resnet().eval()
     network.fold_batch_norm()
+    network.to(getattr(torch, inputs.precision))  # once, where autocast would at every call
 
     def logits() -> Any:
-        with torch.inference_mode():
-            return network(inputs.sheets).cpu().numpy()
+        with torch.inference_mode(), autocast(inputs.precision):
+            return network(inputs.sheets).float().cpu().numpy()
 
     return Work(logits, logits, len(inputs.sheets), inputs.resnet_flops())
 
 
 def resnet_training(inputs: Inputs) -> Work:
     network = _resnet()
-    step = _trainer(network, torch.optim.SGD(network.parameters(), 0.001, 0.9, fused=True))
+    step = _trainer(
+        network, torch.optim.SGD(network.parameters(), 0.001, 0.9, fused=True), inputs.precision
+    )
     return Work(
         # In float32, PyTorch's own BatchNorm is too coarse on nearly white pages to check against.
         lambda: _check(_resnet().double(), inputs.sheets),
@@ -65,10 +75,11 @@ def _loss(logits: Any) -> Any:
     )
 
 
-def _trainer(network: Any, optimizer: Any) -> Callable[..., Any]:
+def _trainer(network: Any, optimizer: Any, precision: str) -> Callable[..., Any]:
     def step(*batch: Any) -> Any:
         optimizer.zero_grad()
-        loss = _loss(network(*batch))
+        with autocast(precision):
+            loss = _loss(network(*batch))
         loss.backward()
         optimizer.step()
         return loss.detach()

@@ -26,6 +26,7 @@ class Inputs:
     sheets: np.ndarray
     abstracts: Sequence[str] = ()
     pdfs: Sequence[Path] = ()
+    precision: str = "float32"
 
     @classmethod
     def load(cls, path: Path, pdfs: Path | None = None) -> "Inputs":

@@ -18,6 +18,7 @@ def get_config(variant: str = "") -> ConfigDict:
     config.model.width = 64
     config.model.blocks = 9
     config.model.retouch = False
+    config.model.upsampling = "transposed"  # or "resize"
     config.epochs = 200
     config.batch_size = 1
     config.learning_rate = 0.0002

@@ -26,6 +26,8 @@ def get_config(variant: str = "") -> ConfigDict:
     config.model.dropout = 0.1
 
     presets.add_training_aids(config)
+    config.precision = "auto" if presets.is_users_data(variant) else "float32"
+    config.frozen_precision = config.get_ref("precision").identity()  # follows it
     config.optimizer = "adam"
     config.learning_rate = 0.001
     config.pretrained_learning_rate = 0.0002

@@ -33,6 +33,7 @@ def get_config(variant: str = "") -> ConfigDict:
 def _text_half(config: ConfigDict, variant: str) -> None:
     config.model.text = "bilstm"  # as in Shen et al.; or "awe", "han" or "encoder"
     config.data.max_characters = 20_000
+    config.data.clean = variant == "openreview"
     config.data.cutoff = "characters"
     config.data.max_sentences = 360
     config.data.tags = 0
@@ -45,6 +46,7 @@ def _text_half(config: ConfigDict, variant: str) -> None:
 
     config.model.encoder = "sentence-transformers/all-MiniLM-L6-v2"
     config.model.unfrozen_layers = 0
+    config.frozen_precision = config.get_ref("precision").identity()  # follows it
     config.data.chunk_tokens = 128
 
     if config.task not in ("accept", "classes"):

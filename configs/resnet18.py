@@ -45,6 +45,7 @@ def _users_table(config: ConfigDict) -> None:
     """Our own settings, tuned on 1,000 ACL papers."""
     config.model.fresh_statistics = True
     config.model.frozen_stages = 2
+    config.precision = "auto"
     config.optimizer = "adam"
     config.learning_rate = 0.0002
     config.decay_epochs = 0

@@ -137,6 +137,15 @@ def test_without_balance_the_probabilities_keep_the_real_mix(tmp_path, gestalt, 
         assert ("equally common" in printed) == (balance == "weight")
 
 
+def test_the_audit_finds_the_word_that_gives_each_class_away(tmp_path):
+    table(tmp_path)
+    settings = {"data.path": tmp_path / "papers.csv", "data.columns.label": "verdict"}
+    checks = gestalt_jax.audit(load_config("tfidf:classes", settings)).checks
+    for name, word in WORDS.items():
+        own = [each for each in checks if each.name == f"phrases, {name} against the rest"]
+        assert any(each.suspect and word in each.summary for each in own)
+
+
 def test_a_wrong_column_gets_one_message(tmp_path, refusal):
     path, column = table(tmp_path, count=200)
     workdir = f"--workdir={tmp_path / 'r'}"

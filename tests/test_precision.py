@@ -1,17 +1,22 @@
 import functools
+import itertools
+import types
 
 import jax
 import numpy as np
 import optax
 import pytest
 
-from gestalt_jax import load_config
+from gestalt_jax import embed, load_config, prepare, processor, train
 from gestalt_jax.data.batching.packing import SentenceLayout
+from gestalt_jax.data.builders import synthetic
 from gestalt_jax.models import precision
-from gestalt_jax.models.convolution import convolve
+from gestalt_jax.models.convolution import convolve, plain
+from gestalt_jax.models.fast import patches, products
 from gestalt_jax.models.words import HAN
 from gestalt_jax.training import parallel, supervised
 from gestalt_jax.training.losses import LOSSES
+from tests.helpers import sample_rows, write_jsonl
 
 RNG = np.random.default_rng(0)
 
@@ -61,6 +66,113 @@ def test_convolutions_and_their_gradients_follow_the_precision(channels, stride)
 
     for rounded, exact in zip(results("bfloat16"), results("float32"), strict=True):
         assert 1e-4 < gap(rounded, exact) < 0.03
+
+
+def on_a_grid(rng, *shape):
+    """Small integers, which bfloat16 holds exactly."""
+    return rng.integers(-2, 3, shape).astype("f4")
+
+
+@pytest.mark.optimised
+@pytest.mark.parametrize("seed", range(12))
+def test_a_convolution_as_products_is_exact_where_nothing_is_rounded(seed, monkeypatch):
+    monkeypatch.setattr(patches, "_CACHED_NUMBERS", 1000)
+    rng = np.random.default_rng(seed)
+    size, stride, padding = [(3, 1, 1), (3, 2, 1), (1, 2, 0), (7, 2, 3), (4, 2, 1), (4, 1, 0)][
+        seed % 6
+    ]
+    count, channels, features = rng.choice([1, 2, 3, 6, 17], 3)
+    images = on_a_grid(rng, count, *rng.integers(4, 12, 2), channels)
+    kernel = on_a_grid(rng, size, size, channels, features)
+
+    def results(convolve):
+        def both(x, w):
+            out, pull_back = jax.vjp(lambda x, w: convolve(x, w, stride, padding), x, w)
+            return out, *pull_back(out % 3 - 1)
+
+        return jax.device_get(jax.jit(both)(images, kernel))
+
+    np.testing.assert_equal(results(patches.convolve), results(plain))
+
+
+def test_a_gradient_penalty_goes_through_it():
+    images, kernel = on_a_grid(RNG, 2, 5, 5, 3), on_a_grid(RNG, 3, 3, 3, 2)
+
+    def gradients(convolve):
+        def penalty(x, w):
+            slopes = jax.grad(lambda x, w: jax.numpy.sin(convolve(x, w, 1, 1)).sum(), (0, 1))(x, w)
+            return sum((each**2).sum() for each in slopes)
+
+        return jax.jit(jax.grad(penalty, (0, 1)))(images, kernel)
+
+    assert gap(gradients(patches.convolve), gradients(plain)) < 0.02
+
+
+@pytest.mark.parametrize("optimised", [False, pytest.param(True, marks=pytest.mark.optimised)])
+def test_a_product_of_any_shape_runs_whatever_is_transposed(optimised):
+    """XLA has no CPU kernel for some products in bfloat16, and then fails only as they run."""
+    shapes = list(itertools.product([1, 2, 33], repeat=3))
+    pairs = [(on_a_grid(RNG, k, m), on_a_grid(RNG, n, k)) for m, k, n in shapes]
+
+    def results(matmul):
+        def both(a, b):
+            out, pull_back = jax.vjp(lambda a, b: matmul(a.T, b.T).T, a, b)
+            return out, *pull_back(out % 3)
+
+        return jax.device_get(jax.jit(lambda pairs: [both(*pair) for pair in pairs])(pairs))
+
+    np.testing.assert_equal(results(products.matmul), results(jax.numpy.matmul))
+
+
+@pytest.mark.parametrize(
+    ("capability", "expected"),
+    [
+        ("7.5", "float32"),
+        ("8.0", "tensorfloat32"),
+        ("12.0", "tensorfloat32"),
+        ("gfx90a", "float32"),
+    ],
+)
+def test_auto_suits_the_gpu_and_an_old_one_refuses_bfloat16(
+    monkeypatch, refusal, tmp_path, capability, expected
+):
+    card = types.SimpleNamespace(device_kind="Tesla T4", compute_capability=capability)
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    monkeypatch.setattr(jax, "local_devices", lambda: [card])
+    assert precision.resolved("auto") == expected
+    if capability == "7.5":
+        command = ["--config=awe", "--config.precision=bfloat16", f"--workdir={tmp_path}"]
+        assert "Tesla T4 has 7.5" in refusal(*command)
+    else:
+        assert precision.resolved("bfloat16") == "bfloat16"
+
+
+@pytest.mark.skipif(jax.default_backend() != "cpu", reason="about a CPU's units")
+def test_auto_suits_the_cpu_and_is_recorded(tmp_path, tiny_bert, monkeypatch):
+    table = write_jsonl(tmp_path / "t.jsonl", [row | {"body": ""} for row in sample_rows()])
+    config = load_config(
+        "encoder:accept", {"data.path": table, "model.encoder": tiny_bert, "epochs": 1}
+    )
+    runs, papers = {}, [synthetic.paper(2, index) for index in range(4)]
+    for name, flags in (("bfloat16", "avx2 amx_bf16"), ("float32", "avx2")):
+        monkeypatch.setattr(processor, "_field", lambda _, flags=flags: flags)
+        runs[name] = train(config, tmp_path / name)
+        assert (runs[name].config.precision, runs[name].devices[0]["precision"]) == ("auto", name)
+        if name == "bfloat16":
+            prepare(config, tmp_path / "prepared")
+    assert 0 < gap(*(run.predictions("test").scores for run in runs.values())) < 0.03
+    assert train(config, tmp_path / "elsewhere", prepared=tmp_path / "prepared").finished
+
+    rounded, exact, usual = (
+        embed(runs["float32"], papers, precision=p).vectors for p in ("bfloat16", "float32", "")
+    )
+    assert gap(usual, exact) == 0 and 1e-4 < gap(rounded, exact) < 0.05
+
+
+@pytest.mark.parametrize("name", ["resnet18", "encoder", "joint"])
+def test_the_papers_configs_stay_in_float32(name):
+    assert load_config(f"{name}:peerread_cl").precision == load_config(name).precision == "float32"
+    assert load_config(f"{name}:accept").precision == "auto"
 
 
 def test_a_gpu_is_asked_for_float32(monkeypatch):

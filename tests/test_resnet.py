@@ -8,7 +8,7 @@ import safetensors.numpy
 from gestalt_jax import Paper, Run, Scorer, UserError, load_config
 from gestalt_jax.experiment import registry
 from gestalt_jax.experiment.config import overridden
-from gestalt_jax.models import convolution, page_attention, pooling, resnet
+from gestalt_jax.models import convolution, fast, page_attention, pooling, resnet
 from gestalt_jax.pretrained import imagenet
 from gestalt_jax.training import checkpoints
 from tests import pdfs
@@ -38,7 +38,8 @@ QUICK = {"data.size": 96, "model.width": 8, "data.options.pdfs": "banner", "epoc
 def test_fast_convolution_and_its_gradients_equal_the_plain(
     size, stride, padding, channels, features, monkeypatch
 ):
-    monkeypatch.setattr(convolution, "_CACHED_NUMBERS", 0)
+    monkeypatch.setattr(fast.convolution, "_CACHED_NUMBERS", 0)
+    monkeypatch.setattr(fast.patches, "_CACHED_NUMBERS", 6000)
     images = RNG.normal(size=(4, 9, 12, channels)).astype("f4")
     kernel = RNG.normal(0, 0.05, (size, size, channels, features)).astype("f4")
 
@@ -49,8 +50,8 @@ def test_fast_convolution_and_its_gradients_equal_the_plain(
 
         return jax.jit(both)(images, kernel)
 
-    for fast, plain in zip(results(convolution.convolve), results(convolution.plain), strict=True):
-        np.testing.assert_allclose(fast, plain, atol=2e-4)
+    for ours, plain in zip(results(convolution.convolve), results(convolution.plain), strict=True):
+        np.testing.assert_allclose(ours, plain, atol=2e-4)
 
 
 @pytest.mark.optimised

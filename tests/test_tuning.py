@@ -1,9 +1,7 @@
 """Optimizers, continuing a run, and sweeps."""
 
 import os
-import types
 
-import jax
 import numpy as np
 import optax
 import pytest
@@ -70,16 +68,6 @@ def test_more_epochs_continue_a_finished_run(tmp_path, gestalt, refusal, folds):
         *command, "--config.epochs=4", "--config.seed=1", f"--workdir={first}"
     )
     assert open_run(first).config.epochs == 3
-
-
-def test_bfloat16_is_refused_on_an_old_gpu(tmp_path, refusal, monkeypatch):
-    def card(capability):
-        return types.SimpleNamespace(device_kind="Tesla T4", compute_capability=capability)
-
-    assert all(devices.has_bfloat16(card(each)) for each in ("8.0", "12.0", "gfx90a"))
-    monkeypatch.setattr(jax, "local_devices", lambda: [card("7.5")])
-    message = refusal("--config=awe", "--config.precision=bfloat16", f"--workdir={tmp_path}")
-    assert "Tesla T4 has 7.5" in message
 
 
 def test_a_sweep_ranks_on_validation_resumes_and_widens(tmp_path, gestalt):

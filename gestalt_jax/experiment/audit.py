@@ -3,7 +3,8 @@
 import dataclasses
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from ml_collections import ConfigDict
@@ -15,13 +16,14 @@ from gestalt_jax.data.store import corpus
 from gestalt_jax.data.text import cleaning, splitting
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.evaluation import cohorts, leakage
-from gestalt_jax.evaluation.tasks import TASKS
+from gestalt_jax.evaluation.tasks import Task
 from gestalt_jax.experiment import datasets
 from gestalt_jax.experiment.config import resolve
 from gestalt_jax.paper import SPLITS, Paper, stable_fraction
 from gestalt_jax.progress import bar
 from gestalt_jax.reading import completion
 from gestalt_jax.reading.pdf import pages
+from gestalt_jax.terminal import printable
 
 MAX_LABELLED = 3000  # enough to see any leak that matters
 _CHARACTERS = 20_000
@@ -52,8 +54,8 @@ class Audit:
 
 def audit(config: ConfigDict | str) -> Audit:
     config = resolve(config)
-    task = TASKS[config.task]
-    papers, openings, unreadable = _read(datasets.open_corpus(config), config.task)
+    task = datasets.task_of(config, source := datasets.open_corpus(config))
+    papers, openings, unreadable = _read(source, task)
     # A model of pages has no settings for text, and its papers' text is audited as it stands.
     reads_text = "max_characters" in config.data
     cleaned = reads_text and config.data.clean
@@ -63,22 +65,32 @@ def audit(config: ConfigDict | str) -> Audit:
     values = np.array([task.label(paper) for paper in papers], float)
     if config.data.cohort and not task.has_classes:
         values = cohorts.standardised(values, cohorts.codes([paper.cohort for paper in papers]))
-    labels = task.is_better(values).astype(int) if papers else np.zeros(0, int)
-    if np.bincount(labels, minlength=2).min() < 5:
+    groups, names = task.groups(values) if papers else np.zeros(0, int), task.group_names
+    if np.bincount(groups, minlength=len(names)).min() < 5:
         raise UserError("an audit needs 5 training or validation papers of each class")
-    checks = [*_wording(papers, labels, task.group_names, limit, cleaned), _duplicates(openings)]
-    checks += _versions(papers, labels, task.group_names)
-    if "mask" in config.data:
-        checks += _pages(papers, labels, task.group_names, config)
+    contrasts = {"": (groups, names)}
+    if len(names) > 2:
+        contrasts = {
+            f", {name} against the rest": ((groups == k).astype(int), (f"non-{name}", name))
+            for k, name in enumerate(map(printable, names))
+        }
+
+    def for_each(find: Callable[..., Iterable[Check]], *settings: Any) -> Iterator[Check]:
+        for suffix, (labels, pair) in contrasts.items():
+            for check in find(papers, labels, pair, *settings):
+                yield dataclasses.replace(check, name=check.name + suffix)
+
+    checks = [*for_each(_wording, limit, cleaned), _duplicates(openings), *for_each(_versions)]
+    checks += for_each(_pages, config) if "mask" in config.data else []
     return Audit(checks, len(papers), len(openings), unreadable)
 
 
-def _read(source: corpus.Corpus, task: str) -> tuple[list[Paper], list[tuple[str, Paper]], int]:
+def _read(source: corpus.Corpus, task: Task) -> tuple[list[Paper], list[tuple[str, Paper]], int]:
     """The papers whose labels are checked, every paper's opening, and the PDFs without text."""
     share = MAX_LABELLED / (source.size("train") + source.size("validation"))
     checked, openings, unreadable = [], [], 0
     for split in SPLITS:
-        labelled = (paper for paper in source.papers(split) if TASKS[task].label(paper) is not None)
+        labelled = (paper for paper in source.papers(split) if task.label(paper) is not None)
         for block in workers.blocks(bar(labelled, f"Reading {split}")):
             for bare, paper in zip(block, completion.with_text(block), strict=True):
                 if isinstance(paper, Unreadable):

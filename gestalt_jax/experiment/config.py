@@ -13,7 +13,7 @@ from ml_collections import ConfigDict
 from gestalt_jax.errors import UserError
 from gestalt_jax.experiment.registry import FAMILIES, GANS
 from gestalt_jax.runs import migration
-from gestalt_jax.runs.settings import flatten
+from gestalt_jax.runs.settings import PRECISIONS, flatten
 from gestalt_jax.user_code import import_file
 
 _CHOICES: dict[str, tuple[Any, ...]] = {
@@ -21,9 +21,11 @@ _CHOICES: dict[str, tuple[Any, ...]] = {
     "balance": ("none", "resample", "weight"),
     "regression_loss": ("mae", "mse"),
     "optimizer": ("adam", "adamw", "sgd"),
-    "precision": ("float32", "tensorfloat32", "bfloat16"),
+    "precision": PRECISIONS,
+    "frozen_precision": PRECISIONS,
     "penalty": ("two_sided", "one_sided"),
     "model.text": ("awe", "bilstm", "han", "encoder"),
+    "model.upsampling": ("transposed", "resize"),
     "model.depth": (0, 18, 34, 50),
     "data.tags": (0, 2, 3),
     "data.cutoff": ("characters", "sentences"),

@@ -17,7 +17,7 @@ from gestalt_jax.data.dataset import Dataset
 from gestalt_jax.data.store.examples import Examples, Reader
 from gestalt_jax.errors import UserError
 from gestalt_jax.experiment import datasets, registry
-from gestalt_jax.experiment.config import resolve
+from gestalt_jax.experiment.config import overridden, resolve
 from gestalt_jax.runs import migration
 from gestalt_jax.runs.settings import as_dict, second_task
 
@@ -101,6 +101,9 @@ def _read(folder: Path, manifest: dict[str, Any]) -> Dataset:
 
 
 def _needs(config: ConfigDict, reader: Reader) -> dict[str, str]:
+    """An encoder's output serves in whatever precision the preparing machine made it."""
+    if "frozen_precision" in config:
+        reader = registry.create(overridden(config, {"frozen_precision": "float32"})).reader()
     return {"task": f"{config.task} {second_task(config)}".strip(), "reader": repr(reader)}
 
 

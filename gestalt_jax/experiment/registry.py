@@ -1,5 +1,6 @@
 """From `model.name` to its family, and from a finished run to its predictor."""
 
+import functools
 import pkgutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from ml_collections import ConfigDict
 
 from gestalt_jax.errors import UserError
-from gestalt_jax.runs import settings
+from gestalt_jax.runs import migration, settings
 
 if TYPE_CHECKING:
     from gestalt_jax.families.base import Predictor
@@ -47,18 +48,27 @@ def create(config: ConfigDict, folder: Path | None = None, name: str | None = No
     return family
 
 
-def open_predictor(run: "Run") -> "Predictor":
+def open_predictor(run: "Run", precision: str = "") -> "Predictor":
+    """A `precision` takes the place of float32 in a network, and of the run's in frozen layers."""
     from gestalt_jax.families.blend import BlendPredictor
     from gestalt_jax.families.folded import FoldedPredictor
 
-    name = run.config.model.name
+    if precision not in ("", *settings.PRECISIONS):
+        raise UserError(f"the precision must be one of {', '.join(settings.PRECISIONS)}")
+    name, config = run.config.model.name, run.config
+    open_member = functools.partial(open_predictor, precision=precision)
     if name == "blend":
-        return BlendPredictor(run, open_predictor)
+        return BlendPredictor(run, open_member)
     if name not in FAMILIES:
         raise UserError(f"{run.path} is a {name} run, which cannot score papers")
     if settings.is_folded(run.config):
-        return FoldedPredictor(run, open_predictor)
-    return create(run.config, run.path).load(run)
+        return FoldedPredictor(run, open_member)
+    if precision and "frozen_precision" in config:
+        config = migration.with_values(config, {"frozen_precision": precision})
+    predictor = create(config, run.path).load(run)
+    if precision:
+        predictor.precision = precision
+    return predictor
 
 
 def title(run: "Run") -> str:

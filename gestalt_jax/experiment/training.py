@@ -4,6 +4,7 @@ import contextlib
 import copy
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from ml_collections import ConfigDict
 
@@ -16,7 +17,7 @@ from gestalt_jax.evaluation.familiarity import Familiarity
 from gestalt_jax.experiment import datasets, folds, given_papers, registry
 from gestalt_jax.experiment import prepared as prepared_data
 from gestalt_jax.experiment.config import resolve
-from gestalt_jax.experiment.resuming import as_stored
+from gestalt_jax.experiment.resuming import as_in_second_release, as_stored
 from gestalt_jax.families.base import Family
 from gestalt_jax.runs import run_folder, settings
 from gestalt_jax.runs.run_folder import Run
@@ -47,7 +48,7 @@ def train(
         raise UserError("a GAN predicts nothing, so it cannot be cross-validated; set folds=0")
     if run_folder.is_due(workdir, config):
         family.check()
-        devices.check_precision(config.get("precision", ""))
+        _devices(family)  # which refuses a precision that they lack
     if prepared:
         dataset = prepared_data.load(Path(prepared), config, family.reader())
     else:
@@ -85,7 +86,7 @@ def _claimed(run: Run, family: Family, dataset: Dataset, opening: str) -> Iterat
             stack.enter_context(run_folder.claim(run.path, config, dataset.summary))
             print(opening, flush=True)
             if not run.finished:
-                run_folder.record_devices(run, used := devices.describe(family.uses_devices))
+                run_folder.record_devices(run, used := _devices(family))
                 print(devices.sentence(used), flush=True)
             if not run.finished and not is_folded:
                 _record_papers(run, dataset)
@@ -95,6 +96,12 @@ def _claimed(run: Run, family: Family, dataset: Dataset, opening: str) -> Iterat
             print("This run has already finished.")
         yield not run.finished and (is_folded or family.uses_devices or parallel.is_writer())
         parallel.wait_for_all("finish")
+
+
+def _devices(family: Family) -> dict[str, Any]:
+    return devices.describe(
+        family.config.get("precision", "float32") if family.uses_devices else None
+    )
 
 
 def _cross_validate(config: ConfigDict, run: Run, dataset: Dataset) -> None:
@@ -133,5 +140,12 @@ def _record_papers(run: Run, dataset: Dataset) -> None:
 
 
 def _default_workdir(config: ConfigDict) -> Path:
-    digest = cache.digest([run_folder.identity(config), config.data.path])[:6]
-    return Path("runs") / f"{config.name}-{config.variant or 'sample'}-{digest}"
+    """The folder in which release 0.2 began this command's run, if there is one."""
+
+    def named(by: ConfigDict) -> Path:
+        digest = cache.digest([run_folder.identity(by), config.data.path])[:6]
+        return Path("runs") / f"{config.name}-{config.variant or 'sample'}-{digest}"
+
+    former = named(as_in_second_release(config))
+    is_begun = former.exists() and as_stored(config, former).get("precision") != "auto"
+    return former if is_begun else named(config)

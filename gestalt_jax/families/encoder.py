@@ -17,8 +17,9 @@ from gestalt_jax.families import readers
 from gestalt_jax.families.network import Network
 from gestalt_jax.models.chunks import ChunkAttentionNetwork
 from gestalt_jax.models.layers import Tree
+from gestalt_jax.models.precision import resolved
 from gestalt_jax.pretrained import bert_checkpoint, bert_tokenizer
-from gestalt_jax.pretrained.frozen_layers import EncodingReader
+from gestalt_jax.pretrained.frozen_layers import EncodingReader, RoundingEncodingReader
 from gestalt_jax.pretrained.token_ids import TokenReader
 from gestalt_jax.runs.run_folder import Run, open_run
 from gestalt_jax.training import checkpoints
@@ -71,11 +72,13 @@ class Encoder(Network):
     def reader(self, *, keep_short: bool = False, bodies: bool = True) -> Reader:
         model, data = self.config.model, self.config.data
         limits = (data.chunk_tokens, data.max_characters)
-        reader: Reader = (
-            TokenReader(self.bert, *limits)
-            if model.tune_embeddings
-            else EncodingReader(self.bert, model.unfrozen_layers, *limits)
-        )
+        reader: Reader
+        if model.tune_embeddings:
+            reader = TokenReader(self.bert, *limits)
+        elif (precision := resolved(self.config.frozen_precision)) == "float32":
+            reader = EncodingReader(self.bert, model.unfrozen_layers, *limits)
+        else:
+            reader = RoundingEncodingReader(self.bert, model.unfrozen_layers, *limits, precision)
         return readers.text_reader(self.config, reader, bodies=bodies)
 
     def store(self, run: Run, training: Examples) -> None:

@@ -140,6 +140,8 @@ def one_device_batch(
 
 
 class NetworkPredictor(base.Predictor):
+    precision = "float32"  # of its scores and vectors
+
     def __init__(self, run: Run, variables: Tree, network: Network) -> None:
         super().__init__(run, network.scoring_reader(run))
         self.network, self.variables = network, jax.device_put(variables)
@@ -157,7 +159,7 @@ class NetworkPredictor(base.Predictor):
         size = min(self.config.batch_size, len(examples))
         if self._batcher is None or self._batcher.sharding.batch_size < size:
             self._batcher = self.network.batcher(self.task.outputs, examples, size)
-        return self._batcher.scores(self.variables, examples, name)
+        return self._batcher.scores(self.variables, examples, name, self.precision)
 
     def unknown_share(self, example: Example) -> float:
         return self.network.unknown_share(example)

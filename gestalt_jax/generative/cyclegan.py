@@ -68,7 +68,8 @@ class Suggestion:
 
 
 def generator(config: ConfigDict) -> ResNetGenerator:
-    return ResNetGenerator(config.model.width, config.model.blocks, config.model.retouch)
+    model = config.model
+    return ResNetGenerator(model.width, model.blocks, model.retouch, model.upsampling)
 
 
 def objective(config: ConfigDict, steps: int) -> cycle.CycleGanObjective:

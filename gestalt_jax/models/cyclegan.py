@@ -42,6 +42,14 @@ def _dilate(x: Array) -> Array:
     return jax.lax.pad(x, 0.0, ((0, 0, 0), (1, 2, 1), (1, 2, 1), (0, 0, 0)))
 
 
+def _enlarge(x: Array) -> Array:
+    """Each pixel as four, after which a convolution leaves no checkerboard (Odena et al., 2016)."""
+    return _reflect(x.repeat(2, axis=1).repeat(2, axis=2), 1)
+
+
+UPSAMPLINGS = {"transposed": _dilate, "resize": _enlarge}
+
+
 class Residual(nn.Module):
     @nn.compact
     def __call__(self, x: Array) -> tuple[Array, None]:
@@ -59,6 +67,7 @@ class ResNetGenerator(nn.Module):
     width: int
     blocks: int
     retouch: bool
+    upsampling: str = "transposed"
 
     @nn.compact
     def __call__(self, images: Array) -> Array:
@@ -72,7 +81,9 @@ class ResNetGenerator(nn.Module):
         )
         x, _ = stacked(name="blocks")(x)
         for factor in (2, 1):
-            x = nn.relu(instance_norm(Conv(factor * self.width, 3)(_dilate(x))))
+            x = nn.relu(
+                instance_norm(Conv(factor * self.width, 3)(UPSAMPLINGS[self.upsampling](x)))
+            )
         out = jnp.tanh(Conv(3, 7, use_bias=True)(_reflect(x, 3)))
         return images + out - jnp.abs(out) * images if self.retouch else out
 

@@ -4,14 +4,14 @@ Several sequences lie end to end in each lane (see `data/batching/packing.py`), 
 reset wherever a new one starts. D is the input size, and H the hidden size of one direction.
 """
 
-import functools
 from typing import Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from gestalt_jax.models.precision import matmul
+from gestalt_jax.models.fast import lstm as fast
+from gestalt_jax.models.precision import is_bfloat16
 
 Array = jax.Array
 
@@ -40,59 +40,29 @@ class BiLSTM(nn.Module):
 def cell(gates: Array, memory: Array) -> tuple[Array, Array]:
     """From pre-activations [lanes, 4H] and the last cell state [lanes, H] to the new h and c."""
     i, f, g, o = jnp.split(gates, 4, axis=-1)
-    c = _sigmoid(f) * memory + _sigmoid(i) * jnp.tanh(g)
-    return _sigmoid(o) * jnp.tanh(c), c
-
-
-def _sigmoid(x: Array) -> Array:
-    return 0.5 * jnp.tanh(0.5 * x) + 0.5  # XLA's tanh is faster than its exp and divide
+    c = nn.sigmoid(f) * memory + nn.sigmoid(i) * jnp.tanh(g)
+    return nn.sigmoid(o) * jnp.tanh(c), c
 
 
 def unroll(
     inputs: Array, carries: Array, kernel: Array, bias: Array, reverse: bool
 ) -> tuple[Array, tuple[Array, ...]]:
-    """One direction's hidden states [steps, lanes, H], and the residuals for the backward pass.
+    """One direction's hidden states [steps, lanes, H], and its last h and c.
 
     `carries` [steps, lanes, 1] is 0 where the state is reset, and 1 elsewhere. `kernel` is
     [D + H, 4H], and `bias` [4H].
     """
 
-    def step(previous: tuple[Array, Array], now: tuple[Array, Array]) -> tuple[Any, Any]:
-        x, carry = now
-        x_and_h, c = jnp.concatenate([x, previous[0] * carry], axis=-1), previous[1] * carry
-        gates = matmul(x_and_h, kernel) + bias
-        state = cell(gates, c)
-        return state, (state[0], x_and_h, gates, c)
+    def step(previous: tuple[Array, Array], now: tuple[Array, Array]) -> tuple[Any, Array]:
+        (h, c), (x, carry) = previous, now
+        h, c = cell(jnp.hstack([x, h * carry]) @ kernel + bias, c * carry)
+        return (h, c), h
 
     zeros = jnp.zeros((inputs.shape[1], len(bias) // 4), inputs.dtype)
-    _, (states, *history) = jax.lax.scan(step, (zeros, zeros), (inputs, carries), reverse=reverse)
-    return states, (carries, kernel, *history)
+    last, states = jax.lax.scan(step, (zeros, zeros), (inputs, carries), reverse=reverse)
+    return states, last
 
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=(4,))
 def lstm(inputs: Array, carries: Array, kernel: Array, bias: Array, reverse: bool) -> Array:
-    """`unroll`, with the kernel's gradient as one large matmul instead of one for each step."""
-    return unroll(inputs, carries, kernel, bias, reverse)[0]
-
-
-def _backward(reverse: bool, residuals: tuple[Array, ...], d_states: Array) -> tuple:
-    """Backpropagation through time."""
-    carries, kernel, x_and_h, gates, cell_states = residuals
-    input_size = len(kernel) - d_states.shape[-1]
-    state_kernel = kernel[input_size:].T
-
-    def step(d_next: tuple[Array, Array], now: tuple[Array, ...]) -> tuple[Any, Array]:
-        gate, c, carry, d_h = now
-        d_gate, d_c = jax.vjp(cell, gate, c)[1]((d_next[0] + d_h, d_next[1]))
-        return (matmul(d_gate, state_kernel) * carry, d_c * carry), d_gate
-
-    zeros = jnp.zeros_like(d_states[0])
-    history = (gates, cell_states, carries, d_states)
-    _, d_gates = jax.lax.scan(step, (zeros, zeros), history, reverse=not reverse)
-    flat = d_gates.reshape(-1, d_gates.shape[-1])
-    # The barrier makes XLA transpose first, after which it can use its faster matmul.
-    d_kernel = matmul(jax.lax.optimization_barrier(x_and_h.reshape(len(flat), -1).T), flat)
-    return matmul(d_gates, kernel[:input_size].T), None, d_kernel, flat.sum(axis=0)
-
-
-lstm.defvjp(unroll, _backward)
+    """The states of `unroll`, by a faster way."""
+    return fast.lstm(inputs, carries, kernel, bias, reverse, is_bfloat16())

@@ -32,6 +32,7 @@ class EncodingReader:
     unfrozen_layers: int
     chunk_tokens: int
     max_characters: int
+    precision = "float32"  # not a field, since the fields are the key of what is cached
 
     def __call__(self, papers: Sequence[Paper]) -> Sequence[Example | Unreadable]:
         limits = (self.chunk_tokens, self.max_characters)
@@ -65,7 +66,9 @@ class EncodingReader:
         depth = self.encoder.shape.num_hidden_layers - self.unfrozen_layers
         network, encoded = bert.Bert(self.encoder.shape, depth), {}
         for index, arrays in enumerate(np.split(packed, shape[0] // group, axis=1)):
-            states, means = jax.device_get(_run(network, count, self._params, *arrays))
+            states, means = jax.device_get(
+                _run(network, count, self.precision, self._params, *arrays)
+            )
             for text in np.flatnonzero(call == index).tolist():
                 own = states.reshape(group * width, -1)[offset[text] :][: sizes[text]]
                 encoded[text] = (own, means[number[text]].copy())
@@ -83,7 +86,14 @@ class EncodingReader:
         return example
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def _run(network: bert.Bert, count: int, params: Any, *rows: Any) -> Any:
-    with matmul_precision("float32"):
+@dataclasses.dataclass(frozen=True)
+class RoundingEncodingReader(EncodingReader):
+    """The same in a coarser precision, whose output is cached apart."""
+
+    precision: str = "bfloat16"
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+def _run(network: bert.Bert, count: int, precision: str, params: Any, *rows: Any) -> Any:
+    with matmul_precision(precision):
         return network.apply({"params": params}, *rows, count)

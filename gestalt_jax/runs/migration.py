@@ -39,8 +39,13 @@ _ADDED_KEYS: dict[tuple[str, ...], dict[str, Any]] = {
         "model.by_page": False,
         "model.depth": 0,
     },
-    ("model.unfrozen_layers",): {"model.tune_embeddings": False, "model.encoder_dropout": 0.0},
+    ("model.unfrozen_layers",): {
+        "model.tune_embeddings": False,
+        "model.encoder_dropout": 0.0,
+        "frozen_precision": "float32",
+    },
     ("model.text",): {"model.normalise": False, "model.fusion_dropout": 0.0},
+    ("model.retouch",): {"model.upsampling": "transposed"},
     ("epochs_per_phase",): {"penalty": "two_sided"},
 }
 # With these values a key changes nothing, so it does not tell two experiments apart.
@@ -98,8 +103,15 @@ def with_former_defaults(
     """
     former = OLD_BEHAVIOUR | FORMER_DEFAULTS.get(f"{config.name}:{config.variant}", {})
     ours, theirs = flatten(config), OLD_BEHAVIOUR | flatten(stored)
-    restored = copy.deepcopy(config)
-    for key, value in former.items():
-        if key in ours and ours[key] == defaults.get(key) and theirs.get(key) == value:
-            restored.update_from_flattened_dict({key: value})
-    return restored
+    restored = {
+        key: value
+        for key, value in former.items()
+        if key in ours and ours[key] == defaults.get(key) and theirs.get(key) == value
+    }
+    return with_values(config, restored)
+
+
+def with_values(config: ConfigDict, values: Mapping[str, Any]) -> ConfigDict:
+    changed = copy.deepcopy(config)
+    changed.update_from_flattened_dict(values)
+    return changed

@@ -8,6 +8,8 @@ from ml_collections import ConfigDict
 
 from gestalt_jax import user_code
 
+PRECISIONS = ("float32", "tensorfloat32", "bfloat16", "auto")
+
 
 def as_dict(config: ConfigDict) -> dict[str, Any]:
     """The config as JSON values. Classes become names, with a hash of a module's code."""

@@ -18,9 +18,10 @@ def device_sharding(batch_size: int) -> Sharding:
     return Sharding(batch_size, jax.device_count(), parallel.local_devices())
 
 
-def _compiled_output(module: nn.Module, name: str) -> Callable[[Tree, Batch], Tree]:
+def _compiled_output(module: nn.Module, name: str, precision: str) -> Callable[[Tree, Batch], Tree]:
     def forward(variables: Tree, batch: Tree) -> Tree:
-        if name not in (outputs := supervised.predict_step(variables, batch, network=module)):
+        outputs = supervised.predict_step(variables, batch, network=module, precision=precision)
+        if name not in outputs:
             raise UserError(
                 f"the module gives no '{name}'; return them in a dict with its 'logits'"
             )
@@ -39,11 +40,18 @@ class DeviceBatcher:
         return self.sharding.collate(self.collate, examples, indices)
 
     def scores(
-        self, variables: Tree, examples: Examples | Sequence[Example], output: str = "score"
+        self,
+        variables: Tree,
+        examples: Examples | Sequence[Example],
+        output: str = "score",
+        precision: str = "float32",
     ) -> np.ndarray:
         """One of `supervised.predict_step`'s outputs, float64 [papers, ...], in their order."""
         groups = self.sharding.batches(np.arange(len(examples)))
-        scored = [self._forward(output)(variables, self.batch(examples, group)) for group in groups]
+        scored = [
+            self._forward(output, precision)(variables, self.batch(examples, group))
+            for group in groups
+        ]
         without_padding = [
             np.concatenate(parallel.from_all_hosts(padded))[: len(group)]
             for padded, group in zip(scored, groups, strict=True)

@@ -1,52 +1,31 @@
-"""What a run trains on, and whether that can do the run's precision."""
+"""What a run trains on."""
 
-import collections
-import contextlib
-import platform
-import re
-from pathlib import Path
 from typing import Any
 
 import jax
 
-from gestalt_jax.errors import UserError
+from gestalt_jax import processor
+from gestalt_jax.models.precision import resolved
 
-_BFLOAT16_CAPABILITY = 8  # Ampere
 
+def describe(precision: str | None = "float32") -> dict[str, Any]:
+    """The `platform`, the `kind` of device, their `count`, the `hosts`, and the `precision` in use.
 
-def describe(uses_jax: bool = True) -> dict[str, Any]:
-    """The `platform`, the `kind` of device, their `count`, and the number of `hosts`."""
-    if not uses_jax:  # asking JAX would take a GPU's memory
-        return {"platform": "cpu", "kind": processor(), "count": 1, "hosts": 1}
-    name = jax.default_backend()
-    kinds = collections.Counter(device.device_kind for device in jax.devices())
-    kind = processor() if name == "cpu" else " and ".join(kinds)
-    return {"platform": name, "kind": kind, "count": kinds.total(), "hosts": jax.process_count()}
+    None stands for a model that does not use JAX, which would take a GPU's memory if it were asked.
+    """
+    if precision is None:
+        return {"platform": "cpu", "kind": processor.name(), "count": 1, "hosts": 1}
+    platform, kinds = jax.default_backend(), sorted({each.device_kind for each in jax.devices()})
+    return {
+        "platform": platform,
+        "kind": processor.name() if platform == "cpu" else " and ".join(kinds),
+        "count": jax.device_count(),
+        "hosts": jax.process_count(),
+        "precision": resolved(precision),
+    }
 
 
 def sentence(devices: dict[str, Any]) -> str:
-    hosts = " on {hosts} hosts" if devices["hosts"] > 1 else ""
-    return ("Devices: {count} {platform} ({kind})" + hosts).format(**devices)
-
-
-def processor() -> str:
-    with contextlib.suppress(OSError):
-        if found := re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text()):
-            return found[1]
-    return platform.machine()
-
-
-def check_precision(precision: str) -> None:
-    for device in jax.local_devices() if precision == "bfloat16" else ():
-        if not has_bfloat16(device):
-            raise UserError(
-                f"precision=bfloat16 needs a GPU of compute capability {_BFLOAT16_CAPABILITY} or "
-                f"more, and the {device.device_kind} has {device.compute_capability}; "
-                "use precision=float32"
-            )
-
-
-def has_bfloat16(device: Any) -> bool:
-    """False only for an old NVIDIA GPU. AMD's give a name, such as gfx90a, in place of a number."""
-    major = re.match(r"(\d+)\.", str(getattr(device, "compute_capability", "")))
-    return not major or int(major[1]) >= _BFLOAT16_CAPABILITY
+    hosts = " on {hosts} hosts" * (devices["hosts"] > 1)
+    precision = ", in {precision}" * ("precision" in devices)
+    return ("Devices: {count} {platform} ({kind})" + hosts + precision).format(**devices)

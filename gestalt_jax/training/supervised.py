@@ -73,12 +73,14 @@ def train_step(
     return state, {"loss": value}
 
 
-def predict_step(variables: Tree, batch: dict[str, Array], *, network: nn.Module) -> Tree:
+def predict_step(
+    variables: Tree, batch: dict[str, Array], *, network: nn.Module, precision: str = "float32"
+) -> Tree:
     """The network's named outputs, the classes' `probabilities`, and `score`.
 
     That is the probability of acceptance, or the predicted number.
     """
-    with matmul_precision("float32"):  # whatever it was trained in, so that all devices agree
+    with matmul_precision(precision):  # by default not that of training, so that all devices agree
         outputs: Any = network.apply(variables, batch)
     logits = outputs["logits"]
     probabilities = jax.nn.softmax(logits)
