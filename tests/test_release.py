@@ -17,11 +17,12 @@ from flax.traverse_util import unflatten_dict
 from ml_collections import ConfigDict
 
 import gestalt_jax
-from gestalt_jax import Scorer, families, load_config, open_run
+from gestalt_jax import Scorer, families, files, load_config, open_run
 from gestalt_jax.compat import retuned
 from gestalt_jax.data.store import cache, corpus
-from gestalt_jax.experiment import config, runs
+from gestalt_jax.experiment import config, runs, training
 from gestalt_jax.generative import cyclegan, progan
+from gestalt_jax.runs import presets
 from gestalt_jax.training import checkpoints
 from tests.helpers import assert_same_run
 from tests.release import record
@@ -138,16 +139,24 @@ def test_cache_keys_and_default_workdirs_are_unchanged(stored, release, name):
 def test_shipped_configs_keep_their_keys_and_values(release):
     for spec, expected in EXPECTED[release]["configs"].items():
         loaded = load_config(spec)
-        if release == FIRST:  # a retuned default is put back for a run that began with the former
+        # A retuned default is put back for a run that began with the former.
+        if release == FIRST or presets.is_users_data(loaded.variant):
             loaded = retuned.as_begun(loaded, ConfigDict(unflatten_dict(expected, ".")))
         found = config.flatten(config.as_dict(loaded))
         typed = [{key: repr(each[key]) for key in expected} for each in (found, expected)]
         assert typed[0] == typed[1], spec
 
 
-def test_a_bare_command_finds_the_workdir_that_it_made():
+def test_a_bare_command_finds_the_workdir_that_it_made(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     for spec, digest in EXPECTED[SECOND]["identities"].items():
-        assert cache.digest(runs.identity(load_config(spec))) == digest, spec
+        stored = ConfigDict(unflatten_dict(EXPECTED[SECOND]["configs"][spec], "."))
+        suffix = cache.digest([runs.identity(stored), ""])[:6]
+        made = Path("runs", f"{stored.name}-{stored.variant or 'sample'}-{suffix}")
+        files.write_json(made / "run.json", {"format": 1})
+        files.write_json(made / "config.json", stored.to_dict())
+        found, workdir = training.settled(load_config(spec), None, None)
+        assert (workdir, cache.digest(runs.identity(found))) == (made, digest), spec
 
 
 @every_release
