@@ -6,6 +6,7 @@ paragraphs, and the references as the lines of one paragraph.
 
 import collections
 import dataclasses
+import functools
 import itertools
 import re
 from collections.abc import Iterator, Sequence
@@ -33,6 +34,8 @@ _PANDOC_MARKS = re.compile(
     r"| ?\[[^\[\]\n@]{0,40}(?<![\w.])@[^\[\]\n]{1,300}\](?!\()|\[\^[\w-]+\](?!:)"
     r"|(?<=\$)`|`(?=\$)"
 )
+# Where the parser tries its rules. By default it does so at most characters of a formula.
+_MAY_BE_MARKUP = re.compile(r"[\n!&*<\[\\\]_`](?<! _(?= ))(?<!\\(?=[A-Za-z]))")
 _TEXT_KINDS: tuple[Kind, ...] = ("heading", "paragraph", "caption", "equation")
 
 
@@ -56,7 +59,7 @@ def _split(path: Path) -> tuple[dict[str, Any], str]:
 
 def _parts(fields: dict[str, Any], text: str, path: Path) -> Iterator[Part]:
     yield from _front_matter(fields, path)
-    tokens = MarkdownIt("commonmark").enable("table").parse(_without_pandocs_marks(text))
+    tokens = _parser().parse(_without_pandocs_marks(text))
     in_references, counts = False, collections.Counter[str]()
     for token, inline in itertools.pairwise([*tokens, None]):
         if not token or not token.map:
@@ -79,8 +82,17 @@ def _parts(fields: dict[str, Any], text: str, path: Path) -> Iterator[Part]:
             yield from _aside(token, place)
 
 
+@functools.cache
+def _parser() -> MarkdownIt:
+    parser = MarkdownIt("commonmark").enable("table")
+    parser.inline.terminator_re = _MAY_BE_MARKUP
+    return parser
+
+
 def _without_pandocs_marks(text: str) -> str:
     """Its list of references has no heading, so it is given one. Every line keeps its number."""
+    if not any(clue in text for clue in (":::", "<div", "</div", "](#", "@", "[^", "`")):
+        return text
     if not re.search(r"(?im)^#+ *(references|bibliography)\b", text):
         text = _PANDOC_LIST.sub("# References", text, count=1)
     return _PANDOC_MARKS.sub(lambda found: found["text"] or "", text)

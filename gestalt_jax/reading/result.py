@@ -47,10 +47,8 @@ class Reading:
     @functools.cached_property
     def words(self) -> int:
         """Of the main text's paragraphs, without formulas and citations."""
-        texts = [each.text for each in self.sections if each.role != "appendix"] or [
-            self.paper.body
-        ]
-        return sum(len(wording.words(text)) for text in texts)
+        texts = [each.text for each in self.sections if each.role != "appendix"]
+        return sum(len(wording.words(text)) for text in texts or [self.paper.body] if text)
 
     @property
     def warning(self) -> str:

@@ -32,6 +32,7 @@ _HEADING_NUMBER = re.compile(
     r"(\d{1,2}(?:\.\d{1,2})*|[A-Z](?:\.\d{1,2})+|[IVX]{1,4}(?=\.)|[A-Z](?=\.? +[A-Z]))"
     r"(?:\.? +|\.(?=[A-Z])|(?<=\d)(?=[A-Z]{4}))(?=\S)"
 )
+_NOT_LETTERS = re.compile(r"^[IVX]+\.|[\W\d_]+")
 _APPENDIX = re.compile(
     r"(technical|online)?(appendi(x|ces)|supplement(ary|al)(material|information))"
 )
@@ -74,7 +75,7 @@ def ends_sentence(text: str) -> bool:
 
 def squeezed(text: str) -> str:
     """Only the letters, so that spaced or small capitals, numbers and ornaments do not matter."""
-    return re.sub(r"[\W\d_]", "", re.sub(r"^[IVX]+\.", "", text)).lower()
+    return _NOT_LETTERS.sub("", text).lower()
 
 
 def is_references_heading(text: str) -> bool:

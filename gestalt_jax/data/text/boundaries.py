@@ -15,7 +15,7 @@ _TITLES = ("dr.", "mr.", "mrs.", "ms.", "prof.", "st.", "mt.", "suppl.", "supp."
 _BEFORE_NUMBERS = ("no.", "nos.", "ca.", "p.", "app.", "lem.", "cor.", "ex.", "exp.", "v.")
 # A stop, then any closing marks and a citation such as [5, 6], then white space.
 _STOP = re.compile(r"[.?!…][)\]}\"'”’*_$]{0,4}(?:\[\d[\d,\s–-]{0,30}\])?\s+(?=\S)|[。？！](?=.)")
-_ASIDE = re.compile(r"(?<=[^.?!\s]\s)\([^()]{1,200}\)")  # brackets that open within a sentence
+_ASIDE = re.compile(r"\((?<=[^.?!\s]\s\()[^()]{1,200}\)")  # brackets that open within a sentence
 _INITIALS = re.compile(r"([^\W\d_]\.-?)+")
 _ENUMERATOR = re.compile(r"(\d{1,2}\.)+")
 

@@ -19,6 +19,7 @@ from gestalt_jax.data.text.ngrams import NgramView
 from gestalt_jax.errors import Unreadable
 from gestalt_jax.paper import Paper
 from gestalt_jax.reading import citations, completion, markup, plain_text, wording
+from gestalt_jax.reading.clues import Patterns
 from gestalt_jax.reading.document import Document
 from gestalt_jax.reading.result import Reading
 from gestalt_jax.reading.sections import ROLES, sections
@@ -38,12 +39,22 @@ MEASURES = {
     "theorems": "theorems and lemmas",
     "equations": "numbered equations",
 }
-_THANKS = re.compile(
-    r"(?i)\b(we|authors?)( \w+){0,3} (thank|acknowledge|are (grateful|indebted))\b"
-    r"|\b(work|research|study|project) (\w+ ){1,4}(supported|funded|sponsored)\b"
-    r"|equal contribution|contributed equally|corresponding author|\w@\w+\.\w"
+_THANKS = Patterns(
+    (
+        "thank|acknowledge|grateful|indebted",
+        r"\b(we|authors?)( \w+){0,3} (thank|acknowledge|are (grateful|indebted))\b",
+    ),
+    (
+        "supported|funded|sponsored",
+        r"\b(work|research|study|project) (\w+ ){1,4}(supported|funded|sponsored)\b",
+    ),
+    ("contribut|author", r"equal contribution|contributed equally|corresponding author"),
+    ("@", r"\w@\w+\.\w"),
 )
-_APPENDIX = re.compile(r"(?i)\bappendi|\bapp(x|end)?\.|\bsupplement(ary|al) (mat|sec|fig|tab)")
+_APPENDIX = Patterns(
+    ("appendi|app.|appx.|append.", r"\bappendi|\bapp(x|end)?\."),
+    ("supplement", r"\bsupplement(ary|al) (mat|sec|fig|tab)"),
+)
 _FEW_PAPERS = 50  # they take less time than starting worker processes does
 
 
@@ -85,7 +96,7 @@ class WholeReader:
                 repeated += line.count(" ") >= 5
             elif line:
                 kept[line] = PARTS.index(part)
-                mentions += bool(_APPENDIX.search(sentence))
+                mentions += _APPENDIX.occur_in(sentence)
         if not kept:
             return Unreadable(reading.paper.id, "no text")
         words, cited = " ".join(kept).split(), citations.cited(document)
@@ -123,5 +134,5 @@ def _sentences(paper: Paper, document: Document) -> Iterator[tuple[str, str]]:
     for part, text in [("abstract", markup.plain(paper.abstract)), *texts]:
         for paragraph in text.split("\n\n") if part in PARTS else ():
             for sentence in boundaries.split(paragraph):
-                if not _THANKS.search(sentence):
+                if not _THANKS.occur_in(sentence):
                     yield part, cleaning.without_notice(sentence)
