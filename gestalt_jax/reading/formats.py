@@ -9,6 +9,7 @@ from gestalt_jax.reading.latex import project
 from gestalt_jax.reading.result import Reading
 
 MAX_MEGABYTES = 5  # of a text file. A long thesis has 1.
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg")  # of a ready sheet of pages
 # Each module has a function `document`, and is imported when a file needs it.
 _READERS = {
     ".pdf": "pdf.extraction",

@@ -11,7 +11,6 @@ from gestalt_jax import files, workers
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.paper import Paper
 from gestalt_jax.reading import completion, folders, formats, parsed, tables
-from gestalt_jax.reading.pdf.pages import IMAGE_SUFFIXES
 from gestalt_jax.reading.result import Reading
 
 Input = str | Path | Paper
@@ -120,7 +119,7 @@ def _single_paper(
         ):
             return None
         return Unreadable(name, f"{path} is neither a table, Science Parse nor doc2json output")
-    if suffix in (".pdf", *IMAGE_SUFFIXES):
+    if suffix in (".pdf", *formats.IMAGE_SUFFIXES):
         return Reading(Paper(name, pdf=str(path.absolute())))
     is_table = suffix == ".json" or (suffix == ".txt" and tables.has_header(path, layout))
     if path.is_dir() or (formats.is_document(path) and not is_table):

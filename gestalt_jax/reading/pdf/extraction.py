@@ -84,7 +84,7 @@ def document(path: Path) -> Document:
         broken_references=tuple(
             Passage(line.text, Place(page=line.page + 1))
             for line in every
-            if not _TYPEWRITER.search(line.font)
+            if "?" in line.text and not _TYPEWRITER.search(line.font)
             for _ in _BROKEN_REFERENCE.finditer(line.text)
         ),
         byline=tuple(Passage(line.text, start) for line in front.byline),

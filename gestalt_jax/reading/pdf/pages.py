@@ -13,12 +13,12 @@ import pypdfium2 as pdfium
 from PIL import Image, ImageOps
 
 from gestalt_jax.reading import isolation
+from gestalt_jax.reading.formats import IMAGE_SUFFIXES as IMAGE_SUFFIXES
 from gestalt_jax.reading.pdf.graphics import remove_markup
 
 ROWS, COLUMNS = 2, 4
 PAGES = ROWS * COLUMNS
 WIDTH, HEIGHT = 680, 440  # the published sheets, and a sheet's true proportions
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg")
 # Shares of a page's height. On Letter, banners end above 52 points and page numbers begin at 732.
 HEAD, FOOT = 56 / 792, 728 / 792
 _CELL = {"pdfium": (340, 440), "poppler": (850, 1100)}  # Letter at 40 dpi, and at the paper's 100

@@ -83,19 +83,24 @@ def flow(lines: Sequence[Line], usual: Typography) -> str:
     """Joins lines, and mends the words that were broken at their ends."""
     text = ""
     for line in lines:
-        head, tail = re.search(r"(\w+)-$", text[-40:]), re.match(r"\w+", line.text)
-        if head and tail:
+        head = re.search(r"(\w+)-$", text[-40:]) if text.endswith("-") else None
+        if head and (tail := re.match(r"\w+", line.text)):
             # TeX breaks a word that has hyphens only at those hyphens.
             chained = "-" in (text[: -len(head[0])][-1:], line.text[tail.end() :][:1])
             kept = chained or _is_compound(head[1], tail[0], usual.words)
             text = (text if kept else text[:-1]) + line.text
         else:
-            text += line.text if re.search(r"\S[—–]$", text[-2:]) else f" {line.text}"
+            has_dash = text.endswith(("—", "–")) and text[-2:-1].strip()
+            text += line.text if has_dash else f" {line.text}"
+    return (text if text.isascii() and "`" not in text else _with_accents_joined(text)).strip()
+
+
+def _with_accents_joined(text: str) -> str:
     text = re.sub(r"([cCsS])¸", "\\1\u0327", text)
     text = _LOOSE_ACCENT.sub(lambda found: found[2].replace("ı", "i") + _ACCENTS[found[1]], text)
     # NFKC would turn an accent that is left over into a space and a combining mark.
     pieces = re.split(f"([{''.join(_ACCENTS)}])", text)
-    return "".join(p if p in _ACCENTS else unicodedata.normalize("NFKC", p) for p in pieces).strip()
+    return "".join(p if p in _ACCENTS else unicodedata.normalize("NFKC", p) for p in pieces)
 
 
 def _is_compound(head: str, tail: str, words: frozenset[str]) -> bool:

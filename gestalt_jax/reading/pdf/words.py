@@ -9,6 +9,7 @@ import itertools
 import math
 import re
 import statistics
+import struct
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,7 @@ _MATHS_SYMBOLS = re.compile(r"cmb?sy|cmex|ms[ab]m|mathsym|mathext|[tp]x(sy|ex)|m
 _BOLD = re.compile(r"(?i:bold|black|heavy|demi|medi|cmb|sfbx)|[-.,]BI?(\+\w+)?$|T[BZ]I?$")
 _LINE_END_HYPHENS = "\x02\ufffe"  # PDFium's marks for them
 _WORD = re.compile(r"[^ \t\r\n\xa0\u2000-\u200a\x02\ufffe]+[\x02\ufffe]?|[\x02\ufffe]")
+_BLACK = struct.pack("4I", 0, 0, 0, 255)
 _X_HEIGHT = frozenset("acegmnopqrsuvwxyz")
 
 
@@ -44,6 +46,11 @@ def _unchecked(function: Any, result: type = ctypes.c_int) -> Any:
 _code_at = _unchecked(raw.FPDFText_GetUnicode, ctypes.c_uint)
 _object_at = _unchecked(raw.FPDFText_GetTextObject, ctypes.c_void_p)
 _origin_at, _box_at = _unchecked(raw.FPDFText_GetCharOrigin), _unchecked(raw.FPDFText_GetCharBox)
+_matrix_at, _font_at = _unchecked(raw.FPDFText_GetMatrix), _unchecked(raw.FPDFText_GetFontInfo)
+_size_at = _unchecked(raw.FPDFText_GetFontSize, ctypes.c_double)
+_fill_at, _stroke_at = map(_unchecked, (raw.FPDFText_GetFillColor, raw.FPDFText_GetStrokeColor))
+_handle_at = _unchecked(raw.FPDFText_GetTextObject, raw.FPDF_PAGEOBJECT)
+_mode_of = _unchecked(raw.FPDFTextObj_GetTextRenderMode)
 
 
 @dataclasses.dataclass(slots=True)  # a frozen one takes four times as long to make
@@ -196,23 +203,28 @@ def _runs(text: pdfium.PdfTextPage) -> list[_Run]:
     page, count = text.raw, text.count_chars()
     codes = np.fromiter(map(_code_at, itertools.repeat(page), range(count)), "<u4", count)
     characters = np.minimum(codes, 0x10FFFF).tobytes().decode("utf-32-le", "surrogatepass")
-    inks: dict[int, Ink] = {}
-    runs = []
+    inks, runs = _Inks(page), []
     for word in _WORD.finditer(characters):
         start, end = word.span()
         drawn_by = _object_at(page, start)
         if end - start == 1 or _object_at(page, end - 1) == drawn_by:
             pieces = [(drawn_by, end)]
         else:
-            owners = itertools.groupby(range(start, end), functools.partial(_object_at, page))
-            pieces = [(owner, max(indices) + 1) for owner, indices in owners]
+            pieces = _pieces(page, start, end)
         first = start
         for drawn_by, stop in pieces:
-            ink = inks.get(drawn_by) or inks.setdefault(drawn_by, _ink(text, first))
+            ink = inks.known.get(drawn_by) or inks.read(drawn_by, first)
             if letters := _letters(characters[first:stop], ink.font, end - start):
                 runs.append((letters, first, stop - 1, first > start, ink))
             first = stop
     return runs
+
+
+def _pieces(page: Any, start: int, end: int) -> list[tuple[int, int]]:
+    """Each object that draws a piece of this word, and the index at which that piece stops."""
+    owners = [_object_at(page, index) for index in range(start, end)]
+    following = zip(range(start + 1, end + 1), owners, [*owners[1:], -1], strict=True)
+    return [(owner, stop) for stop, owner, after in following if owner != after]
 
 
 def _letters(piece: str, font: str, word_length: int) -> str:
@@ -233,32 +245,45 @@ def _letters(piece: str, font: str, word_length: int) -> str:
     return "".join(filter(str.isprintable, piece))
 
 
+class _Inks:
+    """Asks PDFium how a page's text objects are drawn. A page has hundreds, in a few styles."""
+
+    def __init__(self, page: Any) -> None:
+        self.page, self.known = page, dict[int, Ink]()
+        self.matrix, self.colour = (ctypes.c_float * 6)(), (ctypes.c_uint * 4)()
+        self.channels = [ctypes.byref(self.colour, 4 * index) for index in range(4)]
+        self.name = ctypes.create_string_buffer(128)
+        self.longest = ctypes.c_ulong(len(self.name))
+
+    def read(self, drawn_by: int, index: int) -> Ink:
+        """`index` is that of one of its characters."""
+        page, name = self.page, self.name
+        name.value = b""  # as it stays for a font that has none
+        _font_at(page, index, name, self.longest, None)
+        _matrix_at(page, index, self.matrix)
+        handle = _handle_at(page, index)
+        mode = _mode_of(handle)
+        colour_at = _stroke_at if mode == raw.FPDF_TEXTRENDERMODE_STROKE else _fill_at
+        colour = bytes(self.colour) if colour_at(page, index, *self.channels) else _BLACK
+        style = _style(name.value, _size_at(page, index), bytes(self.matrix)[:16], mode, colour)
+        ink = self.known[drawn_by] = Ink(handle, drawn_by or 0, *style)
+        return ink
+
+
 @functools.lru_cache(1000)
-def _font(name: bytes) -> tuple[str, bool]:
-    """The name without the prefix of an embedded subset, and whether it is of a bold font."""
-    font = re.sub(r"^[A-Z]{6}\+", "", name.decode("latin-1"))
-    return font, bool(_BOLD.search(font))
-
-
-def _ink(text: pdfium.PdfTextPage, index: int) -> Ink:
-    handle = raw.FPDFText_GetTextObject(text.raw, index)
-    matrix, name = raw.FS_MATRIX(), ctypes.create_string_buffer(128)
-    red, green, blue, alpha = map(ctypes.c_uint, (0, 0, 0, 255))
-    raw.FPDFText_GetMatrix(text.raw, index, matrix)
-    raw.FPDFText_GetFontInfo(text.raw, index, name, len(name), None)
-    mode = raw.FPDFTextObj_GetTextRenderMode(handle)
-    stroked = mode == raw.FPDF_TEXTRENDERMODE_STROKE
-    colour = raw.FPDFText_GetStrokeColor if stroked else raw.FPDFText_GetFillColor
-    colour(text.raw, index, red, green, blue, alpha)
-    font, is_bold = _font(name.value)
-    darkness = 1 - (0.3 * red.value + 0.59 * green.value + 0.11 * blue.value) / 255
-    return Ink(
-        handle,
-        address(handle),
+def _style(
+    name: bytes, size: float, matrix: bytes, mode: int, colour: bytes
+) -> tuple[str, bool, float, float, bool, float]:
+    """An `Ink`'s fields, after its handle and address."""
+    font = re.sub(r"^[A-Z]{6}\+", "", name.decode("latin-1"))  # the prefix of an embedded subset
+    a, b, c, d = struct.unpack("4f", matrix)
+    red, green, blue, alpha = struct.unpack("4I", colour)
+    darkness = 1 - (0.3 * red + 0.59 * green + 0.11 * blue) / 255
+    return (
         font,
-        bold=is_bold or mode == raw.FPDF_TEXTRENDERMODE_FILL_STROKE,
-        size=abs(raw.FPDFText_GetFontSize(text.raw, index)) * math.hypot(matrix.c, matrix.d),
-        angle=math.degrees(cmath.phase(complex(matrix.a, matrix.b))),
-        painted=mode not in (raw.FPDF_TEXTRENDERMODE_INVISIBLE, raw.FPDF_TEXTRENDERMODE_CLIP),
-        grey=1 - darkness * alpha.value / 255,
+        bool(_BOLD.search(font)) or mode == raw.FPDF_TEXTRENDERMODE_FILL_STROKE,
+        abs(size) * math.hypot(c, d),
+        math.degrees(cmath.phase(complex(a, b))),
+        mode not in (raw.FPDF_TEXTRENDERMODE_INVISIBLE, raw.FPDF_TEXTRENDERMODE_CLIP),
+        1 - darkness * alpha / 255,
     )
