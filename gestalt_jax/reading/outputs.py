@@ -77,7 +77,7 @@ def _what_is_lost(target: Path, inputs: list[Path], kind: Kind) -> str:
 
 
 def _is_own_sheet(target: Path, start: bytes, kind: Kind) -> bool:
-    """By its first row, since a later one that says "abstract" would pass for a table's header."""
+    """By its header, on any sheet: a workbook of findings also has a sheet of papers' titles."""
     headers = [re.split("[,\t]", start.decode(errors="replace").partition("\n")[0].strip())]
     if target.suffix.lower() == ".xlsx":
         import python_calamine

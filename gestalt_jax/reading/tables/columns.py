@@ -67,7 +67,12 @@ class TableLayout:
         """The first row that names a paper's content and another field, or else comes closest."""
         named = [self.resolve(cells) for cells in candidates]
         ranks = [(any(f in CONTENT for f in each), min(len(each), 2)) for each in named]
-        return ranks.index(max(ranks)) if any(named) else None
+        if not any(named):
+            return None
+        first, best = list(map(bool, named)).index(True), ranks.index(max(ranks))
+        # Under a row of names, a cell that happens to say "abstract" makes no header of its row.
+        is_under = sum(map(bool, candidates[first])) >= len(candidates[best]) > 1
+        return first if is_under and len(named[best]) == 1 else best
 
     def repeated(self, header: Sequence[str]) -> str:
         """A message if a column that is read appears twice."""
