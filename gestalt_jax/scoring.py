@@ -1,23 +1,25 @@
 """Scores papers with a finished run."""
 
+import collections
 import dataclasses
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from gestalt_jax.data.text import preparation
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.evaluation import calibration, triage
 from gestalt_jax.evaluation.predictions import probability_column
 from gestalt_jax.experiment.registry import open_predictor
-from gestalt_jax.reading import completion, sources, tables
+from gestalt_jax.reading import sources, tables
 from gestalt_jax.reading.result import Reading
 from gestalt_jax.runs import settings
 from gestalt_jax.runs.run_folder import Run, open_run
 
 Input = sources.Input
-WHOLE_PAPER, ABSTRACT = "whole paper", "abstract"
-LEAST_WORDS = 1000  # of prose, for a text to count as a whole paper
+WHOLE_PAPER, ABSTRACT = preparation.WHOLE_PAPER, preparation.ABSTRACT
+LEAST_WORDS = preparation.LEAST_WORDS
 _DIGITS = {"calibrated": 4, "citations": 1, "rating": 2, "percentile": 1}
 
 
@@ -78,7 +80,7 @@ class Scorer:
     def basis(self, reading: Reading | Unreadable) -> str:
         if not self._has_two_models or isinstance(reading, Unreadable):
             return ""
-        return WHOLE_PAPER if reading.words >= LEAST_WORDS else ABSTRACT
+        return preparation.basis(reading)
 
     def on(self, basis: str) -> "Scorer":
         """The scorer of the model that papers of this basis get."""
@@ -96,13 +98,15 @@ class Scorer:
 
         The other arguments are about tables. `keep` names columns that each must have.
         """
-        for block in sources.unopened(given, self.layout(columns, encoding, pdfs), keep):
-            yield from self.score_block(block)
+        layout = self.layout(columns, encoding, pdfs)
+        yield from self.score_blocks(sources.unopened(given, layout, keep))
 
     def score_block(self, block: Sequence[sources.Found]) -> Iterator[Score]:
-        origins, found = zip(*block, strict=True)
-        for origin, row in zip(origins, self.score_found(found), strict=True):
-            yield dataclasses.replace(row, source=origin)
+        return self.score_blocks([block])
+
+    def score_blocks(self, blocks: Iterable[Sequence[sources.Found]]) -> Iterator[Score]:
+        for block, prepared in preparation.on_all_cores(self._preparation, blocks):
+            yield from self._rows(prepared, [origin for origin, _ in block])
 
     def layout(
         self, columns: Mapping[str, str] | None = None, encoding: str = "", pdfs: str | Path = ""
@@ -112,46 +116,47 @@ class Scorer:
         return tables.TableLayout(columns or {}, encoding, str(pdfs), usual)
 
     def score_found(self, found: Sequence[Reading | Unreadable]) -> Iterator[Score]:
-        return self.score_readings(self.opened(found))
+        return self.score_block([("", each) for each in found])
 
     def opened(self, found: Sequence[Reading | Unreadable]) -> Sequence[Reading | Unreadable]:
         """With their files read. Even beside an abstract, a file may be corrupt or hide text."""
-        if not self.predictor.reads_text:
-            return found
-        return completion.completed(found, every_pdf=True, unless_body=not self._has_two_models)
+        return self._preparation(found).opened(found)
 
     def examples(self, readings: Sequence[Reading | Unreadable]) -> list[Any]:
         read = iter(self.predictor.read_found([r for r in readings if isinstance(r, Reading)]))
         return [next(read) if isinstance(each, Reading) else each for each in readings]
 
     def score_readings(self, readings: Sequence[Reading | Unreadable]) -> Iterator[Score]:
-        bases = list(map(self.basis, readings))
-        rows = {
-            basis: self.on(basis)._rows(
-                [r for r, b in zip(readings, bases, strict=True) if b == basis]
-            )
-            for basis in set(bases)
-        }
-        for basis in bases:
-            row = next(rows[basis])
-            yield dataclasses.replace(row, basis=basis) if basis and not row.error else row
+        prepared = self._preparation(readings).of_opened(readings)
+        yield from self._rows(prepared, [""] * len(readings))
 
-    def _rows(self, readings: Sequence[Reading | Unreadable]) -> Iterator[Score]:
-        examples = self.examples(readings)
-        usable = [example for example in examples if not isinstance(example, Unreadable)]
-        scores = iter(self.predictor.scores(usable).tolist() if usable else [])
-        for reading, example in zip(readings, examples, strict=True):
-            cells = dict(reading.cells)
-            if isinstance(reading, Reading):
-                cells |= {part: getattr(reading.paper, part) for part in ("title", "abstract")}
+    def _preparation(self, found: Sequence[Reading | Unreadable]) -> preparation.Preparation:
+        predictors = [self.predictor]
+        if self._has_two_models:  # the second is not loaded for a table of abstracts
+            basis = WHOLE_PAPER if any(map(preparation.may_be_whole, found)) else ABSTRACT
+            predictors.append(self.on(basis).predictor)
+        return preparation.Preparation(
+            *(each.read_in_workers or each.read_found for each in predictors),
+            opens_files=self.predictor.reads_text,
+            is_portable=all(each.read_in_workers for each in predictors),
+        )
+
+    def _rows(
+        self, prepared: Sequence[preparation.Prepared], origins: Sequence[str]
+    ) -> Iterator[Score]:
+        usable = collections.defaultdict(list)
+        for each in prepared:
+            if not isinstance(each.example, Unreadable):
+                usable[each.basis].append(each.example)
+        scores = {b: iter(self.on(b).predictor.scores(own).tolist()) for b, own in usable.items()}
+        for (name, example, basis, warning, cells), origin in zip(prepared, origins, strict=True):
             if isinstance(example, Unreadable):
-                yield Score(
-                    example.id, error=example.reason, cells=cells, whole_table=example.whole_table
-                )
-            elif isinstance(reading, Reading):
-                row = self.interpret(reading.paper.id, next(scores), example)
-                warning = f"{reading.warning} {row.warning}".strip()
-                yield dataclasses.replace(row, warning=warning, cells=cells)
+                row = Score(example.id, error=example.reason, whole_table=example.whole_table)
+            else:
+                row = self.on(basis).interpret(name, next(scores[basis]), example)
+                warning = f"{warning} {row.warning}".strip()
+                row = dataclasses.replace(row, warning=warning, basis=basis)
+            yield dataclasses.replace(row, source=origin, cells=cells)
 
     def threshold(self, max_loss: float, basis: str = ABSTRACT) -> float:
         """The score below which at most `max_loss` of new good papers fall, in expectation."""

@@ -28,8 +28,13 @@ def follow(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def blocks(items: Iterable[Any]) -> Iterator[list[Any]]:
+def count() -> int:
+    """The cores that this process may use."""
+    return joblib.cpu_count()
+
+
+def blocks(items: Iterable[Any], size: int = 0) -> Iterator[list[Any]]:
     """The items in lists long enough to keep every core busy, and short enough to bound memory."""
     iterator = iter(items)
-    while block := list(itertools.islice(iterator, 32 * (os.cpu_count() or 1))):
+    while block := list(itertools.islice(iterator, size or 32 * (os.cpu_count() or 1))):
         yield block

@@ -11,8 +11,10 @@ from gestalt_jax.evaluation.predictions import Predictions
 
 
 def percentile(validation: Predictions, score: float) -> float:
-    below = (validation.scores < score).astype(int) + (validation.scores <= score)
-    return float(50 * np.average(below, weights=validation.weights))
+    below, at_most = validation.scores < score, validation.scores <= score
+    if validation.weights is None:  # counting is five times as fast as averaging
+        return float(50 * ((np.count_nonzero(below) + np.count_nonzero(at_most)) / len(below)))
+    return float(50 * np.average(below.astype(int) + at_most, weights=validation.weights))
 
 
 def base_rate(validation: Predictions) -> float:
@@ -55,9 +57,8 @@ def straight_line(validation: Predictions) -> Callable[[float], float]:
         max(covariance, 0) / (variance or 1),
         np.average(scores, None, validation.weights),
     )
-    return lambda score: float(
-        np.clip(base_rate(validation) + slope * (score - centre), labels.min(), labels.max())
-    )
+    mean, least, most = base_rate(validation), labels.min(), labels.max()
+    return lambda score: float(min(max(mean + slope * (score - centre), least), most))
 
 
 def citation_count(score: float) -> float:

@@ -63,4 +63,5 @@ class Familiarity:
 
 
 def _words(text: str) -> set[str]:
-    return set(re.findall(r"[^\W\d_]{2,}", text.lower())) - FUNCTION_WORDS
+    distinct = " ".join(set(text.lower().split()) - FUNCTION_WORDS)  # half as much to search
+    return set(re.findall(r"[^\W\d_]{2,}", distinct)) - FUNCTION_WORDS

@@ -23,7 +23,7 @@ from gestalt_jax.experiment import within_cohorts
 from gestalt_jax.function_words import FUNCTION_WORDS
 from gestalt_jax.paper import SPLITS, Paper
 from gestalt_jax.progress import bar
-from gestalt_jax.reading import completion
+from gestalt_jax.reading import completion, stored
 from gestalt_jax.runs import run_folder, settings
 from gestalt_jax.terminal import printable
 
@@ -58,6 +58,7 @@ def open_corpus(config: ConfigDict) -> "Corpus":
     return corpus.prepare(config.data.builder, config.data.path, options)
 
 
+@stored.keeping()
 def prepare(config: ConfigDict, reader: Reader) -> Dataset:
     papers = open_corpus(config)
     dataset = _for_task(config, reader, papers, task_of(config, papers))

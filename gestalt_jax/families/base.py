@@ -2,7 +2,7 @@
 
 import abc
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -62,6 +62,8 @@ class Predictor(abc.ABC):
     """A trained model, which scores papers and explains its scores."""
 
     reads_text = True  # if not, a PDF's text need not be extracted for it
+    # `read_found` in a form that can be pickled, if it needs neither the model nor other workers.
+    read_in_workers: Callable[[Sequence[Reading]], Sequence[Any]] | None = None
 
     def __init__(self, run: Run, reader: Reader) -> None:
         self.config, self.reader = run.config, reader
@@ -108,11 +110,12 @@ class Predictor(abc.ABC):
             yield f"Too few pages: it has {pages}, and the training papers had {least} or more."
         if (unknown := self.unknown_share(example)) > 0.5:
             yield f"Mostly unknown words: the model never saw {unknown:.0%} of them."
-        if "roles" in example and (repeats := _repeats(example_text(example))):
+        text = example_text(example)
+        if "roles" in example and (repeats := _repeats(text)):
             yield f"Repeated text: {repeats:,} sentences recur, which may raise the score."
         if "roles" in example and not example["roles"].any():
             yield "Only a title was found."
-        elif self.familiarity and self.familiarity.is_unfamiliar(example_text(example)):
+        elif self.familiarity and self.familiarity.is_unfamiliar(text):
             yield (
                 "Unlike the training papers: its vocabulary suggests another field, genre or "
                 "language, so the score means little."
@@ -125,4 +128,6 @@ def _repeats(text: str) -> int:
         sentences = [s.lower() for s in re.split(r"[.?!]\s+|\n", text[:length]) if len(s) > 30]
         if (repeats := len(sentences) - len(set(sentences))) > most:
             return repeats
+        if len(text) <= length:
+            break
     return 0

@@ -6,16 +6,17 @@ Scoring needs only NumPy.
 """
 
 import dataclasses
+import functools
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from gestalt_jax import files
+from gestalt_jax import files, workers
 from gestalt_jax.data.dataset import Dataset
 from gestalt_jax.data.store.examples import Example, Examples, Reader, array_text
-from gestalt_jax.data.text import ngrams
+from gestalt_jax.data.text import ngrams, preparation
 from gestalt_jax.data.text.markup import WithoutMarkup
 from gestalt_jax.data.text.splitting import PlainReader
 from gestalt_jax.errors import UserError
@@ -28,6 +29,7 @@ from gestalt_jax.runs import outcomes
 from gestalt_jax.runs.run_folder import Run
 
 _FILE = "ngrams.npz"
+_TEXTS_AT_ONCE = 64
 
 
 class Ngram(base.Family):
@@ -109,14 +111,30 @@ class Linear:
         values = (1 + np.log(counts[places >= 0])) * self.idf[places[places >= 0]]
         return places[places >= 0], values / (np.linalg.norm(values) or 1)
 
+    def block_features(self, texts: Sequence[str]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Each text's `features`. Sorted together, their n-grams are found in one sweep."""
+        occurring = list(map(self.view.hashes, texts))
+        owners = np.repeat(np.arange(len(texts), dtype=np.uint16), list(map(len, occurring)))
+        keys = np.concatenate(occurring).astype(np.uint64) << 16 | owners
+        keys, counts = np.unique(keys, return_counts=True)
+        places, owners = self.find((keys >> 16).astype(np.uint32)), keys.astype(np.uint16)
+        known = np.flatnonzero(places >= 0)
+        known = known[owners[known].argsort(kind="stable")]
+        places, values = places[known], (1 + np.log(counts[known])) * self.idf[places[known]]
+        ends = np.cumsum(np.bincount(owners[known], minlength=len(texts)))
+        for start, end in itertools.pairwise([0, *ends.tolist()]):
+            yield places[start:end], values[start:end] / (np.linalg.norm(values[start:end]) or 1)
+
     def predict(self, text: str) -> float:
-        places, values = self.features(text)
-        return float(values @ self.weights[places])
+        return self.predictions([text])[0]
+
+    def predictions(self, texts: Sequence[str]) -> list[float]:
+        return [float(values @ self.weights[at]) for at, values in self.block_features(texts)]
 
     def unknown_share(self, text: str) -> float:
         """Of the text's tokens, for the view of words."""
-        count = len(ngrams.tokens(text))
-        return float(np.mean(self.find(self.view.hashes(text)[:count]) < 0)) if count else 1.0
+        words = dataclasses.replace(self.view, longest=1).hashes(text)
+        return np.count_nonzero(self.find(np.sort(words)) < 0) / len(words) if len(words) else 1.0
 
     def strongest_terms(self, text: str) -> dict[str, Any]:
         """The words and pairs of words that move the text's score most, for the view of words."""
@@ -139,8 +157,10 @@ class NgramRegression:
     intercept: float = 0.0
 
     def standings(self, examples: Iterable[Example]) -> np.ndarray:
-        texts = map(_text, examples)
-        return np.array([sum(view.predict(text) for view in self.views.values()) for text in texts])
+        found: list[float] = []
+        for texts in workers.blocks(map(_text, examples), _TEXTS_AT_ONCE):
+            found.extend(np.sum([view.predictions(texts) for view in self.views.values()], axis=0))
+        return np.array(found)
 
     def scores(self, examples: Iterable[Example]) -> np.ndarray:
         return self.task.from_linear(self.slope * self.standings(examples) + self.intercept)
@@ -173,6 +193,7 @@ class NgramPredictor(base.Predictor):
     def __init__(self, run: Run, reader: Reader) -> None:
         super().__init__(run, reader)
         self.regression = NgramRegression.load(run)
+        self.read_in_workers = functools.partial(preparation.of_papers, reader)
 
     def scores(self, examples: Iterable[Example]) -> np.ndarray:
         return self.regression.scores(examples)

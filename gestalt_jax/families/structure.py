@@ -1,7 +1,8 @@
 """A linear model of a paper's measured structure: its figures, equations, references and so on."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+import functools
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,9 @@ from gestalt_jax.data.store.examples import Example, Reader
 from gestalt_jax.errors import Unreadable
 from gestalt_jax.families import base, linear
 from gestalt_jax.paper import Paper
-from gestalt_jax.reading import formats, isolation
+from gestalt_jax.reading import isolation, stored
 from gestalt_jax.reading.measures import MEASURES, describe
+from gestalt_jax.reading.result import Reading
 from gestalt_jax.runs import outcomes
 from gestalt_jax.runs.run_folder import Run
 
@@ -28,11 +30,11 @@ class StructureReader:
     """Gives `structure`: the `MEASURES` in order, with NaN for one that could not be taken."""
 
     def __call__(self, papers: Sequence[Paper]) -> Sequence[Example | Unreadable]:
-        return isolation.map_files(_example, papers)
+        return isolation.map_files(functools.partial(_example, stored.reader()), papers)
 
 
-def _example(path: Path) -> Example:
-    measured = formats.read(path).structure or {}
+def _example(read: Callable[[Path], Reading], path: Path) -> Example:
+    measured = read(path).structure or {}
     return {"structure": np.array([measured.get(name) for name in MEASURES], np.float64)}
 
 
@@ -93,12 +95,12 @@ class StructurePredictor(base.Predictor):
     def __init__(self, run: Run, reader: Reader) -> None:
         super().__init__(run, reader)
         with files.intact(run.path / _FILE):
-            stored = files.read_json(run.path / _FILE)
+            saved = files.read_json(run.path / _FILE)
             means, spreads, weights = (
-                np.array([stored["measures"][name][part] for name in MEASURES])
+                np.array([saved["measures"][name][part] for name in MEASURES])
                 for part in ("mean", "spread", "weight")
             )
-            self.regression = StructureRegression(run, means, spreads, weights, stored["bias"])
+            self.regression = StructureRegression(run, means, spreads, weights, saved["bias"])
 
     def scores(self, examples: Iterable[Example]) -> np.ndarray:
         return self.regression.scores(examples)

@@ -62,6 +62,8 @@ class WholePredictor(base.Predictor):
     def __init__(self, run: Run, reader: Reader) -> None:
         super().__init__(run, reader)
         self.task, self.regression = run.task, WholeRegression.load(run.path)
+        assert isinstance(reader, whole.WholeReader)
+        self.read_in_workers = reader.of_readings
 
     def read_found(self, readings: Sequence[Reading]) -> Sequence[Any]:
         assert isinstance(self.reader, whole.WholeReader)
@@ -74,9 +76,7 @@ class WholePredictor(base.Predictor):
         return linear.sketch(map(self.regression.terms, examples))
 
     def unknown_share(self, example: Example) -> float:
-        text = array_text(example["text"])
-        words = whole.WORD_PAIRS.hashes(text)[: len(text.split())]
-        return 1 - float(np.isin(words, self.regression.hashes).mean())
+        return self.regression.unknown_share(example)
 
     def warnings(self, example: Example) -> Iterator[str]:
         yield from super().warnings(example)

@@ -45,6 +45,10 @@ class WholeRegression:
     def terms(self, example: Example) -> tuple[np.ndarray, np.ndarray]:
         return _terms(self.hashes, _counted(example))
 
+    def unknown_share(self, example: Example) -> float:
+        words = dataclasses.replace(whole.WORD_PAIRS, longest=1).hashes(array_text(example["text"]))
+        return 1 - float(_find(self.hashes, np.sort(words))[1].mean())
+
     def _total(self, example: Example) -> float:
         places, values = self.terms(example)
         others = self.effects(example).sum() + sum(self._reference_effect(example))
@@ -172,10 +176,15 @@ def _terms(
     than its topic does, and changes less over the years.
     """
     hashes, counts = counted
-    places = np.minimum(known.searchsorted(hashes), len(known) - 1)
-    is_known = known[places] == hashes
+    places, is_known = _find(known, hashes)
     values = 1 + np.log(counts[is_known])
     return places[is_known], values / (np.linalg.norm(values) or 1)
+
+
+def _find(known: np.ndarray, hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each hash's index among the known, and whether it is there."""
+    places = np.minimum(known.searchsorted(hashes), len(known) - 1)
+    return places, known[places] == hashes
 
 
 def _mean(rows: np.ndarray, default: Any) -> np.ndarray:

@@ -21,28 +21,36 @@ def completed(
     wanted = {
         index: each
         for index, each in enumerate(given)
-        if isinstance(each, Reading) and each.paper.source and not each.document and not each.fault
+        if isinstance(each, Reading) and is_unopened(each)
         if (every_pdf and not (unless_body and each.paper.body)) or not _has_text(each.paper)
     }
     if not wanted:
         return list(given)
 
     found = read_files([each.paper for each in wanted.values()])
-    merged = dict(zip(wanted, map(_merged, wanted.values(), found), strict=True))
-    return [merged.get(index, each) for index, each in enumerate(given)]
+    filled = dict(zip(wanted, map(merged, wanted.values(), found), strict=True))
+    return [filled.get(index, each) for index, each in enumerate(given)]
+
+
+def is_unopened(given: Reading | Unreadable) -> bool:
+    """Whether it has a file, which nobody has tried to read yet."""
+    if isinstance(given, Unreadable):
+        return False
+    return bool(given.paper.source) and not given.document and not given.fault
 
 
 def read_files(papers: Sequence[Paper]) -> list[Reading | Unreadable]:
-    from gestalt_jax.reading import formats, isolation  # most tables have no files
+    from gestalt_jax.reading import isolation, stored  # most tables have no files
 
-    return isolation.map_files(formats.read, papers)
+    return isolation.map_files(stored.reader(), papers)
 
 
 def _has_text(paper: Paper) -> bool:
     return bool(paper.abstract or paper.body)
 
 
-def _merged(given: Reading, found: Reading | Unreadable) -> Reading | Unreadable:
+def merged(given: Reading, found: Reading | Unreadable) -> Reading | Unreadable:
+    """The paper as it was given, with what was `found` in its file."""
     paper = given.paper
     if isinstance(found, Unreadable):
         doubt = (

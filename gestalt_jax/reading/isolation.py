@@ -22,10 +22,18 @@ from gestalt_jax.paper import Paper
 Result = TypeVar("Result")
 SECONDS = 30
 MEMORY_BYTES = 2 << 30
+_is_worker = False
 
 
 class PdfError(Exception):
     """Why a PDF cannot be used, in words for its owner."""
+
+
+class Stopped(Exception):
+    """A worker did not live to finish its job."""
+
+    def at(self, paper: Paper) -> Unreadable:
+        return Unreadable(paper.id, f"the {_noun(paper)} {self}")
 
 
 def map_pdfs(read: Callable[[Path], Result], papers: Sequence[Paper]) -> list[Result | Unreadable]:
@@ -52,23 +60,42 @@ def _with_paper(use: Callable[[Paper], Result], paper: Paper, _: Path) -> Result
 def _job(
     read: Callable[[Path], Result], paper: Paper
 ) -> tuple[Callable[[Path], Result], str, str, str]:
-    return read, paper.id, paper.source, "PDF" if paper.source == paper.pdf else "file"
+    return read, paper.id, paper.source, _noun(paper)
+
+
+def _noun(paper: Paper) -> str:
+    return "PDF" if paper.source == paper.pdf else "file"
 
 
 def _map(
     jobs: Sequence[tuple[Callable[[Path], Result], str, str, str]],
 ) -> list[Result | Unreadable]:
     """A job is a reader, a paper's id, its file, and what a message calls that."""
-    futures = [_pool().schedule(_attempt, job, timeout=SECONDS) for job in jobs]
+    if _is_worker:  # its own job has the limits already
+        return [_attempt(*job) for job in jobs]
+    outcomes = [begin(functools.partial(_attempt, *job)) for job in jobs]
     results = []
-    for (_, name, _, noun), future in zip(jobs, futures, strict=True):
+    for (_, name, _, noun), outcome in zip(jobs, outcomes, strict=True):
         try:
-            results.append(future.result())
-        except TimeoutError:
-            results.append(Unreadable(name, f"the {noun} took over {SECONDS} s to read"))
-        except pebble.ProcessExpired:
-            results.append(Unreadable(name, f"the {noun} crashed its reader or ran out of memory"))
+            results.append(outcome())
+        except Stopped as stopped:
+            results.append(Unreadable(name, f"the {noun} {stopped}"))
     return results
+
+
+def begin(work: Callable[[], Result]) -> Callable[[], Result]:
+    """Gives a worker this job. What is returned waits for the result, or raises `Stopped`."""
+    future = _pool().schedule(work, timeout=SECONDS)
+
+    def outcome() -> Result:
+        try:
+            return future.result()
+        except TimeoutError:
+            raise Stopped(f"took over {SECONDS} s to read") from None
+        except (pebble.ProcessExpired, MemoryError):
+            raise Stopped("crashed its reader or ran out of memory") from None
+
+    return outcome
 
 
 def _attempt(
@@ -99,7 +126,7 @@ def _pool() -> pebble.ProcessPool:
     # Forking a process with JAX's threads can deadlock, and spawning reruns the user's script.
     context = loky.backend.get_context("loky")
     pool = pebble.ProcessPool(
-        loky.cpu_count(), initializer=_limit_worker, initargs=[os.getpid()], context=context
+        workers.count(), initializer=_limit_worker, initargs=[os.getpid()], context=context
     )
     # Unlike atexit, this also runs in a multiprocessing child, which would wait for the workers.
     multiprocessing.util.Finalize(None, lambda: (pool.stop(), pool.join()), exitpriority=0)
@@ -115,6 +142,8 @@ def collect_garbage_rarely() -> None:
 
 
 def _limit_worker(parent: int) -> None:
+    global _is_worker
+    _is_worker = True
     workers.follow(parent)
     collect_garbage_rarely()
     signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -90,17 +90,17 @@ def screen(
     # A file gives its pages, so a table need not.
     needed = [name for name in kept if tables.columns.key(name) != "pages"]
 
-    def scores() -> Iterator[Score]:
+    def blocks() -> Iterator[list[sources.Found]]:
         for block in sources.unopened(inputs, scorer.layout(columns, encoding, pdfs), needed):
             origins, found = (list(each) for each in zip(*block, strict=True))
             if asked or needed != kept:
                 found = list(_opened(found, scorer))
             if asked:
                 checked.extend(batch.each_alone(found, asked, needs_files=bool(pdfs)))
-            yield from scorer.score_block(list(zip(origins, found, strict=True)))
+            yield list(zip(origins, found, strict=True))
 
     def rows() -> Iterator[list[Any]]:
-        for row in bar(scores(), "Scoring"):
+        for row in bar(scorer.score_blocks(blocks()), "Scoring"):
             filled.update(filter(row.cell, kept))
             own, flagged = labelled.groups_of(row.cells, group), None
             if cut_off and row.score is not None:

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import re
+import struct
 import zlib
 from collections.abc import Callable, Sequence
 
@@ -46,12 +47,24 @@ def shape(token: str) -> str:
 
 
 @functools.lru_cache(1 << 16)
-def _codes(token: str) -> tuple[int, int]:
-    return zlib.crc32(token.encode()), zlib.crc32(shape(token).encode())
+def _token_codes(token: str) -> bytes:
+    return struct.pack("<2I", zlib.crc32(token.encode()), zlib.crc32(shape(token).encode()))
+
+
+@functools.lru_cache(1 << 17)
+def _word_codes(word: str) -> bytes:
+    """A word is what stands between spaces. Most recur, so few have to be cut into tokens."""
+    return b"".join(map(_token_codes, tokens(word)))
+
+
+@functools.lru_cache(256)  # two views and a warning ask about each text of a block
+def codes(text: str) -> np.ndarray:
+    """uint32 [tokens, 2]: the checksum of each token, and that of its shape."""
+    return np.frombuffer(b"".join(map(_word_codes, text.split())), "<u4").reshape(-1, 2)
 
 
 VIEWS = {
-    "words": NgramView(lambda text: [_codes(token)[0] for token in tokens(text)], 2),
-    "shapes": NgramView(lambda text: [_codes(token)[1] for token in tokens(text)], 3),
+    "words": NgramView(lambda text: codes(text)[:, 0], 2),
+    "shapes": NgramView(lambda text: codes(text)[:, 1], 3),
     "characters": NgramView(lambda text: np.frombuffer(text.encode("utf-32-le"), np.uint32), 2),
 }

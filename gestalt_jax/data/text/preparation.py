@@ -1,0 +1,147 @@
+"""From papers as they were found to a model's examples, on all cores, for scoring.
+
+A worker process opens a file and makes the example, so that only that comes back, and no
+`Document`. Meanwhile the caller scores the block before.
+"""
+
+import dataclasses
+import functools
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from gestalt_jax import workers
+from gestalt_jax.data.store.examples import Reader
+from gestalt_jax.errors import Unreadable
+from gestalt_jax.reading import completion, isolation
+from gestalt_jax.reading.result import Reading
+
+WHOLE_PAPER, ABSTRACT = "whole paper", "abstract"
+LEAST_WORDS = 1000  # of prose, for a text to count as a whole paper
+# After so many characters. Less text takes less time than starting the workers does.
+_START_WORKERS, _USE_WORKERS = 500_000, 1_500_000
+_TEXTS_AT_ONCE = 32
+
+Found = Reading | Unreadable
+Block = Sequence[tuple[str, Found]]  # each paper after the file that it came from
+ReadFound = Callable[[Sequence[Reading]], Sequence[Any]]
+
+
+class Prepared(NamedTuple):
+    """All that a paper's row of scores needs."""
+
+    id: str
+    example: Any  # or an `Unreadable`
+    basis: str
+    warning: str
+    cells: Mapping[str, Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class Preparation:
+    read: ReadFound
+    read_whole: ReadFound | None = None  # for a run that has a second model, of whole papers
+    _: dataclasses.KW_ONLY
+    opens_files: bool  # a model of pages needs no file's text
+    is_portable: bool  # its readers can be sent to a worker, and need no workers themselves
+
+    def __call__(self, found: Sequence[Found]) -> list[Prepared]:
+        return self.of_opened(self.opened(found))
+
+    def opened(self, found: Sequence[Found]) -> Sequence[Found]:
+        if not self.opens_files:
+            return found
+        return completion.completed(found, every_pdf=True, unless_body=not self.read_whole)
+
+    def of_opened(self, found: Sequence[Found]) -> list[Prepared]:
+        readings = [each for each in found if isinstance(each, Reading)]
+        bases = [basis(each) if self.read_whole else "" for each in readings]
+        examples = {}
+        for own in set(bases):
+            read = (own == WHOLE_PAPER and self.read_whole) or self.read
+            examples[own] = iter(
+                read([r for r, b in zip(readings, bases, strict=True) if b == own])
+            )
+        made = (_prepared(r, next(examples[b]), b) for r, b in zip(readings, bases, strict=True))
+        return [
+            next(made) if isinstance(each, Reading) else Prepared(each.id, each, "", "", each.cells)
+            for each in found
+        ]
+
+
+def basis(reading: Reading) -> str:
+    return WHOLE_PAPER if reading.words >= LEAST_WORDS else ABSTRACT
+
+
+def may_be_whole(found: Found) -> bool:
+    if isinstance(found, Unreadable):
+        return False
+    return bool(found.document or found.paper.body or found.paper.source)
+
+
+def of_papers(reader: Reader, readings: Sequence[Reading]) -> Sequence[Any]:
+    """Makes a `ReadFound` of a reader that needs only each `Paper`."""
+    return reader([each.paper for each in readings])
+
+
+def on_all_cores(
+    choose: Callable[[Sequence[Found]], Preparation], blocks: Iterable[Block]
+) -> Iterator[tuple[Block, list[Prepared]]]:
+    """Each block, and its papers by the preparation that is chosen for them."""
+
+    def begun() -> Iterator[tuple[Block, list[Callable[[], list[Prepared]]]]]:
+        characters, cores = 0, workers.count()
+        for block in blocks:
+            found, before = [each for _, each in block], characters
+            prepare = choose(found)
+            if prepare.is_portable and cores > 1:
+                papers = (each.paper for each in found if isinstance(each, Reading))
+                characters += sum(len(paper.abstract) + len(paper.body) for paper in papers)
+            if before <= _START_WORKERS < characters:
+                for _ in range(cores):  # they import the readers while we go on
+                    isolation.begin(functools.partial(prepare, []))
+            yield block, list(_begin(prepare, found, texts_too=characters > _USE_WORKERS))
+
+    # A block is finished only once the next is begun, so that the workers never wait.
+    for (block, jobs), _ in itertools.pairwise(itertools.chain(begun(), [((), [])])):
+        yield block, [each for finish in jobs for each in finish()]
+
+
+def _begin(
+    prepare: Preparation, block: Sequence[Found], texts_too: bool
+) -> Iterator[Callable[[], list[Prepared]]]:
+    """Each file is a job of its own, since the limits of time and memory are for one file."""
+    if not prepare.is_portable:
+        yield functools.partial(prepare, block)
+        return
+    for are_files, run in itertools.groupby(block, completion.is_unopened):
+        while job := list(itertools.islice(run, 1 if are_files else _TEXTS_AT_ONCE)):
+            if are_files or texts_too:
+                bare = [dataclasses.replace(each, cells={}) for each in job]
+                outcome = isolation.begin(functools.partial(prepare, bare))
+                yield functools.partial(_finish, prepare, job, outcome)
+            else:
+                yield functools.partial(prepare, job)
+
+
+def _finish(
+    prepare: Preparation, job: Sequence[Found], outcome: Callable[[], list[Prepared]]
+) -> list[Prepared]:
+    try:
+        done = zip(job, outcome(), strict=True)
+    except isolation.Stopped as stopped:
+        # A paper whose file stopped the worker may still have a text in its table.
+        return prepare([_without_file(each, stopped) for each in job])
+    return [each._replace(cells={**given.cells, **each.cells}) for given, each in done]
+
+
+def _without_file(given: Found, stopped: isolation.Stopped) -> Found:
+    if isinstance(given, Reading) and completion.is_unopened(given):
+        return completion.merged(given, stopped.at(given.paper))
+    return given
+
+
+def _prepared(reading: Reading, example: Any, own_basis: str) -> Prepared:
+    paper = reading.paper
+    cells = {**reading.cells, "title": paper.title, "abstract": paper.abstract}
+    return Prepared(paper.id, example, own_basis, reading.warning, cells)

@@ -1,0 +1,261 @@
+"""Each short cut in reading and scoring against its plain form, and the cache of documents."""
+
+import dataclasses
+import functools
+import gzip
+import os
+import random
+import zlib
+
+import numpy as np
+import pypdfium2 as pdfium
+import pytest
+from markdown_it import MarkdownIt
+from pypdfium2 import raw
+
+from gestalt_jax import Paper, Scorer, load_config
+from gestalt_jax.data.builders import synthetic
+from gestalt_jax.data.text import cleaning, ngrams, preparation, whole
+from gestalt_jax.evaluation import calibration
+from gestalt_jax.evaluation.predictions import Predictions
+from gestalt_jax.experiment import datasets, registry
+from gestalt_jax.reading import completion, formats, markdown, printing, stored, tables
+from gestalt_jax.reading.pdf import words
+from gestalt_jax.reading.result import Reading
+from tests import layouts, pdfs
+from tests.helpers import write_jsonl
+from tests.test_cleaning import NOTICES, WORK
+
+TEXTS = [
+    "We train LLMs quickly (3.5×), don't we?\nYes:\u00a0naïve_bayes…",
+    "",
+    "?",
+    *(synthetic.paper(1, index).abstract for index in range(70)),
+]
+
+
+def jumbles(pieces, count, longest):
+    rng = random.Random(0)
+    return ["".join(rng.choices(pieces, k=rng.randint(1, longest))) for _ in range(count)]
+
+
+@pytest.fixture(scope="module")
+def scorer():
+    return Scorer("builtin:iclr")
+
+
+@pytest.mark.parametrize(
+    "patterns",
+    [cleaning._LINK, cleaning._RELEASE, cleaning._NOTICE, whole._THANKS, whole._APPENDIX],
+)
+def test_no_match_is_missed_for_want_of_a_clue(patterns):
+    sentences = [
+        *NOTICES,
+        *WORK,
+        *("See x.org/a.", "It is on github.com.", "At this URL.", "Code will be shared."),
+        *("Videos are in the repo.", "Code is in the supplement.", "Code is attached."),
+        *("We provide code.", "We make data public.", "Demo coming.", "Code: soon"),
+        *("See our website.", "An anonymous link.", "Upon publication.", "To appear at ICML."),
+        *("This paper was withdrawn.", "Oral at ICML.", "Camera-ready.", "Under review."),
+        *("ICML 2020", "We are grateful.", "This work was funded.", "Equal contribution."),
+        *("a@b.c", "See App. B.", "In the supplementary material.", "We release our code."),
+    ]
+    # `re` takes these letters for i and s.
+    spellings = (str, str.upper, lambda text: text.translate(str.maketrans("iIs", "ıİſ")))
+    for alternative in patterns.alternatives:
+        alone = type(patterns)()
+        alone.alternatives = [alternative]
+        texts = [spelt(each) for each in sentences for spelt in spellings]
+        expected = [bool(alternative[1].search(text)) for text in texts]
+        assert any(expected)
+        assert list(map(alone.occur_in, texts)) == expected
+
+
+def test_cleaning_skips_only_sentences_that_would_stay(monkeypatch):
+    pieces = [*NOTICES, *WORK, "Find the results here.", "The data is here.We go on.", " ", "\n\n"]
+    texts, has_hint = jumbles(pieces, 300, 4), cleaning._has_hint
+    fast = list(map(cleaning.clean, texts))
+    monkeypatch.setattr(
+        cleaning, "_has_hint", lambda text, may_go_on=False: may_go_on or has_hint(text)
+    )
+    assert fast == list(map(cleaning.clean, texts)) != texts
+
+
+def test_a_simple_formula_prints_as_by_the_library():
+    pieces = (
+        r"x|ab| | |{|}|{ i }|_|^|-|'|[|]|*|~|\alpha|\alpha |\mathbf|\mathbf { x }|\frac {a} { b }"
+        r"|\sqrt|\sqrt{ \pi }|\,|\ |\{|\}|\\|\hat{x}|\text{ a b }|\left|\quad |\unknown|\log |\'{e}"
+    )
+    sources = jumbles(pieces.split("|"), 1000, 6)
+    simple = [each for each in sources if printing.simple_formula(each) is not None]
+    assert 300 < len(simple) < len(sources)
+    for formula in (f"{mark}{each}{mark}" for each in simple for mark in ("$", "$$")):
+        assert printing.text(formula) == printing.by_library(formula)
+
+
+def test_markdown_parses_as_when_every_rule_is_tried_everywhere():
+    pieces = "a| | |_| _ |__|*|\\|\\b|$|{|}|^|-|`|[|]|(u)|!|<b>|<|>|&amp;|~|\n|  \n|#|:"
+    plain = MarkdownIt("commonmark").enable("table")
+    for text in jumbles(pieces.split("|"), 2000, 12):
+        assert markdown._parser().render(text) == plain.render(text)
+
+
+def test_tokens_are_hashed_as_one_by_one():
+    for text in TEXTS:
+        spellings = [(token, ngrams.shape(token)) for token in ngrams.tokens(text)]
+        expected = [[zlib.crc32(each.encode()) for each in pair] for pair in spellings]
+        assert ngrams.codes(text).tolist() == expected
+
+
+def test_a_block_of_texts_has_the_features_of_each(scorer):
+    for view in scorer.predictor.regression.views.values():
+        for text, found in zip(TEXTS, view.block_features(TEXTS), strict=True):
+            for ours, expected in zip(found, view.features(text), strict=True):
+                np.testing.assert_array_equal(ours, expected)
+
+
+def test_a_percentile_without_weights_is_that_with_equal_ones():
+    scores = np.array([0.1, 0.4, 0.4, 0.9])
+    counted = Predictions(list("abcd"), np.zeros(4), scores)
+    averaged = dataclasses.replace(counted, weights=np.ones(4))
+    found = [calibration.percentile(each, s) for each in (counted, averaged) for s in (0, 0.4, 1)]
+    assert found == [0, 50, 100] * 2
+
+
+def test_inks_are_what_pdfiums_checked_functions_give(tmp_path):
+    def paint(canvas, page):
+        for line, (font, size, grey) in enumerate([("Times-Bold", 14, 0), ("Courier", 7, 0.6)] * 2):
+            canvas.setFont(font, size)
+            canvas.setFillGray(grey)
+            canvas.drawString(100, 700 - 30 * line, "Some words")
+
+    page = pdfium.PdfDocument(pdfs.draw(tmp_path / "a.pdf", paint))[0]
+    inks = dict.fromkeys(word.ink for word in words.words(page)[0])
+    assert [(i.font, i.bold, i.size, round(i.grey, 2)) for i in inks] == [
+        ("Times-Bold", True, 14, 0),
+        ("Courier", False, 7, 0.6),
+    ] * 2
+    assert {raw.FPDFPageObj_GetType(ink.handle) for ink in inks} == {raw.FPDF_PAGEOBJ_TEXT}
+
+
+def test_workers_give_the_rows_that_one_process_does(tmp_path, monkeypatch, scorer):
+    pdf, damaged = layouts.full_paper(tmp_path / "a.pdf"), tmp_path / "damaged.pdf"
+    damaged.write_text("no")
+    (tmp_path / "title.md").write_text("# Only a Title\n")
+    rows = [{"id": f"p{n}", "title": "T", "abstract": a, "area": [n]} for n, a in enumerate(TEXTS)]
+    rows[3] |= {"body": synthetic.paper(1, 0).body * 10}
+    rows[4] |= {"pdf": str(pdf)}
+    rows[5] |= {"pdf": str(damaged)}
+    rows[6] = {"id": "no text", "pdf": str(damaged), "area": "kept"}
+    inputs = (write_jsonl(tmp_path / "t.jsonl", rows), pdf, tmp_path / "title.md", tmp_path / "x")
+    monkeypatch.setattr(preparation, "_START_WORKERS", 0)
+    monkeypatch.setattr(preparation, "_USE_WORKERS", 0)
+    monkeypatch.setattr(preparation.workers, "count", lambda: 2)
+    found = list(scorer.score(*inputs))
+    monkeypatch.setattr(scorer.predictor, "read_in_workers", None)
+    expected = list(scorer.score(*inputs))
+    assert found == expected
+    assert [row.cells for row in found] == [row.cells for row in expected]
+    assert {row.basis for row in found} == {"whole paper", "abstract", ""}
+
+
+def crashing(parent, readings):
+    if os.getpid() != parent:
+        os._exit(1)
+    return [each.paper.abstract for each in readings]
+
+
+def test_a_worker_that_dies_costs_only_the_file(tmp_path):
+    pdf = str(pdfs.sample(tmp_path / "a.pdf"))
+    papers = [Paper("bare", pdf=pdf), Paper("typed", "T", "Text.", pdf=pdf), Paper("p", "T", "A.")]
+    read = functools.partial(crashing, os.getpid())
+    prepare = preparation.Preparation(read, opens_files=True, is_portable=True)
+    block = [("", Reading(paper)) for paper in papers]
+    ((_, (bare, typed, other)),) = preparation.on_all_cores(lambda _: prepare, [block])
+    assert bare.example.reason == "the PDF crashed its reader or ran out of memory"
+    assert (typed.example, other.example) == ("Text.", "A.")
+    assert typed.warning.startswith("Its PDF was not read: the PDF crashed")
+
+
+@pytest.fixture
+def entries(tmp_path, monkeypatch):
+    """Lists the documents in a cache of this test's own."""
+    monkeypatch.setenv("GESTALT_CACHE", str(tmp_path / "cache"))
+    return lambda: sorted((tmp_path / "cache" / "documents").rglob("*.gz"))
+
+
+def kept(path):
+    with stored.keeping():
+        return stored.reader()(path)
+
+
+def test_a_kept_document_comes_back_whole_without_being_read(tmp_path, monkeypatch, entries):
+    (tmp_path / "a.md").write_text(f"# {layouts.TITLE}\n\n{layouts.ABSTRACT}\nIt goes on.\n")
+    (tmp_path / "a.txt").write_text(f"{layouts.TITLE}\n\n{layouts.ABSTRACT}\n")
+    paths = [layouts.full_paper(tmp_path / "a.pdf"), tmp_path / "a.md", tmp_path / "a.txt"]
+    expected = list(map(formats.read, paths))
+    assert list(map(kept, paths)) == expected
+    monkeypatch.delattr(formats, "document")
+    # `asdict` also has the fields that a comparison passes over.
+    again = [dataclasses.asdict(kept(path)) for path in paths]
+    assert again == list(map(dataclasses.asdict, expected))
+    assert len(entries()) == 3
+
+
+def test_a_kept_document_is_never_stale(tmp_path, monkeypatch, entries):
+    for name, title in (("a.md", "First"), ("a.md", "Other"), ("b.md", "Other")):
+        (tmp_path / name).write_text(f"# {title}\n")
+        found = kept(tmp_path / name).document.title
+        assert (found.text, found.place.file) == (title, name)
+    monkeypatch.setattr(stored, "_code_digest", lambda: "newer")
+    kept(tmp_path / "b.md")
+    assert len(entries()) == 4
+    (tmp_path / "a.tex").write_text(
+        r"\documentclass{article}\input{b}\begin{document}\end{document}"
+    )
+    for title in ("First", "Other"):
+        (tmp_path / "b.tex").write_text(rf"\title{{{title}}}")
+        assert kept(tmp_path / "a.tex").paper.title == title
+
+
+def test_a_damaged_or_unwritable_cache_only_costs_time(tmp_path, monkeypatch, entries):
+    path = tmp_path / "a.md"
+    path.write_text(f"# {layouts.TITLE}\n\n{layouts.ABSTRACT}\n")
+    expected = kept(path)
+    (entry,) = entries()
+    good = entry.read_bytes()
+    foreign = map(gzip.compress, (b"[]", b'{"Other": []}', b'{"Part": 1}', b"{}"))
+    for damage in (b"", good[:-9], good[:40] + bytes(9) + good[49:], *foreign):
+        entry.write_bytes(damage)
+        assert kept(path) == expected
+        assert gzip.decompress(entry.read_bytes()) == gzip.decompress(good)
+    monkeypatch.setenv("GESTALT_CACHE", str(path))  # a file, in which no folder can be made
+    assert kept(path) == expected
+
+
+def test_families_share_documents_and_scoring_leaves_none(tmp_path, scorer, entries):
+    splits = ["train", "validation", "test"] * 2
+    paths = [tmp_path / f"{number}.md" for number in range(6)]
+    for number, path in enumerate(paths):
+        paper = synthetic.paper(1, number)
+        path.write_text(f"# {paper.title}\n\n## Abstract\n\n{paper.abstract}\n\n{paper.body}")
+    assert not any(row.error for row in scorer.score(*paths))
+    assert completion.with_text([Paper("p", file=paths[0])])[0].abstract
+    assert not entries()
+
+    rows = [{"file": p.name, "accepted": n < 3, "split": splits[n]} for n, p in enumerate(paths)]
+    settings, states = {"data.path": str(write_jsonl(tmp_path / "t.jsonl", rows))}, []
+    for name in ("structure", "tfidf"):
+        config = load_config(f"{name}:accept", settings)
+        assert len(datasets.prepare(config, registry.create(config).reader()).splits["test"]) == 2
+        states.append([(each, each.stat().st_ino, each.stat().st_mtime_ns) for each in entries()])
+    assert len(states[0]) == 6
+    assert states[0] == states[1]
+
+
+def test_a_cell_that_says_abstract_is_no_header(tmp_path):
+    (tmp_path / "t.csv").write_text("id,score,error,basis\na,0.5,,whole paper\nb,0.1,,abstract\n")
+    found = tables.survey(tmp_path / "t.csv")
+    assert (found.rows, found.fields) == (2, ["id"])
+    (tmp_path / "t.csv").write_text("Status,final\nAbstract,Area,Year\nWe count herons.,AI,2020\n")
+    assert tables.survey(tmp_path / "t.csv").fields == ["abstract"]
