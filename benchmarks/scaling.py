@@ -1,6 +1,8 @@
 """Time and peak memory of whole commands, on some generated data and on ten times as much.
 
 python -m benchmarks.scaling {train,score,s2orc,builtin_abstracts,builtin_pdfs,read_pdfs}
+
+Generated papers are short and plain. For the speed on real ones, see `benchmarks.scoring`.
 """
 
 import argparse
