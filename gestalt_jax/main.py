@@ -44,6 +44,11 @@ def _table_flags(add: Any, *, pdfs: bool = True) -> None:
         add("--pdfs", default="", metavar="DIR", help="a table's PDFs, named by their papers' ids")
 
 
+def _precision_flag(add: Any) -> None:
+    purpose = "of a network: auto is the fastest that suits the device (default: float32)"
+    add("--precision", default="", metavar="auto|float32|bfloat16", help=purpose)
+
+
 def _venue_flags(add: Any) -> None:
     purpose = "iclr, neurips, icml, acl or cvpr, with or without a year; or a .toml file of rules"
     add("--venue", default="", help=f"{purpose} (default: what the template says)")
@@ -101,6 +106,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--out", type=Path, default=Path("scores.csv"), help=".csv (the default), .tsv or .xlsx")
     add("--rank", action="store_true", help="put the best paper first, and number the rows")
     add("--keep", action="append", default=[], metavar="COLUMN", help="carry it over; repeatable")
+    _precision_flag(add)
     _cut_off_flags(add)
     _venue_flags(add)
     _table_flags(add)
@@ -110,6 +116,7 @@ def _parser() -> argparse.ArgumentParser:
     add("inputs", nargs="+", type=Path, metavar="INPUT")
     add("--out", type=Path, default=Path("vectors.npz"), help="default: %(default)s")
     add("--keep", action="append", default=[], metavar="COLUMN", help="carry it over; repeatable")
+    _precision_flag(add)
     _table_flags(add)
 
     add = command("evaluate", "measure a finished run on other labelled papers").add_argument
@@ -120,6 +127,7 @@ def _parser() -> argparse.ArgumentParser:
     add(
         "--cohort", metavar="COLUMN", help="labels count within it (default: the run's data.cohort)"
     )
+    _precision_flag(add)
     _cut_off_flags(add)
     _table_flags(add)
 

@@ -62,12 +62,12 @@ def rounded(row: Score, column: str) -> Any:
 
 
 class Scorer:
-    """Needs nothing but the run's folder."""
+    """Needs nothing but the run's folder. A network scores in float32, or in this `precision`."""
 
-    def __init__(self, run: Run | str | Path) -> None:
+    def __init__(self, run: Run | str | Path, precision: str = "") -> None:
         self.run = open_run(run)
         self.validation = self.run.predictions("validation")
-        self.predictor = open_predictor(self.run)
+        self.predictor = open_predictor(self.run, precision)
         self._has_two_models = bool(self.run.for_whole_papers)
         self._interpreters = [
             (task, task.interpreter(validation)) for task, validation in self.run.validations()

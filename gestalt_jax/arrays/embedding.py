@@ -42,12 +42,13 @@ def embed(
     out: str | Path | None = None,
     *,
     keep: Sequence[str] = (),
+    precision: str = "",
     columns: Mapping[str, str] | None = None,
     encoding: str = "",
     pdfs: str | Path = "",
 ) -> Embeddings:
     """Reads and embeds a few papers at a time, so that only the vectors must fit in memory."""
-    scorer = Scorer(run)
+    scorer = Scorer(run, precision)
     inputs = [inputs] if isinstance(inputs, str | Path | Paper) else list(inputs)
     if path := out and Path(out).expanduser():
         if path.suffix.lower() != ".npz":

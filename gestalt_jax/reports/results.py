@@ -48,7 +48,7 @@ def _confusion_table(confusion: dict[str, Any]) -> str:
     """Of many classes it shows only the diagonal, since the matrix would not fit."""
     names, counts = [printable(name)[:40] for name in confusion["classes"]], confusion["test"]
     shown = range(len(names) if len(names) <= _WIDEST_MATRIX else 0)
-    rows = [["true class, on test", "n", *(f"as {names[k][:12]}" for k in shown), "right", "F1"]]
+    rows = [["true class, on test", "n", *(f"as {names[k][:24]}" for k in shown), "right", "F1"]]
     for own, (name, row) in enumerate(zip(names, counts, strict=True)):
         both = sum(row) + sum(other[own] for other in counts)
         cells = (f"{count:,}" for count in (sum(row), *(row[k] for k in shown), row[own]))

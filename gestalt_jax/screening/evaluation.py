@@ -50,9 +50,10 @@ def evaluate(
     columns: Mapping[str, str] | None = None,
     encoding: str = "",
     pdfs: str | Path = "",
+    precision: str = "",
 ) -> Evaluation:
     """Writes results.json, each paper's score and the plots into the folder `out`."""
-    scorer, out = Scorer(run), Path(out).expanduser()
+    scorer, out = Scorer(run, precision), Path(out).expanduser()
     run, layout = scorer.run, scorer.layout(columns, encoding, pdfs)
     _check_folder(out, [Path(each).expanduser() for each in (table, past) if each])
     if max_loss is not None or per_group or past:

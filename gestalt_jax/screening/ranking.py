@@ -53,12 +53,13 @@ def screen(
     pdfs: str | Path = "",
     venue: str | Path = "",
     max_pages: int | None = None,
+    precision: str = "",
 ) -> Screening:
     """Writes the sheet at `out`, and with a `group` its fairness table at `groups_path(out)`.
 
     A workbook also has the findings of `check`, by the rules that `venue` and `max_pages` give.
     """
-    scorer, out = Scorer(run), Path(out).expanduser()
+    scorer, out = Scorer(run, precision), Path(out).expanduser()
     asked = venues.request(venue, max_pages) if sheets.is_workbook(out) else None
     if (venue or max_pages) and not asked:
         raise UserError("--venue and --max-pages are about a workbook's findings; add --out=X.xlsx")
