@@ -71,7 +71,9 @@ def test_a_column_of_names_is_learnt_scored_and_evaluated(
 ):
     run, flags = tmp_path / "run", table(tmp_path, names)
     flags += (
-        [*SMALL, "--config.learning_rate=0.05", "--config.patience=0"] if config == "awe" else []
+        [*SMALL, "--config.learning_rate=0.05", "--config.patience=0", "--config.batch_size=6"]
+        if config == "awe"
+        else []
     )
     printed = gestalt(f"--config={config}:classes", *flags, f"--workdir={run}")
     results = open_run(run).results

@@ -40,8 +40,12 @@ def test_the_crawl_follows_links_retries_and_resumes(monkeypatch):
         asked[path] += 1
         if path == "/busy.pdf" and asked[path] == 1:
             return 429, "", {"Retry-After": 1}
-        if path == "/day2.pdf" and asked[path] == 1:
-            return 200, "%PDF", {"Content-Length": 999}  # the connection breaks
+        if path == "/day2.pdf" and asked[path] <= 2:
+            return (
+                200,
+                "%PDF",
+                {"Content-Length": 999},
+            )  # the connection breaks, and again when retried
         if path.endswith(".pdf") and path != "/gone.pdf":
             return 200, f"%PDF {path}"
         return (200, SITE[path]) if path in SITE else (404, "")
@@ -59,7 +63,7 @@ def test_the_crawl_follows_links_retries_and_resumes(monkeypatch):
     assert earlier == {True: 40, False: 3}
     assert [asked[path] for path in ("/day1.pdf", "/day2.pdf", "/s.pdf", "/private/a.pdf")] == [
         1,
-        2,
+        3,
         0,
         0,
     ]

@@ -11,7 +11,7 @@ from gestalt_jax.evaluation.nearest import nearest
 from gestalt_jax.evaluation.tasks import TASKS
 from gestalt_jax.experiment import datasets, registry
 from gestalt_jax.generative.progan import Growth, draw, objective
-from gestalt_jax.models import convolution, progan
+from gestalt_jax.models import convolution, fast, progan
 from gestalt_jax.training import checkpoints, wgan
 from tests.helpers import finish, flags, kill_after_checkpoint, start
 
@@ -63,8 +63,8 @@ def test_a_gan_that_ends_worse_than_it_began_says_so():
 def test_the_penalty_differentiates_through_the_fast_convolution(
     fast_kernel, channels, monkeypatch
 ):
-    spy = mock.Mock(wraps=getattr(convolution, fast_kernel))
-    monkeypatch.setattr(convolution, fast_kernel, spy)
+    spy = mock.Mock(wraps=getattr(fast.convolution, fast_kernel))
+    monkeypatch.setattr(fast.convolution, fast_kernel, spy)
     images = RNG.normal(size=(2, 4, 4, channels)).astype("f4")
     kernel = RNG.normal(0, 0.3 / channels**0.5, (3, 3, channels, channels)).astype("f4")
 
