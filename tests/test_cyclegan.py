@@ -33,6 +33,14 @@ def test_the_full_generator_keeps_the_size_and_has_the_originals_weights():
     assert sum(leaf.size for leaf in jax.tree.leaves(weights)) == pytest.approx(11.378e6, rel=1e-3)
 
 
+@pytest.mark.parametrize(("upsampling", "is_even"), [("transposed", False), ("resize", True)])
+def test_resizing_draws_no_checkerboard_on_a_blank_page(upsampling, is_even, monkeypatch):
+    monkeypatch.setattr(cyclegan, "instance_norm", lambda x: 20 * x)  # it would zero a blank page
+    network, page = cyclegan.ResNetGenerator(4, 1, False, upsampling), np.ones((1, 64, 64, 3), "f4")
+    middle = jax.jit(network.init_with_output)(KEY, page)[0][0, 28:36, 28:36]
+    assert (np.ptp(middle, axis=(0, 1)).max() < 1e-4 * np.abs(middle).max()) == is_even
+
+
 def test_the_pool_fills_and_then_trades_half_the_time():
     offered = np.arange(1, 1051, dtype="f4")[:, None]
     pool, drawn = cycle.query_image_pool(cycle.empty_pool(50, (1,)), offered, np.ones(1050), KEY)

@@ -213,7 +213,7 @@ def check_available(path: Path, config: ConfigDict) -> None:
             f"{key} is {theirs.get(key, 'off')} there, {ours.get(key, 'off')} here"
             for key in list(dict.fromkeys(changed))[:3]
         ]
-        if set(changed) <= {"epochs", "frozen_epochs"}:
+        if set(changed) <= {"epochs", "frozen_epochs", "warmup_epochs"}:
             shown.append(
                 "a run continues only to more epochs, from its latest checkpoint, and with a "
                 "schedule that does not depend on their number"
