@@ -91,7 +91,7 @@ class ResNet(nn.Module):
 
     def forward(self, sheets: np.ndarray) -> Tensor:
         like = self.fc.weight
-        mean, deviation = _on(like, np.float32([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]]))
+        mean, deviation = _on(like, np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], "f4"))
         x = ((_on(like, sheets) / 255 - mean) / deviation).permute(0, 3, 1, 2)  # channels last
         x = nn.functional.max_pool2d(self.bn1(self.conv1(x.to(like.dtype))).relu_(), 3, 2, 1)
         return self.fc(self.layer4(self.layer3(self.layer2(self.layer1(x)))).mean((2, 3)))

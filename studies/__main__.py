@@ -10,8 +10,9 @@ from studies import questions, structure_tags
 from studies.study import Study
 
 _EPILOG = (
-    "--config.KEY=VALUE goes to every network; data.path, data.options and data.max_characters go "
-    "to every model. Finished runs are kept and unfinished ones resumed, so repeat a command to "
+    "--config.KEY=VALUE goes to every network, and the keys that say where the data is, and "
+    "data.max_characters, go to every model. "
+    "Finished runs are kept and unfinished ones resumed, so repeat a command to "
     "continue it."
 )
 

@@ -76,12 +76,11 @@ def best(study: Study) -> None:
     study.row("encoder", "encoder", tuned)
     if study.pretrain:
         source = {"epochs": 1, "data.path": study.pretrain, "data.exclude": study.table}
-        config = load_config("encoder:citations", {**tuned, **study.overrides, **source})
+        config = load_config("encoder:citations", {**tuned, **study.of_networks, **source})
         (start,) = study.train({study.out / "pretraining": config})
         study.row("pretrained", "encoder", {**tuned, "start_from": start.path})
     if study.glove:
-        # The other overrides are the encoders'.
-        study.overrides = {k: v for k, v in study.overrides.items() if k == "data.max_characters"}
+        study.overrides = study.of_data  # the others are the encoders'
         small = {"model.embedding_size": 50, "epochs": 3, "regression_loss": "mse"}
         study.row("bilstm", "bilstm", small)
     study.blend("blend")

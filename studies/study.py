@@ -15,7 +15,7 @@ from gestalt_jax.reports import tables
 Settings = Mapping[str, Any]
 _LINEAR = ("tfidf", "ngram", "structure", "whole")  # these draw no random numbers
 _WITH_GLOVE = ("awe", "bilstm", "han", "han_st", "joint")
-_FOR_ALL = ("data.path", "data.options.", "data.max_characters")
+_FOR_ALL = ("data.path", "data.options.", "data.columns.", "data.encoding", "data.max_characters")
 
 
 @dataclasses.dataclass
@@ -32,6 +32,15 @@ class Study:
     variants: Sequence[str] = ()
     finished: list[Run] = dataclasses.field(default_factory=list)
 
+    @property
+    def of_data(self) -> dict[str, Any]:
+        """The overrides that every model gets."""
+        return {key: value for key, value in self.overrides.items() if key.startswith(_FOR_ALL)}
+
+    @property
+    def of_networks(self) -> dict[str, Any]:
+        return {key: value for key, value in self.overrides.items() if key not in self.of_data}
+
     def on(self, task: str, *papers_datasets: str) -> None:
         """The next rows learn this task from the user's table, or else the paper's datasets."""
         if not self.table and not papers_datasets:
@@ -42,20 +51,16 @@ class Study:
         self, name: str, config: str, settings: Settings | None = None, seeds: int = 0
     ) -> list[Run]:
         """Trains one row of a table on every dataset, and every seed or only the first `seeds`."""
-        given = {"data.path": self.table} if self.table else {}
-        given |= {"data.glove": self.glove} if self.glove and config in _WITH_GLOVE else {}
-        own = {
-            k: v
-            for k, v in self.overrides.items()
-            if config not in _LINEAR or k.startswith(_FOR_ALL)
-        }
+        given = {"data.glove": self.glove} if self.glove and config in _WITH_GLOVE else {}
+        given |= self.of_data | ({} if config in _LINEAR else self.of_networks)
+        given |= {"data.path": self.table} if self.table else {}
         chosen = [0] if config in _LINEAR else self.seeds[: seeds or None]
         runs: list[Run] = []
         for variant in self.variants:
             runs += self.train(
                 {
                     self.out / variant / f"{name}-seed{seed}": gestalt_jax.load_config(
-                        f"{config}:{variant}", {**(settings or {}), **own, **given, "seed": seed}
+                        f"{config}:{variant}", {**(settings or {}), **given, "seed": seed}
                     )
                     for seed in chosen
                 }

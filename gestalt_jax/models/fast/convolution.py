@@ -90,8 +90,8 @@ def _swapped_convolution(
         for span, side in zip(spans, images.shape[1:3], strict=True)
     ]
     # The barrier keeps XLA from folding the transpositions back into the convolution's layout.
-    swapped = jax.lax.optimization_barrier((images.swapaxes(0, 3), d_out.transpose(1, 2, 0, 3)))
-    return _by_xla(*swapped, (1, 1), edges, rhs_dilation=(stride, stride)).transpose(1, 2, 0, 3)
+    x, d_y = jax.lax.optimization_barrier((images.swapaxes(0, 3), d_out.transpose(1, 2, 0, 3)))
+    return _by_xla(x, d_y, (1, 1), edges, rhs_dilation=(stride, stride)).transpose(1, 2, 0, 3)
 
 
 def _rows(array: Array) -> Array:

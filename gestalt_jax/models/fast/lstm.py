@@ -28,7 +28,7 @@ def _forward(
 ) -> tuple[Array, tuple[Array, ...]]:
     (held, times), size = products.arithmetic(bfloat16), len(bias) // 4
     # sigmoid(x) = tanh(x / 2) / 2 + 1 / 2, so that one pass activates all four gates.
-    scale, kernel = np.repeat(np.float32([0.5, 0.5, 1, 0.5]), size), held(kernel)
+    scale, kernel = np.repeat(np.array([0.5, 0.5, 1, 0.5], "f4"), size), held(kernel)
 
     def step(previous: tuple[Array, Array], now: tuple[Array, Array]) -> tuple[Any, Any]:
         x, carry = now

@@ -1,0 +1,49 @@
+"""Every script's rows are valid configs. test_compare.py runs one script for real."""
+
+import os
+from unittest import mock
+
+import pytest
+
+from gestalt_jax import Run
+from studies import __main__ as studies
+from studies import questions, structure_tags
+from studies.study import Study
+from tests.helpers import ROOT
+
+SCRIPTS = sorted(each for each in ROOT.glob("launch/*.sh") if "/study.sh" in each.read_text())
+
+
+@pytest.fixture
+def planned(monkeypatch):
+    """Runs a study without training, and returns each folder's config."""
+    jobs = {}
+
+    def train(_, given):
+        jobs.update(given)
+        return [mock.Mock(Run, path=path, results={"validation": {"auc": 0}}) for path in given]
+
+    monkeypatch.setattr(Study, "train", train)
+    for owner, names in (
+        (Study, ("blend", "summarise")),
+        (questions, ("page_counts", "translations")),
+        (structure_tags, ("whole_card", "ship")),
+    ):
+        for name in names:
+            monkeypatch.setattr(owner, name, mock.MagicMock())
+    return lambda *arguments: studies.main(*arguments) or {str(k): v for k, v in jobs.items()}
+
+
+@pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: path.stem)
+def test_a_script_plans_its_runs_on_a_table(planned, script):
+    assert os.access(script, os.X_OK) and f'study.sh" {script.stem} ' in script.read_text()
+    jobs = planned(script.stem, "--table=t.csv", "--seeds=4", "--config.data.columns.id=Key")
+    assert {(job.data.path, job.data.columns.id) for job in jobs.values()} == {("t.csv", "Key")}
+    assert all(job.seed == 4 * ("precision" in job) for job in jobs.values())
+
+
+def test_table_5_has_every_model_on_every_domain(planned):
+    jobs = planned("table_acceptance", "--out=out", "--config.epochs=7", "--glove=g.txt")
+    assert len(jobs) == 3 * (1 + 5 * 3)
+    joint = jobs["out/peerread_cl/joint-seed2"]
+    assert (joint.epochs, joint.data.glove, joint.data.options.download_pdfs) == (7, "g.txt", True)
