@@ -12,13 +12,14 @@ from gestalt_jax.data.batching.packing import SentenceLayout
 from gestalt_jax.data.builders import synthetic
 from gestalt_jax.models import precision
 from gestalt_jax.models.convolution import convolve, plain
-from gestalt_jax.models.fast import patches, products
+from gestalt_jax.models.fast import convolution, patches, products
 from gestalt_jax.models.words import HAN
 from gestalt_jax.training import parallel, supervised
 from gestalt_jax.training.losses import LOSSES
 from tests.helpers import sample_rows, write_jsonl
 
 RNG = np.random.default_rng(0)
+IN_BFLOAT16 = functools.partial(convolution.convolve, bfloat16=True)
 
 
 def gap(ours, exact):
@@ -92,7 +93,7 @@ def test_a_convolution_as_products_is_exact_where_nothing_is_rounded(seed, monke
 
         return jax.device_get(jax.jit(both)(images, kernel))
 
-    np.testing.assert_equal(results(patches.convolve), results(plain))
+    np.testing.assert_equal(results(IN_BFLOAT16), results(plain))
 
 
 def test_a_gradient_penalty_goes_through_it():
@@ -105,7 +106,7 @@ def test_a_gradient_penalty_goes_through_it():
 
         return jax.jit(jax.grad(penalty, (0, 1)))(images, kernel)
 
-    assert gap(gradients(patches.convolve), gradients(plain)) < 0.02
+    assert gap(gradients(IN_BFLOAT16), gradients(plain)) < 0.02
 
 
 @pytest.mark.parametrize("optimised", [False, pytest.param(True, marks=pytest.mark.optimised)])

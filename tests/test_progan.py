@@ -59,12 +59,15 @@ def test_a_gan_that_ends_worse_than_it_began_says_so():
 
 @pytest.mark.optimised
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="other devices use XLA's own")
-@pytest.mark.parametrize(("fast_kernel", "channels"), [("_pixel_packed", 8), ("_winograd", 128)])
+@pytest.mark.parametrize(
+    ("module", "fast_kernel", "channels"),
+    [("convolution", "_pixel_packed", 8), ("winograd", "convolve", 128)],
+)
 def test_the_penalty_differentiates_through_the_fast_convolution(
-    fast_kernel, channels, monkeypatch
+    module, fast_kernel, channels, monkeypatch
 ):
-    spy = mock.Mock(wraps=getattr(fast.convolution, fast_kernel))
-    monkeypatch.setattr(fast.convolution, fast_kernel, spy)
+    spy = mock.Mock(wraps=getattr(getattr(fast, module), fast_kernel))
+    monkeypatch.setattr(getattr(fast, module), fast_kernel, spy)
     images = RNG.normal(size=(2, 4, 4, channels)).astype("f4")
     kernel = RNG.normal(0, 0.3 / channels**0.5, (3, 3, channels, channels)).astype("f4")
 

@@ -38,7 +38,6 @@ QUICK = {"data.size": 96, "model.width": 8, "data.options.pdfs": "banner", "epoc
 def test_fast_convolution_and_its_gradients_equal_the_plain(
     size, stride, padding, channels, features, monkeypatch
 ):
-    monkeypatch.setattr(fast.convolution, "_CACHED_NUMBERS", 0)
     monkeypatch.setattr(fast.patches, "_CACHED_NUMBERS", 6000)
     images = RNG.normal(size=(4, 9, 12, channels)).astype("f4")
     kernel = RNG.normal(0, 0.05, (size, size, channels, features)).astype("f4")

@@ -3,7 +3,7 @@
 import jax
 import jax.numpy as jnp
 
-from gestalt_jax.models.fast import convolution, patches
+from gestalt_jax.models.fast import convolution
 from gestalt_jax.models.precision import is_bfloat16
 
 Array = jax.Array
@@ -14,7 +14,7 @@ def convolve(images: Array, kernel: Array, stride: int = 1, padding: int | None 
     padding = len(kernel) // 2 if padding is None else padding
     if jax.default_backend() != "cpu":
         return plain(images, kernel, stride, padding)
-    return (patches if is_bfloat16() else convolution).convolve(images, kernel, stride, padding)
+    return convolution.convolve(images, kernel, stride, padding, is_bfloat16())
 
 
 def plain(images: Array, kernel: Array, stride: int, padding: int) -> Array:
