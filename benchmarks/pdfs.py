@@ -1,10 +1,7 @@
-"""Work on PDFs, ours beside its peers: sheets, text, and a whole report."""
+"""Work on PDFs, ours beside its peers: sheets and text."""
 
 import itertools
 import re
-import subprocess
-import sys
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -73,24 +70,6 @@ def text_by_pdfminer(inputs: Inputs) -> Work:
         return extract_text(path, maxpages=extraction.MAX_PAGES, laparams=LAParams(all_texts=True))
 
     return _reading(inputs, plain, lambda: list(map(plain, inputs.pdfs)))
-
-
-def report(inputs: Inputs) -> Work:
-    """The command, from a new interpreter to the written file."""
-
-    def write() -> None:
-        with tempfile.TemporaryDirectory() as folder:
-            _python("-m", "gestalt_jax.main", "report", inputs.pdfs[0], f"--out={folder}/out.html")
-
-    return Work(None, write, 1)
-
-
-def two_imports(inputs: Inputs) -> Work:
-    return Work(None, lambda: _python("-c", "import sklearn, pypdfium2"), 1)
-
-
-def _python(*arguments: str | Path) -> None:
-    subprocess.run([sys.executable, *arguments], check=True, stdout=subprocess.DEVNULL)
 
 
 def _papers(inputs: Inputs) -> list[Paper]:

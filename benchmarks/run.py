@@ -1,6 +1,6 @@
 """Times ours and the peer in turn, and checks that they compute the same function.
 
-    python -m benchmarks.run --inputs=inputs.npz [--pdfs=pdfs/] [--only=han]
+    python -m benchmarks.run --inputs=inputs.npz [--pdfs=pdfs/] [--abstracts=table.csv] [--only=han]
 
 Each side lives in a process of its own, so that memory and thread pools are its alone. Rounds
 alternate between the sides, so that a machine's drift touches both.
@@ -34,6 +34,7 @@ class Row:
     ours: str  # a function in this package that makes the `Work`
     peer: str
     tolerance: float = 1e-3
+    needs: str = ""  # a flag. The networks need none.
 
 
 ROWS = {
@@ -43,13 +44,18 @@ ROWS = {
     "resnet_training": Row("images", "jax_side:resnet_training", "torch_side:resnet_training"),
     # Our vectors are kept in float16.
     "encoding": Row("abstracts", "encoders:ours", "encoders:sentence_transformers", 2e-3),
-    "sheets": Row("PDFs", "pdfs:sheets", "pdfs:sheets_by_the_papers_recipe", 0.06),
-    "text": Row("PDFs", "pdfs:text", "pdfs:text_by_pdfium", 0.05),
-    "text_pdfminer": Row("PDFs", "pdfs:text", "pdfs:text_by_pdfminer", 0.05),
-    "text_all_cores": Row("PDFs", "pdfs:text_on_all_cores", "pdfs:text", 0),
-    "report": Row("commands", "pdfs:report", "pdfs:two_imports"),
+    "sheets": Row("PDFs", "pdfs:sheets", "pdfs:sheets_by_the_papers_recipe", 0.06, "pdfs"),
+    "text": Row("PDFs", "pdfs:text", "pdfs:text_by_pdfium", 0.05, "pdfs"),
+    "text_pdfminer": Row("PDFs", "pdfs:text", "pdfs:text_by_pdfminer", 0.05, "pdfs"),
+    "text_all_cores": Row("PDFs", "pdfs:text_on_all_cores", "pdfs:text", 0, "pdfs"),
+    "score_pdfs": Row("PDFs", "commands:score_pdfs", "commands:extract_pdfs", needs="pdfs"),
+    "score_abstracts": Row(
+        "abstracts", "commands:score_abstracts", "commands:hash_abstracts", needs="abstracts"
+    ),
+    "report": Row("commands", "commands:report", "commands:two_imports", needs="pdfs"),
 }
 PRECISIONS = ("float32", "bfloat16")
+_LEAST_SECONDS = 2  # of a turn. A single short step would mostly time the cores' waking up.
 _work: Work  # the one job of a worker process
 _trimming = memory.trimming()  # as in the training loop
 
@@ -67,11 +73,13 @@ def _check() -> np.ndarray | None:
 
 
 def _time() -> float:
-    start = time.perf_counter()
-    _work.round()
-    seconds = time.perf_counter() - start
-    next(_trimming)
-    return seconds
+    """The mean seconds of a round, in one side's turn."""
+    start, rounds = time.perf_counter(), 0
+    while (seconds := time.perf_counter() - start) < _LEAST_SECONDS:
+        _work.round()
+        next(_trimming)
+        rounds += 1
+    return seconds / rounds
 
 
 def _peak_gigabytes() -> float:
@@ -88,7 +96,7 @@ def _worker() -> Iterator[Any]:
 def compare(name: str, inputs: Inputs, rounds: int) -> Iterator[list[str]]:
     """A row for each precision. Every side takes its turn in every round."""
     row = ROWS[name]
-    precisions = PRECISIONS if _is_network(row) else PRECISIONS[:1]
+    precisions = PRECISIONS[:1] if row.needs else PRECISIONS
     with contextlib.ExitStack() as stack:
         sides = [[stack.enter_context(_worker()) for _ in range(2)] for _ in precisions]
         for precision, (ours, peer) in zip(precisions, sides, strict=True):
@@ -118,9 +126,9 @@ def compare(name: str, inputs: Inputs, rounds: int) -> Iterator[list[str]]:
     peers_best = seconds[:, medians[:, 1].argmin(), 1]
     for index, precision in enumerate(precisions):
         (mine, theirs), own = medians[index], seconds[:, index, 0]
-        cells = [f"{name}, {row.unit}/s", "", f"{items / mine:.3g} / {items / theirs:.3g}"]
+        cells = [f"{name}, {row.unit}/s", "", f"{items / mine:.4g} / {items / theirs:.4g}"]
         cells += [_ratio(seconds[:, index, 1], own), "", "", "", ""]
-        if _is_network(row):
+        if not row.needs:
             cells[1], cells[4] = precision, _ratio(peers_best, own)
             cells[5] = _ratio(seconds[:, 0, 0], own) if index else ""
             cells[6:] = (
@@ -128,10 +136,6 @@ def compare(name: str, inputs: Inputs, rounds: int) -> Iterator[list[str]]:
                 "{:.1f} / {:.1f} GB".format(*peaks[index]),
             )
         yield cells
-
-
-def _is_network(row: Row) -> bool:
-    return not row.ours.startswith("pdfs:")
 
 
 def _ratio(theirs: np.ndarray, ours: np.ndarray) -> str:
@@ -143,21 +147,23 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--inputs", type=Path, required=True, help="from benchmarks.prepare")
     parser.add_argument("--pdfs", type=Path, help="a folder, for the rows on PDFs")
+    parser.add_argument("--abstracts", type=Path, help="a table, for the row that scores it")
     parser.add_argument("--only", choices=ROWS, action="append")
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # PyTorch shares the GPU
-    inputs = Inputs.load(options.inputs, options.pdfs)
+    inputs = Inputs.load(options.inputs, options.pdfs, options.abstracts)
+    at_hand = {"": True, "pdfs": inputs.pdfs, "abstracts": inputs.table}
+    possible = [name for name, row in ROWS.items() if at_hand[row.needs]]
+    for name in set(options.only or ()) - set(possible):
+        parser.error(f"--only={name} needs --{ROWS[name].needs}")
     with _worker() as worker:
         for precision in PRECISIONS:
             given = dataclasses.replace(inputs, precision=precision)
             device, _, flops = worker(_start, "jax_side:product", given)
-            rate = flops / min(worker(_time) for _ in range(10))
+            rate = flops / min(worker(_time) for _ in range(3))
             print(f"In {precision}, matrix products reach {rate / 1e9:.0f} GFLOP/s.")
     print(f"On {device}, with {os.cpu_count()} cores of {processor.name()}.\n")
-    possible = [name for name, row in ROWS.items() if inputs.pdfs or _is_network(row)]
-    if missing := set(options.only or ()) - set(possible):
-        parser.error(f"--only={missing.pop()} needs --pdfs, a folder of PDFs")
     names = options.only or [name for name in possible if (name, device) != ("han_3_seeds", "cpu")]
     ratios = ["over the peer", "over the peer's best", "over our float32"]
     rows = [["work", "precision", "ours / the peer's", *ratios, "compile", "host memory"]]

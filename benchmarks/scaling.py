@@ -2,7 +2,7 @@
 
 python -m benchmarks.scaling {train,score,s2orc,builtin_abstracts,builtin_pdfs,read_pdfs}
 
-Generated papers are short and plain. For the speed on real ones, see `benchmarks.scoring`.
+Generated papers are short and plain. For the speed on real ones, see `benchmarks.run`.
 """
 
 import argparse

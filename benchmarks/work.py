@@ -1,6 +1,7 @@
 """What is timed. Both sides start from the same weights, and see the same batches."""
 
 import dataclasses
+import random
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 BATCH, BATCHES, HIDDEN, EMBEDDING, DROPOUT = 4, 6, 256, 50, 0.5
-PDFS, ABSTRACTS = 16, 128
+PDFS, PDFS_TO_SCORE, ABSTRACTS = 16, 100, 128
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,14 +28,18 @@ class Inputs:
     abstracts: Sequence[str] = ()
     pdfs: Sequence[Path] = ()
     precision: str = "float32"
+    pdfs_to_score: Sequence[Path] = ()
+    table: Path | None = None  # of abstracts to score
 
     @classmethod
-    def load(cls, path: Path, pdfs: Path | None = None) -> "Inputs":
+    def load(cls, path: Path, pdfs: Path | None = None, table: Path | None = None) -> "Inputs":
         arrays = np.load(path)
         lengths = np.split(arrays["lengths"], np.cumsum(arrays["sentences"])[:-1])
         tokens = np.split(arrays["tokens"], np.cumsum([paper.sum() for paper in lengths])[:-1])
-        paths = sorted(pdfs.rglob("*.pdf"))[:PDFS] if pdfs else []
-        return cls(tokens, lengths, arrays["sheets"], arrays["abstracts"].tolist(), paths)
+        paths = sorted(pdfs.rglob("*.pdf")) if pdfs else []
+        sample = random.Random(0).sample(paths, min(PDFS_TO_SCORE, len(paths)))
+        given = (tokens, lengths, arrays["sheets"], arrays["abstracts"].tolist(), paths[:PDFS])
+        return cls(*given, pdfs_to_score=sample, table=table)
 
     def batches(self) -> list[tuple[list[np.ndarray], list[np.ndarray]]]:
         order = np.random.default_rng(0).permutation(len(self.tokens))[: BATCH * BATCHES]

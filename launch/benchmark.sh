@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# Ours against its peers: launch/benchmark.sh PAPERS PDFS [--only=han] [--rounds=5]
+# Ours against its peers: launch/benchmark.sh PAPERS PDFS [--abstracts=TABLE] [--only=han] [--rounds=5]
 # PAPERS is a table of full texts or a PeerRead folder, and PDFS a folder of at least 16 papers.
 # For the GPU rows set GESTALT_EXTRAS=cuda.
 set -euo pipefail
 if [ $# -lt 2 ]; then
-  echo "usage: $0 PAPERS PDFS [--only=han] [--rounds=5]" >&2
+  echo "usage: $0 PAPERS PDFS [--abstracts=TABLE] [--only=han] [--rounds=5]" >&2
   exit 2
 fi
 GESTALT_EXTRAS=peer,benchmark${GESTALT_EXTRAS:+,$GESTALT_EXTRAS}
