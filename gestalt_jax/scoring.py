@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from gestalt_jax.data.text import preparation
+from gestalt_jax.data.text.preparation import Prepared
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.evaluation import calibration, triage
 from gestalt_jax.evaluation.predictions import probability_column
 from gestalt_jax.experiment.registry import open_predictor
+from gestalt_jax.families.base import Predictor
 from gestalt_jax.reading import sources, tables
 from gestalt_jax.reading.result import Reading
 from gestalt_jax.runs import settings
@@ -118,13 +120,10 @@ class Scorer:
     def score_found(self, found: Sequence[Reading | Unreadable]) -> Iterator[Score]:
         return self.score_block([("", each) for each in found])
 
-    def opened(self, found: Sequence[Reading | Unreadable]) -> Sequence[Reading | Unreadable]:
-        """With their files read. Even beside an abstract, a file may be corrupt or hide text."""
-        return self._preparation(found).opened(found)
-
-    def examples(self, readings: Sequence[Reading | Unreadable]) -> list[Any]:
-        read = iter(self.predictor.read_found([r for r in readings if isinstance(r, Reading)]))
-        return [next(read) if isinstance(each, Reading) else each for each in readings]
+    def examples(self, blocks: Iterable[Sequence[sources.Found]]) -> Iterator[list[Prepared]]:
+        """Each block's papers as this run's own model reads them, whatever their basis."""
+        prepare = _preparation_for([self.predictor])
+        return (prepared for _, prepared in preparation.on_all_cores(lambda _: prepare, blocks))
 
     def score_readings(self, readings: Sequence[Reading | Unreadable]) -> Iterator[Score]:
         prepared = self._preparation(readings).of_opened(readings)
@@ -135,15 +134,9 @@ class Scorer:
         if self._has_two_models:  # the second is not loaded for a table of abstracts
             basis = WHOLE_PAPER if any(map(preparation.may_be_whole, found)) else ABSTRACT
             predictors.append(self.on(basis).predictor)
-        return preparation.Preparation(
-            *(each.read_in_workers or each.read_found for each in predictors),
-            opens_files=self.predictor.reads_text,
-            is_portable=all(each.read_in_workers for each in predictors),
-        )
+        return _preparation_for(predictors)
 
-    def _rows(
-        self, prepared: Sequence[preparation.Prepared], origins: Sequence[str]
-    ) -> Iterator[Score]:
+    def _rows(self, prepared: Sequence[Prepared], origins: Sequence[str]) -> Iterator[Score]:
         usable = collections.defaultdict(list)
         for each in prepared:
             if not isinstance(each.example, Unreadable):
@@ -199,3 +192,11 @@ class Scorer:
         own += map(probability_column, self.run.task.classes)
         basis = ["basis"] * self._has_two_models
         return ["id", "score", "error", *own, "percentile", "warning", "source", *basis]
+
+
+def _preparation_for(predictors: Sequence[Predictor]) -> preparation.Preparation:
+    return preparation.Preparation(
+        *(each.read_in_workers or each.read_found for each in predictors),
+        opens_files=predictors[0].reads_text,
+        is_portable=all(each.read_in_workers for each in predictors),
+    )

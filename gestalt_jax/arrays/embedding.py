@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from gestalt_jax import files
+from gestalt_jax.data.text.preparation import Prepared
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.paper import Paper
 from gestalt_jax.progress import bar
 from gestalt_jax.reading import outputs, sources, tables
-from gestalt_jax.reading.result import Reading
 from gestalt_jax.runs.run_folder import Run
 from gestalt_jax.scoring import Input, Scorer
 
@@ -57,16 +57,16 @@ def embed(
 
     ids, vectors, failures = [], [], []
     kept: dict[str, list[str]] = {name: [] for name in keep}
-    blocks = sources.unopened(inputs, scorer.layout(columns, encoding, pdfs), keep)
+    blocks = scorer.examples(sources.unopened(inputs, scorer.layout(columns, encoding, pdfs), keep))
     for found in bar((each for block in blocks for each in _embedded(scorer, block)), "Embedding"):
         if isinstance(found, Unreadable):
             failures.append(found)
             continue
-        reading, vector = found
-        ids.append(reading.paper.id)
+        paper, vector = found
+        ids.append(paper.id)
         vectors.append(vector)
         for name, cells in kept.items():
-            cells.append(tables.cell_text(reading.cells.get(tables.columns.key(name))))
+            cells.append(tables.cell_text(paper.cells.get(tables.columns.key(name))))
     if not ids:
         cause = f"{failures[0].id}: {failures[0].reason}" if failures else "no paper was given"
         raise UserError(f"nothing could be embedded ({cause})")
@@ -77,14 +77,9 @@ def embed(
 
 
 def _embedded(
-    scorer: Scorer, block: Sequence[sources.Found]
-) -> Iterator[tuple[Reading, np.ndarray] | Unreadable]:
-    readings = scorer.opened([found for _, found in block])
-    examples = scorer.examples(readings)
-    usable = [each for each in examples if not isinstance(each, Unreadable)]
+    scorer: Scorer, block: Sequence[Prepared]
+) -> Iterator[tuple[Prepared, np.ndarray] | Unreadable]:
+    usable = [each.example for each in block if not isinstance(each.example, Unreadable)]
     vectors = iter(scorer.predictor.vectors(usable) if usable else [])
-    for reading, example in zip(readings, examples, strict=True):
-        if isinstance(example, Unreadable):
-            yield example
-        elif isinstance(reading, Reading):
-            yield reading, next(vectors)
+    for each in block:
+        yield each.example if isinstance(each.example, Unreadable) else (each, next(vectors))

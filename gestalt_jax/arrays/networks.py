@@ -54,8 +54,8 @@ class TrainedNetwork:
 
     def _examples(self, *papers: Input) -> list[Example]:
         scorer = self._scorer
-        found = [each for block in sources.unopened(papers, scorer.layout()) for _, each in block]
-        examples = scorer.examples(scorer.opened(found))
+        blocks = scorer.examples(sources.unopened(papers, scorer.layout()))
+        examples = [each.example for block in blocks for each in block]
         for each in examples:
             if isinstance(each, Unreadable):
                 raise UserError(f"{each.id} cannot be read: {each.reason}")

@@ -122,6 +122,26 @@ class Predictor(abc.ABC):
             )
 
 
+class Committee(Predictor):
+    """Several models that read papers alike. The first reads, embeds and warns for all."""
+
+    def __init__(self, members: Sequence[Predictor]) -> None:
+        self.members, first = members, members[0]
+        self.reads_text, self.read_in_workers = first.reads_text, first.read_in_workers
+
+    def read(self, papers: Sequence[Paper]) -> Sequence[Any]:
+        return self.members[0].read(papers)
+
+    def read_found(self, readings: Sequence[Reading]) -> Sequence[Any]:
+        return self.members[0].read_found(readings)
+
+    def vectors(self, examples: Sequence[Any]) -> np.ndarray:
+        return self.members[0].vectors(examples)
+
+    def warnings(self, example: Any) -> Iterator[str]:
+        return self.members[0].warnings(example)
+
+
 def _repeats(text: str) -> int:
     """How many sentences recur, or 0 if that is no more than is usual."""
     for length, most in _MOST_REPEATS.items():

@@ -2,7 +2,7 @@
 
 import copy
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,9 +12,8 @@ from gestalt_jax.data.dataset import Dataset
 from gestalt_jax.data.store.examples import Reader
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation.familiarity import Familiarity
-from gestalt_jax.families.base import Family, Predictor
+from gestalt_jax.families.base import Committee, Family, Predictor
 from gestalt_jax.paper import Paper
-from gestalt_jax.reading.result import Reading
 from gestalt_jax.runs import outcomes
 from gestalt_jax.runs.run_folder import Run, claim, open_run
 
@@ -41,10 +40,12 @@ class OneAgainstRest(Family):
             with claim(run.path / "classes" / str(index), config, part.summary) as member:
                 if not member.finished:
                     type(self.family)(config, member.path, self.name).train(member, part)
-        members = _members(run)
+        members, priors = _members(run), _priors(run)
         predictions = {
             split: outcomes.predict_split(
-                dataset, split, _together(run, [each.predictions(split).scores for each in members])
+                dataset,
+                split,
+                _together(priors, [each.predictions(split).scores for each in members]),
             )
             for split in outcomes.HELD_OUT
         }
@@ -69,27 +70,16 @@ class OneAgainstRest(Family):
         return dataclasses.replace(dataset, splits=splits, summary=summary)
 
 
-class OneAgainstRestPredictor(Predictor):
-    """The members read papers alike. That of the predicted class explains."""
+class OneAgainstRestPredictor(Committee):
+    """The member of the predicted class explains."""
 
     def __init__(self, run: Run, load: Callable[[Run], Predictor]) -> None:
-        self.run, self.members = run, list(map(load, _members(run)))
+        super().__init__(list(map(load, _members(run))))
+        self.priors = _priors(run)
         self.members[0].familiarity = Familiarity.load(run.path)
 
-    def read(self, papers: Sequence[Paper]) -> Sequence[Any]:
-        return self.members[0].read(papers)
-
-    def read_found(self, readings: Sequence[Reading]) -> Sequence[Any]:
-        return self.members[0].read_found(readings)
-
     def scores(self, examples: Sequence[Any]) -> np.ndarray:
-        return _together(self.run, [member.scores(examples) for member in self.members])
-
-    def vectors(self, examples: Sequence[Any]) -> np.ndarray:
-        return self.members[0].vectors(examples)
-
-    def warnings(self, example: Any) -> Iterator[str]:
-        return self.members[0].warnings(example)
+        return _together(self.priors, [member.scores(examples) for member in self.members])
 
     def evidence(self, paper: Paper, example: Any) -> dict[str, Any]:
         return self.members[self.scores([example]).argmax()].evidence(paper, example)
@@ -99,9 +89,14 @@ def _members(run: Run) -> list[Run]:
     return [open_run(run.path / "classes" / str(index)) for index in range(run.task.outputs)]
 
 
-def _together(run: Run, scores: Sequence[np.ndarray]) -> np.ndarray:
+def _priors(run: Run) -> list[float]:
+    """What to divide each member's probability by. It is calibrated on the validation papers."""
+    if run.config.balance == "none":
+        return [1.0] * run.task.outputs
+    return [member.predictions("validation").labels.mean() for member in _members(run)]
+
+
+def _together(priors: Sequence[float], scores: Sequence[np.ndarray]) -> np.ndarray:
     """[classes, papers] to probabilities [papers, classes]."""
-    odds = np.transpose(scores)
-    if run.config.balance != "none":  # each member is calibrated on the validation papers
-        odds = odds / [member.predictions("validation").labels.mean() for member in _members(run)]
+    odds = np.transpose(scores) / priors
     return odds / odds.sum(axis=1, keepdims=True)

@@ -46,12 +46,9 @@ class Preparation:
     is_portable: bool  # its readers can be sent to a worker, and need no workers themselves
 
     def __call__(self, found: Sequence[Found]) -> list[Prepared]:
-        return self.of_opened(self.opened(found))
-
-    def opened(self, found: Sequence[Found]) -> Sequence[Found]:
-        if not self.opens_files:
-            return found
-        return completion.completed(found, every_pdf=True, unless_body=not self.read_whole)
+        if self.opens_files:  # even beside an abstract, a file may be corrupt or hide text
+            found = completion.completed(found, every_pdf=True, unless_body=not self.read_whole)
+        return self.of_opened(found)
 
     def of_opened(self, found: Sequence[Found]) -> list[Prepared]:
         readings = [each for each in found if isinstance(each, Reading)]
