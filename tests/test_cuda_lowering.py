@@ -64,7 +64,7 @@ def test_every_training_step_lowers_for_cuda_on_8_devices(tmp_path, tiny_bert):
         ("joint", WORDS | PAGES | {"model.text": "awe"}),
         (str(tmp_path / "word_cnn.py"), WORDS),
         ("progan", FEW | {"data.size": 16, "model.max_channels": 4, "model.latent_size": 8}),
-        ("cyclegan", FEW | {"data.size": 48, "model.width": 2, "model.blocks": 1}),
+        ("cyclegan", FEW | {"data.size": 48, "model.width": 2, "model.template": True}),
     ]
     flags = f"{os.environ['XLA_FLAGS']} --xla_force_host_platform_device_count=8"
     done = subprocess.run(

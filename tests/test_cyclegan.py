@@ -7,6 +7,7 @@ import optax
 import pytest
 from PIL import Image
 
+from gestalt_jax.experiment import datasets, registry
 from gestalt_jax.models import cyclegan
 from gestalt_jax.training import checkpoints, cycle
 from tests import pdfs
@@ -41,6 +42,38 @@ def test_resizing_draws_no_checkerboard_on_a_blank_page(upsampling, is_even, mon
     assert (np.ptp(middle, axis=(0, 1)).max() < 1e-4 * np.abs(middle).max()) == is_even
 
 
+def test_a_template_shows_where_ink_may_go_and_is_not_trained():
+    template, page = np.ones((2, 1, 48, 48, 3), "f4")
+    template[:, 8:40, 8:20] = template[:, 8:40, 28:40] = 0.7
+    networks = (
+        cyclegan.ResNetGenerator(4, 1, True, "resize", True),
+        cyclegan.PatchDiscriminator(4, True),
+    )
+
+    @jax.jit
+    def outputs_and_gradients():
+        weights = [network.init(KEY, template) for network in networks]
+        change = networks[0].apply(weights[0], page) - page
+        slopes = jax.grad(lambda w: networks[1].apply(w[1], networks[0].apply(w[0], page)).sum())
+        return change, slopes(weights)
+
+    change, gradients = jax.device_get(outputs_and_gradients())
+    np.testing.assert_array_equal(change != 0, template < 1)
+    for each in gradients:
+        assert not each["params"].pop("template").any()
+        assert all(leaf.any() for leaf in jax.tree.leaves(each))
+
+
+@pytest.mark.slow
+@pytest.mark.tiny
+def test_the_template_is_the_mean_accepted_sheet_of_the_training_split(trained):
+    run = trained("cyclegan", TINY | {"model.template": True, "epochs": 1})
+    sheets = datasets.prepare(run.config, registry.create(run.config).reader()).splits["train"]
+    mean = np.array([each["sheet"] for each in sheets])[sheets.labels == 1].mean(axis=0)
+    for weights in checkpoints.restore_best(run.path).values():
+        np.testing.assert_allclose((weights["params"]["template"] + 1) * 127.5, mean, atol=0.01)
+
+
 def test_the_pool_fills_and_then_trades_half_the_time():
     offered = np.arange(1, 1051, dtype="f4")[:, None]
     pool, drawn = cycle.query_image_pool(cycle.empty_pool(50, (1,)), offered, np.ones(1050), KEY)
@@ -67,7 +100,9 @@ def test_a_step_descends_the_papers_objective():
         def __call__(self, images):
             return images * self.param("factor", nn.initializers.uniform(1), ())
 
-    objective = cycle.CycleGanObjective(Scale(), Scale(), optax.sgd(1.0), 10.0, 5.0, pool_size=2)
+    objective = cycle.CycleGanObjective(
+        Scale(), Scale(), optax.sgd(1.0), 10.0, 5.0, 2, optax.sgd(0.5)
+    )
     before, good, bad = objective.create_state(KEY, (1, 1, 1)), 1.0, -0.6
     batch = {
         "good": np.full((1, 1, 1, 1), 255),
@@ -95,7 +130,7 @@ def test_a_step_descends_the_papers_objective():
         {"generators": generators_loss, "discriminators": discriminators_loss}.items()
     ):
         np.testing.assert_allclose(
-            factors(after, networks), both[at] - jax.grad(loss, at)(*both), 1e-4
+            factors(after, networks), both[at] - (1, 0.5)[at] * jax.grad(loss, at)(*both), 1e-4
         )
 
 

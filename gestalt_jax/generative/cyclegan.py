@@ -69,17 +69,23 @@ class Suggestion:
 
 def generator(config: ConfigDict) -> ResNetGenerator:
     model = config.model
-    return ResNetGenerator(model.width, model.blocks, model.retouch, model.upsampling)
+    return ResNetGenerator(
+        model.width, model.blocks, model.retouch, model.upsampling, model.template
+    )
 
 
 def objective(config: ConfigDict, steps: int) -> cycle.CycleGanObjective:
+    def adam(share: float) -> optax.GradientTransformation:
+        return optax.adam(cycle.schedule(share * config.learning_rate, steps), b1=0.5)
+
     return cycle.CycleGanObjective(
         generator(config),
-        PatchDiscriminator(config.model.width),
-        optax.adam(cycle.schedule(config.learning_rate, steps), b1=0.5),
+        PatchDiscriminator(config.model.width, config.model.template),
+        adam(1.0),
         config.cycle_weight,
         config.identity_weight,
         config.pool_size,
+        adam(config.discriminator_rate),
     )
 
 
@@ -136,8 +142,13 @@ def fit(run: Run, dataset: Dataset) -> None:
         means = {f"validation_{name}": float(values.mean()) for name, values in measured.items()}
         return loop.Validation(means, pictures={"translations": grid})
 
-    create = functools.partial(gan.create_state, shape=training[0]["sheet"].shape)
-    state = parallel.run_once(create, jax.random.key(config.seed))
+    total = sum(training[index]["sheet"].astype(float) for index in domains["good"].tolist())
+    template = np.asarray(normalise_pixels(total / len(domains["good"])), np.float32)
+    state = parallel.run_once(
+        lambda key, template: gan.create_state(key, template.shape, template),
+        jax.random.key(config.seed),
+        template,
+    )
     untrained = jax.tree.map(np.array, state["generators"])
     plan = loop.Plan(config.epochs, epoch, lambda state: state["generators"], evaluate)
     progress = loop.run_epochs(

@@ -45,7 +45,11 @@ _ADDED_KEYS: dict[tuple[str, ...], dict[str, Any]] = {
         "frozen_precision": "float32",
     },
     ("model.text",): {"model.normalise": False, "model.fusion_dropout": 0.0},
-    ("model.retouch",): {"model.upsampling": "transposed"},
+    ("model.retouch",): {
+        "model.upsampling": "transposed",
+        "model.template": False,
+        "discriminator_rate": 1.0,
+    },
     ("epochs_per_phase",): {"penalty": "two_sided"},
 }
 # With these values a key changes nothing, so it does not tell two experiments apart.
@@ -60,14 +64,20 @@ _PAGES = {"model.weights": "timm/resnet18.a1_in1k", "regression_loss": "mae", "a
 _RESNET = _PAGES | {"epochs": 50, "decay_epochs": 10, "optimizer": "sgd", "learning_rate": 0.001}
 _WORDS = {"model.hidden_size": 100, "learning_rate": 0.005, "regression_loss": "mae"}
 _WORDS |= {"data.vocabulary_size": 10_000}
+FORMER_TRANSLATOR = {
+    **_ADDED_KEYS["model.retouch",],
+    **{"model.width": 8, "model.blocks": 9, "epochs": 10, "learning_rate": 0.002},
+    **{"cycle_weight": 10.0, "identity_weight": 5.0, "precision": "float32"},
+}
 _WORD_MODELS, _TABLES = ("awe", "bilstm", "han", "han_st"), ("accept", "citations")
-# The defaults of release 0.1 that have been retuned since, by config and variant.
+# The defaults of a release that have been retuned since, by config and variant.
 FORMER_DEFAULTS: dict[str, dict[str, Any]] = {
     **{f"{n}:cvpg": {"data.mask": "margins"} for n in ("resnet18", "joint", "progan", "cyclegan")},
     **{f"{n}:accept": _WORDS | {"model.dropout": 0.5, "balance": "resample"} for n in _WORD_MODELS},
     **{f"{n}:citations": _WORDS | {"model.dropout": 0.2} for n in _WORD_MODELS},
     **{f"resnet18:{variant}": _RESNET for variant in _TABLES},
     **{f"joint:{variant}": _PAGES | {"pretrained_learning_rate": 0.0001} for variant in _TABLES},
+    "cyclegan:accept": FORMER_TRANSLATOR,
 }
 
 

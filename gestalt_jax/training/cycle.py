@@ -28,9 +28,10 @@ class CycleGanObjective:
     cycle_weight: float
     identity_weight: float
     pool_size: int
+    discriminator_optimizer: optax.GradientTransformation | None = None  # the same, at another rate
 
-    def create_state(self, key: Array, shape: tuple[int, ...]) -> Tree:
-        keys, image = iter(jax.random.split(key, 4)), jnp.zeros((1, *shape))
+    def create_state(self, key: Array, shape: tuple[int, ...], template: Any = 0.0) -> Tree:
+        keys, image = iter(jax.random.split(key, 4)), jnp.full((1, *shape), template)
         networks = {
             "generators": {name: self.generator.init(next(keys), image) for name in OTHER},
             "discriminators": {name: self.discriminator.init(next(keys), image) for name in OTHER},
@@ -89,7 +90,7 @@ class CycleGanObjective:
             discriminators_loss,
             state["discriminators"],
             optimizer_states["discriminators"],
-            self.optimizer,
+            self.discriminator_optimizer or self.optimizer,
             mask,
             axis,
         )
