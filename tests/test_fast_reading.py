@@ -73,11 +73,9 @@ def test_no_match_is_missed_for_want_of_a_clue(patterns):
 
 def test_cleaning_skips_only_sentences_that_would_stay(monkeypatch):
     pieces = [*NOTICES, *WORK, "Find the results here.", "The data is here.We go on.", " ", "\n\n"]
-    texts, has_hint = jumbles(pieces, 300, 4), cleaning._has_hint
+    texts = jumbles(pieces, 300, 4)
     fast = list(map(cleaning.clean, texts))
-    monkeypatch.setattr(
-        cleaning, "_has_hint", lambda text, may_go_on=False: may_go_on or has_hint(text)
-    )
+    monkeypatch.setattr(cleaning, "_hints", lambda text, among: list(among))
     assert fast == list(map(cleaning.clean, texts)) != texts
 
 

@@ -82,7 +82,7 @@ class OneAgainstRestPredictor(Committee):
         return _together(self.priors, [member.scores(examples) for member in self.members])
 
     def evidence(self, paper: Paper, example: Any) -> dict[str, Any]:
-        return self.members[self.scores([example]).argmax()].evidence(paper, example)
+        return self.members[int(self.scores([example]).argmax())].evidence(paper, example)
 
 
 def _members(run: Run) -> list[Run]:

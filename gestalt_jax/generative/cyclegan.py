@@ -142,7 +142,7 @@ def fit(run: Run, dataset: Dataset) -> None:
         means = {f"validation_{name}": float(values.mean()) for name, values in measured.items()}
         return loop.Validation(means, pictures={"translations": grid})
 
-    total = sum(training[index]["sheet"].astype(float) for index in domains["good"].tolist())
+    total: Any = sum(training[index]["sheet"].astype(float) for index in domains["good"].tolist())
     template = np.asarray(normalise_pixels(total / len(domains["good"])), np.float32)
     state = parallel.run_once(
         lambda key, template: gan.create_state(key, template.shape, template),

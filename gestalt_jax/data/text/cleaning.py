@@ -9,7 +9,7 @@ Stored runs score with these rules, so they are part of the run format.
 import dataclasses
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from gestalt_jax.data.store.examples import Example, Reader
 from gestalt_jax.data.text import boundaries
@@ -229,7 +229,9 @@ def clean_paper(paper: Paper) -> Paper:
 
 def clean(text: str) -> str:
     """The text without its notices. Text that has none comes back unchanged."""
-    kept = "".join(map(_without_notices, boundaries.split(text)))
+    if not (hints := _hints(text.lower(), _HINTS)):
+        return text
+    kept = "".join(_without_notices(sentence, hints) for sentence in boundaries.split(text))
     return text if kept == text else kept.strip()
 
 
@@ -240,24 +242,25 @@ def is_notice(sentence: str) -> bool:
     return _RELEASE.occur_in(sentence) and not _DESCRIBES.search(sentence)
 
 
-def _without_notices(sentence: str) -> str:
+def _without_notices(sentence: str, hints: Iterable[str]) -> str:
     """Of a sentence that may be several, with nothing to mark their ends."""
-    if not _has_hint(sentence.lower(), may_go_on=True):
+    if not _hints(sentence.lower(), hints):
         return sentence
     ends = [found.end() for found in _UNMARKED_BREAK.finditer(sentence)]
     pieces = (sentence[start:end] for start, end in itertools.pairwise([0, *ends, None]))
     return "".join(map(without_notice, pieces))
 
 
-def _has_hint(lowered: str, *, may_go_on: bool = False) -> bool:
-    """If the text may go on after a sentence's end, "here" counts wherever it stands."""
-    clues = [clue for clue in _HINTS if clue in lowered]
-    return any((may_go_on and clue == "here") or _HINTS[clue].search(lowered) for clue in clues)
+def _hints(lowered: str, among: Iterable[str]) -> list[str]:
+    """The text may go on after a sentence's end, so "here" counts wherever it stands."""
+    clues = [clue for clue in among if clue in lowered]
+    return [clue for clue in clues if clue == "here" or _HINTS[clue].search(lowered)]
 
 
 def without_notice(sentence: str) -> str:
     """Keeps the first half of "We beat the baselines, and our code is public."."""
-    if not _has_hint(sentence.lower()):
+    lowered = sentence.lower()
+    if not any(_HINTS[clue].search(lowered) for clue in _hints(lowered, _HINTS)):
         return sentence
     space = sentence[len(sentence.rstrip()) :]
     sentence = _ASIDE.sub(lambda aside: "" if is_notice(aside[0]) else aside[0], sentence)
