@@ -15,7 +15,7 @@ import pkgutil
 import resource
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -54,7 +54,6 @@ ROWS = {
     ),
     "report": Row("commands", "commands:report", "commands:two_imports", needs="pdfs"),
 }
-PRECISIONS = ("float32", "bfloat16")
 _LEAST_SECONDS = 2  # of a turn. A single short step would mostly time the cores' waking up.
 _work: Work  # the one job of a worker process
 _trimming = memory.trimming()  # as in the training loop
@@ -93,10 +92,12 @@ def _worker() -> Iterator[Any]:
         yield lambda function, *arguments: pool.submit(function, *arguments).result()
 
 
-def compare(name: str, inputs: Inputs, rounds: int) -> Iterator[list[str]]:
+def compare(
+    name: str, inputs: Inputs, rounds: int, precisions: Sequence[str]
+) -> Iterator[list[str]]:
     """A row for each precision. Every side takes its turn in every round."""
     row = ROWS[name]
-    precisions = PRECISIONS[:1] if row.needs else PRECISIONS
+    precisions = precisions[:1] if row.needs else precisions
     with contextlib.ExitStack() as stack:
         sides = [[stack.enter_context(_worker()) for _ in range(2)] for _ in precisions]
         for precision, (ours, peer) in zip(precisions, sides, strict=True):
@@ -158,18 +159,23 @@ def main() -> None:
     for name in set(options.only or ()) - set(possible):
         parser.error(f"--only={name} needs --{ROWS[name].needs}")
     with _worker() as worker:
-        for precision in PRECISIONS:
+        device, *_ = worker(_start, "jax_side:product", inputs)
+        precisions = ["float32", "bfloat16"]
+        if device == "cpu" and not processor.has_bfloat16():
+            print(f"The processor has no units for {precisions.pop()}, so that is left out.")
+        for precision in precisions:
             given = dataclasses.replace(inputs, precision=precision)
-            device, _, flops = worker(_start, "jax_side:product", given)
+            *_, flops = worker(_start, "jax_side:product", given)
             rate = flops / min(worker(_time) for _ in range(3))
             print(f"In {precision}, matrix products reach {rate / 1e9:.0f} GFLOP/s.")
     print(f"On {device}, with {os.cpu_count()} cores of {processor.name()}.\n")
     names = options.only or [name for name in possible if (name, device) != ("han_3_seeds", "cpu")]
     ratios = ["over the peer", "over the peer's best", "over our float32"]
     rows = [["work", "precision", "ours / the peer's", *ratios, "compile", "host memory"]]
-    for cells in (each for name in names for each in compare(name, inputs, options.rounds)):
-        rows.append(cells)
-        print(*cells, sep="; ", file=sys.stderr)
+    for name in names:
+        for cells in compare(name, inputs, options.rounds, precisions):
+            rows.append(cells)
+            print(*cells, sep="; ", file=sys.stderr)
     print(tables.markdown(rows))
 
 
