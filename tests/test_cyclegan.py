@@ -16,6 +16,8 @@ from tests.helpers import finish, flags, start
 KEY = jax.random.key(0)
 TINY = {"data.size": 48, "data.options.papers": 24, "model.width": 4, "model.blocks": 2}
 TINY |= {"epochs": 4, "batch_size": 3, "pool_size": 4, "learning_rate": 0.002}
+# At a real rate a GAN magnifies rounding, until two correct runs are a whole step apart.
+GENTLE = TINY | {"epochs": 2, "learning_rate": 1e-6, "model.template": True}
 
 
 @pytest.mark.slow
@@ -67,7 +69,7 @@ def test_a_template_shows_where_ink_may_go_and_is_not_trained():
 @pytest.mark.slow
 @pytest.mark.tiny
 def test_the_template_is_the_mean_accepted_sheet_of_the_training_split(trained):
-    run = trained("cyclegan", TINY | {"model.template": True, "epochs": 1})
+    run = trained("cyclegan", GENTLE)
     sheets = datasets.prepare(run.config, registry.create(run.config).reader()).splits["train"]
     mean = np.array([each["sheet"] for each in sheets])[sheets.labels == 1].mean(axis=0)
     for weights in checkpoints.restore_best(run.path).values():
@@ -150,13 +152,11 @@ def test_training_lowers_the_cycle_error_and_keeps_the_page_white(trained):
 @pytest.mark.slow
 @pytest.mark.tiny
 def test_two_devices_learn_what_one_does(tmp_path, trained):
-    # At a real rate a GAN magnifies rounding, until two correct runs are a whole step apart.
-    settings = TINY | {"epochs": 2, "learning_rate": 1e-6}
-    finish(start("--config=cyclegan", *flags(settings), f"--workdir={tmp_path}", devices=2))
-    paths = (tmp_path, trained("cyclegan", settings).path)
+    finish(start("--config=cyclegan", *flags(GENTLE), f"--workdir={tmp_path}", devices=2))
+    paths = (tmp_path, trained("cyclegan", GENTLE).path)
     weights = map(checkpoints.restore_best, paths)
     gaps = jax.tree.leaves(jax.tree.map(lambda a, b: np.abs(a - b).mean(), *weights))
-    assert max(gaps) < 0.2 * settings["learning_rate"]
+    assert max(gaps) < 0.2 * GENTLE["learning_rate"]
     ours, theirs = (
         json.loads((path / "metrics.jsonl").read_text().splitlines()[0]) for path in paths
     )
