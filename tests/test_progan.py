@@ -61,7 +61,7 @@ def test_a_gan_that_ends_worse_than_it_began_says_so():
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="other devices use XLA's own")
 @pytest.mark.parametrize(
     ("module", "fast_kernel", "channels"),
-    [("convolution", "_pixel_packed", 8), ("winograd", "convolve", 128)],
+    [("convolution", "_pixel_packed", 8), ("winograd", "convolve", 64)],
 )
 def test_the_penalty_differentiates_through_the_fast_convolution(
     module, fast_kernel, channels, monkeypatch

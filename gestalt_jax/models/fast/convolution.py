@@ -14,7 +14,7 @@ from gestalt_jax.models.fast import patches, strided, winograd
 from gestalt_jax.models.fast.windows import xla_convolution
 
 Array = jax.Array
-_WINOGRAD_CHANNELS = 128  # with fewer, a whole step was not reliably faster
+_WINOGRAD_CHANNELS = 64  # the fewer there are, the more of its time goes on the transforms
 _FEW_CHANNELS = 16  # with no more on either side, XLA falls back on a slow routine
 
 
