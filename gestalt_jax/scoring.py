@@ -1,6 +1,5 @@
 """Scores papers with a finished run."""
 
-import collections
 import dataclasses
 import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -12,8 +11,8 @@ from gestalt_jax.data.text.preparation import Prepared
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.evaluation import calibration, triage
 from gestalt_jax.evaluation.predictions import probability_column
+from gestalt_jax.experiment.portable import Portable
 from gestalt_jax.experiment.registry import open_predictor
-from gestalt_jax.families.base import Predictor
 from gestalt_jax.reading import sources, tables
 from gestalt_jax.reading.result import Reading
 from gestalt_jax.runs import settings
@@ -70,6 +69,7 @@ class Scorer:
         self.run = open_run(run)
         self.validation = self.run.predictions("validation")
         self.predictor = open_predictor(self.run, precision)
+        self._portable = Portable(self.run.path.absolute(), self.predictor)
         self._has_two_models = bool(self.run.for_whole_papers)
         self._interpreters = [
             (task, task.interpreter(validation)) for task, validation in self.run.validations()
@@ -122,7 +122,7 @@ class Scorer:
 
     def examples(self, blocks: Iterable[Sequence[sources.Found]]) -> Iterator[list[Prepared]]:
         """Each block's papers as this run's own model reads them, whatever their basis."""
-        prepare = _preparation_for([self.predictor])
+        prepare = self._preparation_by(self._portable.examples)
         return (prepared for _, prepared in preparation.on_all_cores(lambda _: prepare, blocks))
 
     def score_readings(self, readings: Sequence[Reading | Unreadable]) -> Iterator[Score]:
@@ -130,26 +130,30 @@ class Scorer:
         yield from self._rows(prepared, [""] * len(readings))
 
     def _preparation(self, found: Sequence[Reading | Unreadable]) -> preparation.Preparation:
-        predictors = [self.predictor]
-        if self._has_two_models:  # the second is not loaded for a table of abstracts
-            basis = WHOLE_PAPER if any(map(preparation.may_be_whole, found)) else ABSTRACT
-            predictors.append(self.on(basis).predictor)
-        return _preparation_for(predictors)
+        if not self._has_two_models:
+            return self._preparation_by(self._portable.predictions)
+        # The second model is not loaded for a table of abstracts.
+        second = self.on(WHOLE_PAPER if any(map(preparation.may_be_whole, found)) else ABSTRACT)
+        return preparation.Preparation(
+            self._portable.predictions,
+            second._portable.predictions,
+            opens_files=self.predictor.reads_text,
+            is_portable=self.predictor.is_portable and second.predictor.is_portable,
+        )
+
+    def _preparation_by(self, read: preparation.ReadFound) -> preparation.Preparation:
+        return preparation.Preparation(
+            read, opens_files=self.predictor.reads_text, is_portable=self.predictor.is_portable
+        )
 
     def _rows(self, prepared: Sequence[Prepared], origins: Sequence[str]) -> Iterator[Score]:
-        usable = collections.defaultdict(list)
-        for each in prepared:
-            if not isinstance(each.example, Unreadable):
-                usable[each.basis].append(each.example)
-        scores = {b: iter(self.on(b).predictor.scores(own).tolist()) for b, own in usable.items()}
-        for (name, example, basis, warning, cells), origin in zip(prepared, origins, strict=True):
-            if isinstance(example, Unreadable):
-                row = Score(example.id, error=example.reason, whole_table=example.whole_table)
+        for (name, result, basis, warning, cells), origin in zip(prepared, origins, strict=True):
+            given: dict[str, Any] = {"source": origin, "cells": cells}
+            if isinstance(result, Unreadable):
+                yield Score(result.id, error=result.reason, whole_table=result.whole_table, **given)
             else:
-                row = self.on(basis).interpret(name, next(scores[basis]), example)
-                warning = f"{warning} {row.warning}".strip()
-                row = dataclasses.replace(row, warning=warning, basis=basis)
-            yield dataclasses.replace(row, source=origin, cells=cells)
+                warning = f"{warning} {result.warning}".strip()
+                yield self.on(basis)._row(name, result.score, warning=warning, basis=basis, **given)
 
     def threshold(self, max_loss: float, basis: str = ABSTRACT) -> float:
         """The score below which at most `max_loss` of new good papers fall, in expectation."""
@@ -170,20 +174,18 @@ class Scorer:
             )
 
     def interpret(self, paper_id: str, score: Any, example: Any, source: str = "") -> Score:
+        warning = " ".join(self.predictor.warnings(example))
+        return self._row(paper_id, score, warning=warning, source=source)
+
+    def _row(self, paper_id: str, score: Any, **given: Any) -> Score:
         interpreted: dict[str, Any] = {
             task.score_column: interpreter(score) for task, interpreter in self._interpreters
         }
         if classes := self.run.task.classes:
             interpreted["probabilities"] = dict(zip(classes, score, strict=True))
         others, number = self.run.task.as_number(self.validation, score)
-        return Score(
-            paper_id,
-            number,
-            percentile=calibration.percentile(others, number),
-            warning=" ".join(self.predictor.warnings(example)),
-            source=source,
-            **interpreted,
-        )
+        percentile = calibration.percentile(others, number)
+        return Score(paper_id, number, percentile=percentile, **interpreted, **given)
 
     @property
     def columns(self) -> list[str]:
@@ -192,11 +194,3 @@ class Scorer:
         own += map(probability_column, self.run.task.classes)
         basis = ["basis"] * self._has_two_models
         return ["id", "score", "error", *own, "percentile", "warning", "source", *basis]
-
-
-def _preparation_for(predictors: Sequence[Predictor]) -> preparation.Preparation:
-    return preparation.Preparation(
-        *(each.read_in_workers or each.read_found for each in predictors),
-        opens_files=predictors[0].reads_text,
-        is_portable=all(each.read_in_workers for each in predictors),
-    )

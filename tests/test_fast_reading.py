@@ -5,6 +5,7 @@ import functools
 import gzip
 import os
 import random
+import shutil
 import zlib
 
 import numpy as np
@@ -150,11 +151,22 @@ def test_workers_give_the_rows_that_one_process_does(tmp_path, monkeypatch, scor
     monkeypatch.setattr(preparation, "_USE_WORKERS", 0)
     monkeypatch.setattr(preparation.workers, "count", lambda: 2)
     found = list(scorer.score(*inputs))
-    monkeypatch.setattr(scorer.predictor, "read_in_workers", None)
+    monkeypatch.setattr(scorer.predictor, "is_portable", False)
     expected = list(scorer.score(*inputs))
     assert found == expected
     assert [row.cells for row in found] == [row.cells for row in expected]
     assert {row.basis for row in found} == {"whole paper", "abstract", ""}
+
+
+def test_workers_forget_a_run_that_has_been_replaced(tmp_path, trained):
+    pdf, scores = layouts.full_paper(tmp_path / "a.pdf"), []
+    for papers in (24, 48):
+        run = trained("ngram", {"data.options.papers": papers, "data.options.pdfs": "layout"})
+        shutil.copytree(run.path, tmp_path / "run", dirs_exist_ok=True)
+        (found,), (expected,) = (Scorer(each).score(pdf) for each in (tmp_path / "run", run))
+        assert found == expected
+        scores.append(found.score)
+    assert scores[0] != scores[1]
 
 
 def crashing(parent, readings):
@@ -170,8 +182,8 @@ def test_a_worker_that_dies_costs_only_the_file(tmp_path):
     prepare = preparation.Preparation(read, opens_files=True, is_portable=True)
     block = [("", Reading(paper)) for paper in papers]
     ((_, (bare, typed, other)),) = preparation.on_all_cores(lambda _: prepare, [block])
-    assert bare.example.reason == "the PDF crashed its reader or ran out of memory"
-    assert (typed.example, other.example) == ("Text.", "A.")
+    assert bare.result.reason == "the PDF crashed its reader or ran out of memory"
+    assert (typed.result, other.result) == ("Text.", "A.")
     assert typed.warning.startswith("Its PDF was not read: the PDF crashed")
 
 

@@ -79,7 +79,7 @@ def embed(
 def _embedded(
     scorer: Scorer, block: Sequence[Prepared]
 ) -> Iterator[tuple[Prepared, np.ndarray] | Unreadable]:
-    usable = [each.example for each in block if not isinstance(each.example, Unreadable)]
+    usable = [each.result for each in block if not isinstance(each.result, Unreadable)]
     vectors = iter(scorer.predictor.vectors(usable) if usable else [])
     for each in block:
-        yield each.example if isinstance(each.example, Unreadable) else (each, next(vectors))
+        yield each.result if isinstance(each.result, Unreadable) else (each, next(vectors))

@@ -55,7 +55,7 @@ class TrainedNetwork:
     def _examples(self, *papers: Input) -> list[Example]:
         scorer = self._scorer
         blocks = scorer.examples(sources.unopened(papers, scorer.layout()))
-        examples = [each.example for block in blocks for each in block]
+        examples = [each.result for block in blocks for each in block]
         for each in examples:
             if isinstance(each, Unreadable):
                 raise UserError(f"{each.id} cannot be read: {each.reason}")

@@ -4,7 +4,7 @@ For classes the sum is of log odds or log probabilities, and the weights minimis
 """
 
 import numpy as np
-from scipy import optimize
+import scipy
 
 from gestalt_jax.evaluation.tasks import TASKS, Task
 
@@ -32,7 +32,7 @@ def fit(
         return losses.sum() + ridge @ weights**2 / 2, gradient + ridge * weights
 
     bounds = [(0, None)] * len(scores) + [(None, None)]
-    return optimize.minimize(loss, np.zeros(len(features)), jac=True, bounds=bounds).x
+    return scipy.optimize.minimize(loss, np.zeros(len(features)), jac=True, bounds=bounds).x
 
 
 def _task(task: str | Task) -> Task:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-import scipy
 
 from gestalt_jax.evaluation import calibration, significance
 from gestalt_jax.evaluation import metrics as evaluation
@@ -40,7 +39,8 @@ class Acceptance(Task):
         return LogisticRegression(C=1 / penalty, max_iter=1000)
 
     def from_linear(self, linear: np.ndarray) -> np.ndarray:
-        return scipy.special.expit(linear)
+        with np.errstate(over="ignore"):  # not SciPy's, which every worker would have to import
+            return 1 / (1 + np.exp(-linear))
 
     def to_linear(self, scores: np.ndarray) -> np.ndarray:
         return calibration.log_odds(scores)

@@ -2,7 +2,7 @@
 
 import abc
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -62,8 +62,7 @@ class Predictor(abc.ABC):
     """A trained model, which scores papers and explains its scores."""
 
     reads_text = True  # if not, a PDF's text need not be extracted for it
-    # `read_found` in a form that can be pickled, if it needs neither the model nor other workers.
-    read_in_workers: Callable[[Sequence[Reading]], Sequence[Any]] | None = None
+    is_portable = False  # it loads quickly and runs on one core, so each worker can have its own
 
     def __init__(self, run: Run, reader: Reader) -> None:
         self.config, self.reader = run.config, reader
@@ -127,7 +126,7 @@ class Committee(Predictor):
 
     def __init__(self, members: Sequence[Predictor]) -> None:
         self.members, first = members, members[0]
-        self.reads_text, self.read_in_workers = first.reads_text, first.read_in_workers
+        self.reads_text, self.is_portable = first.reads_text, first.is_portable
 
     def read(self, papers: Sequence[Paper]) -> Sequence[Any]:
         return self.members[0].read(papers)

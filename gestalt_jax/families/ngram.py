@@ -6,7 +6,6 @@ Scoring needs only NumPy.
 """
 
 import dataclasses
-import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -16,7 +15,7 @@ import numpy as np
 from gestalt_jax import files, workers
 from gestalt_jax.data.dataset import Dataset
 from gestalt_jax.data.store.examples import Example, Examples, Reader, array_text
-from gestalt_jax.data.text import ngrams, preparation
+from gestalt_jax.data.text import ngrams
 from gestalt_jax.data.text.markup import WithoutMarkup
 from gestalt_jax.data.text.splitting import PlainReader
 from gestalt_jax.errors import UserError
@@ -190,10 +189,11 @@ class NgramRegression:
 
 
 class NgramPredictor(base.Predictor):
+    is_portable = True
+
     def __init__(self, run: Run, reader: Reader) -> None:
         super().__init__(run, reader)
         self.regression = NgramRegression.load(run)
-        self.read_in_workers = functools.partial(preparation.of_papers, reader)
 
     def scores(self, examples: Iterable[Example]) -> np.ndarray:
         return self.regression.scores(examples)

@@ -59,11 +59,11 @@ class Whole(base.Family):
 
 
 class WholePredictor(base.Predictor):
+    is_portable = True
+
     def __init__(self, run: Run, reader: Reader) -> None:
         super().__init__(run, reader)
         self.task, self.regression = run.task, WholeRegression.load(run.path)
-        assert isinstance(reader, whole.WholeReader)
-        self.read_in_workers = reader.of_readings
 
     def read_found(self, readings: Sequence[Reading]) -> Sequence[Any]:
         assert isinstance(self.reader, whole.WholeReader)

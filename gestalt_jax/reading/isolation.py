@@ -147,6 +147,7 @@ def _limit_worker(parent: int) -> None:
     workers.follow(parent)
     collect_garbage_rarely()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # SciPy's would reserve memory for every core
     if sys.platform == "linux":  # other systems do not enforce a limit on address space
         used = int(Path("/proc/self/statm").read_text().split()[0]) * os.sysconf("SC_PAGE_SIZE")
         hard = resource.getrlimit(resource.RLIMIT_AS)[1]

@@ -1,7 +1,7 @@
-"""From papers as they were found to a model's examples, on all cores, for scoring.
+"""From papers as they were found to a model's examples or predictions, on all cores.
 
-A worker process opens a file and makes the example, so that only that comes back, and no
-`Document`. Meanwhile the caller scores the block before.
+A worker process opens a file and does all the rest, so that only the result comes back, and no
+`Document`. Meanwhile the caller writes the block before.
 """
 
 import dataclasses
@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from gestalt_jax import workers
-from gestalt_jax.data.store.examples import Reader
 from gestalt_jax.errors import Unreadable
 from gestalt_jax.reading import completion, isolation
 from gestalt_jax.reading.result import Reading
@@ -19,7 +18,7 @@ from gestalt_jax.reading.result import Reading
 WHOLE_PAPER, ABSTRACT = "whole paper", "abstract"
 LEAST_WORDS = 1000  # of prose, for a text to count as a whole paper
 # After so many characters. Less text takes less time than starting the workers does.
-_START_WORKERS, _USE_WORKERS = 500_000, 1_500_000
+_START_WORKERS, _USE_WORKERS = 300_000, 800_000
 _TEXTS_AT_ONCE = 32
 
 Found = Reading | Unreadable
@@ -31,7 +30,7 @@ class Prepared(NamedTuple):
     """All that a paper's row of scores needs."""
 
     id: str
-    example: Any  # or an `Unreadable`
+    result: Any  # or an `Unreadable`
     basis: str
     warning: str
     cells: Mapping[str, Any]
@@ -53,13 +52,11 @@ class Preparation:
     def of_opened(self, found: Sequence[Found]) -> list[Prepared]:
         readings = [each for each in found if isinstance(each, Reading)]
         bases = [basis(each) if self.read_whole else "" for each in readings]
-        examples = {}
+        results = {}
         for own in set(bases):
             read = (own == WHOLE_PAPER and self.read_whole) or self.read
-            examples[own] = iter(
-                read([r for r, b in zip(readings, bases, strict=True) if b == own])
-            )
-        made = (_prepared(r, next(examples[b]), b) for r, b in zip(readings, bases, strict=True))
+            results[own] = iter(read([r for r, b in zip(readings, bases, strict=True) if b == own]))
+        made = (_prepared(r, next(results[b]), b) for r, b in zip(readings, bases, strict=True))
         return [
             next(made) if isinstance(each, Reading) else Prepared(each.id, each, "", "", each.cells)
             for each in found
@@ -76,11 +73,6 @@ def may_be_whole(found: Found) -> bool:
     return bool(found.document or found.paper.body or found.paper.source)
 
 
-def of_papers(reader: Reader, readings: Sequence[Reading]) -> Sequence[Any]:
-    """Makes a `ReadFound` of a reader that needs only each `Paper`."""
-    return reader([each.paper for each in readings])
-
-
 def on_all_cores(
     choose: Callable[[Sequence[Found]], Preparation], blocks: Iterable[Block]
 ) -> Iterator[tuple[Block, list[Prepared]]]:
@@ -95,8 +87,8 @@ def on_all_cores(
                 papers = (each.paper for each in found if isinstance(each, Reading))
                 characters += sum(len(paper.abstract) + len(paper.body) for paper in papers)
             if before <= _START_WORKERS < characters:
-                for _ in range(cores):  # they import the readers while we go on
-                    isolation.begin(functools.partial(prepare, []))
+                for _ in range(cores):  # they load the model while we go on
+                    isolation.begin(functools.partial(prepare.read, []))
             yield block, list(_begin(prepare, found, texts_too=characters > _USE_WORKERS))
 
     # A block is finished only once the next is begun, so that the workers never wait.
@@ -138,7 +130,7 @@ def _without_file(given: Found, stopped: isolation.Stopped) -> Found:
     return given
 
 
-def _prepared(reading: Reading, example: Any, own_basis: str) -> Prepared:
+def _prepared(reading: Reading, result: Any, own_basis: str) -> Prepared:
     paper = reading.paper
     cells = {**reading.cells, "title": paper.title, "abstract": paper.abstract}
-    return Prepared(paper.id, example, own_basis, reading.warning, cells)
+    return Prepared(paper.id, result, own_basis, reading.warning, cells)
