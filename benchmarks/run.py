@@ -108,8 +108,9 @@ def compare(
             )
             if (device == "cpu") != (other == "cpu"):
                 raise SystemExit(f"error: JAX runs on {device} but PyTorch on {other}")
-        first, *timed = (
-            [[side(_time) for side in pair] for pair in sides] for _ in range(rounds + 1)
+        # The first turn compiles, and the second takes back the memory that is then trimmed.
+        first, _, *timed = (
+            [[side(_time) for side in pair] for pair in sides] for _ in range(rounds + 2)
         )
         peaks = [[side(_peak_gigabytes) for side in pair] for pair in sides]
         if (expected := sides[0][1](_check)) is not None:  # the peer's, in float32
