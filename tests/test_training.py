@@ -227,21 +227,21 @@ def test_output_that_nobody_reads_ends_quietly():
 
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc is trimmed")
-def test_one_block_of_scratch_space_is_kept_and_a_pile_is_returned():
+def test_scratch_space_and_a_spare_block_are_kept_and_a_pile_is_returned():
     program = """
 import numpy as np
 from gestalt_jax import runtime
 from gestalt_jax.training import memory
 runtime.keep_freed_memory()
 trimming, start = memory.trimming(), memory.resident_bytes()
-for blocks in (1, 1, 1, 6):
+for blocks in (1, 1, 1, 2, 3):
     scratch = [np.ones(40_000_000, np.uint8) for _ in range(blocks)]
     del scratch
     next(trimming)
     print(memory.resident_bytes() - start)
 """
     grown = subprocess.check_output([sys.executable, "-c", program]).split()
-    assert [round(int(each) / 40_000_000) for each in grown] == [0, 1, 1, 0]
+    assert [round(int(each) / 40_000_000) for each in grown] == [0, 1, 1, 2, 0]
 
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc is trimmed")
