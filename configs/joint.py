@@ -33,7 +33,7 @@ def get_config(variant: str = "") -> ConfigDict:
 def _text_half(config: ConfigDict, variant: str) -> None:
     config.model.text = "bilstm"  # as in Shen et al.; or "awe", "han" or "encoder"
     config.data.max_characters = 20_000
-    config.data.clean = variant == "openreview"
+    config.data.clean = bool(variant)
     config.data.cutoff = "characters"
     config.data.max_sentences = 360
     config.data.tags = 0

@@ -2,7 +2,7 @@
 
 gestalt --config=ngram                # the synthetic sample
 gestalt --config=ngram:accept --config.data.path=papers.csv
-launch/build_iclr.sh iclr.jsonl.gz    # with data.clean, data.cohort and also=rating
+launch/build_iclr.sh iclr.jsonl.gz    # with data.cohort and also=rating
 """
 
 from ml_collections import ConfigDict

@@ -7,7 +7,7 @@ use, because JAX and TFDS take seconds to import.
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from gestalt_jax import compat
+from gestalt_jax import compat, import_times
 from gestalt_jax.version import __version__ as __version__
 
 if TYPE_CHECKING:
@@ -78,3 +78,4 @@ def __dir__() -> list[str]:
 
 
 compat.install()
+import_times.record()

@@ -49,6 +49,10 @@ def entry(name: str, key: Any, build: Callable[[Path], None]) -> Path:
     return folder
 
 
+def has(name: str, key: Any) -> bool:
+    return _is_whole(root() / name / digest(key))
+
+
 def _build(folder: Path, build: Callable[[Path], None]) -> None:
     draft = folder.with_suffix(".draft")
     for leftover in (draft, folder):  # of a killed build, or damaged

@@ -1,7 +1,6 @@
-"""A user's own Python code: a config, a builder or a Flax module, in a file or in a notebook."""
+"""A user's own class, from a file or a notebook: its identity, and the copy that a run keeps."""
 
 import hashlib
-import importlib.util
 import inspect
 import pickle
 import platform
@@ -13,28 +12,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from gestalt_jax import files
+from gestalt_jax import files, source_code
 from gestalt_jax.errors import UserError
+from gestalt_jax.user_imports import import_file
 
 _SOURCE, _PICKLE = "__module__.py", "__module__.pickle"
-
-
-def import_file(path: Path) -> Any:
-    """Runs a user's Python file as a module. It may import the files that lie beside it."""
-    name = f"gestalt_user_{path.stem}_{files.content_hash(path)[:8]}"
-    spec = importlib.util.spec_from_file_location(name, path)
-    assert spec and spec.loader
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    sys.path.append(str(path.parent))
-    wrote_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True  # it may be in a run
-    try:
-        spec.loader.exec_module(module)
-    except (SyntaxError, ImportError) as error:
-        raise UserError(f"{path} cannot be loaded: {error}") from None
-    finally:
-        sys.path.remove(str(path.parent))
-        sys.dont_write_bytecode = wrote_bytecode
-    return module
 
 
 def source_file(kind: type) -> Path | None:
@@ -52,31 +34,48 @@ def code_hash(kind: type) -> str:
 
 
 def save(kind: type, folder: Path) -> None:
-    """Copies the class's file, and the imported ones beside it. A class without one is pickled."""
+    """Copies the class's file and the user's modules that it imports, or else pickles it."""
     folder.mkdir(exist_ok=True)
     if not (source := source_file(kind)):
-        import cloudpickle
-
-        try:
-            pickled = cloudpickle.dumps(kind)
-        except (TypeError, pickle.PicklingError) as error:
-            raise UserError(
-                f"{kind.__name__} uses a value that cannot be stored: {error}"
-            ) from None
-        (folder / _PICKLE).write_bytes(pickled)
+        (folder / _PICKLE).write_bytes(_pickled(kind))
         files.write_text(folder / "python.txt", _python())
         return
-    for name, module in list(sys.modules.items()):
-        path = Path(getattr(module, "__dict__", {}).get("__file__") or "")
-        if path.parent == source.parent and path != source and name == path.stem:
-            shutil.copyfile(path, folder / path.name)
-    shutil.copyfile(source, folder / _SOURCE)
+    home = source_code.plain_name(kind.__module__)
+    for module, path in source_code.closure([kind.__module__]).items():
+        parts = source_code.plain_name(module).split(".")
+        if parts[0] != source_code.PACKAGE:
+            copy = folder.joinpath(
+                *(parts if path.name == "__init__.py" else parts[:-1]), path.name
+            )
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, copy)
+    if all(part.isidentifier() for part in home.split(".")) and "." not in source.stem:
+        files.write_text(folder / _SOURCE, f"from {home} import {kind.__name__}\n")
+    else:  # such as my-model.py, which nothing can import
+        (folder / source.name).rename(folder / _SOURCE)
+
+
+def _pickled(kind: type) -> bytes:
+    """With the user's helpers inside it, and not their names."""
+    import cloudpickle
+
+    helpers = [sys.modules[name] for name in list(sys.modules) if source_code.is_users(name)]
+    for module in helpers:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return cloudpickle.dumps(kind)
+    except (TypeError, pickle.PicklingError) as error:
+        raise UserError(f"{kind.__name__} uses a value that cannot be stored: {error}") from None
+    finally:
+        for module in helpers:
+            cloudpickle.unregister_pickle_by_value(module)
 
 
 def load(folder: Path, name: str) -> Any:
     """Runs what `save` stored, so the caller must trust the folder."""
     if not (folder / _PICKLE).exists():
-        return getattr(import_file(files.existing(folder / _SOURCE, "the run's code")), name)
+        source = files.existing(folder / _SOURCE, "the run's code")
+        return getattr(import_file(source, is_stored=True), name)
     with files.intact(folder / _PICKLE):
         if (needed := (folder / "python.txt").read_text()) != _python():
             raise UserError(
@@ -93,7 +92,7 @@ def _python() -> str:
 
 
 def _parts(thing: Any, home: str, seen: dict[int, Any]) -> Iterator[Any]:
-    """What decides the behaviour of `thing`, as far as it was defined in the module `home`.
+    """What decides the behaviour of `thing`, as far as `home` or the user's modules define it.
 
     File names, line numbers and addresses are left out, since running a cell again changes them.
     """
@@ -103,7 +102,8 @@ def _parts(thing: Any, home: str, seen: dict[int, Any]) -> Iterator[Any]:
         thing = inspect.unwrap(thing)  # type: ignore[arg-type]
     if inspect.isclass(thing) or inspect.isfunction(thing):
         yield thing.__name__
-        if thing.__module__ != home or id(thing) in seen:
+        is_own = thing.__module__ == home or source_code.is_users(thing.__module__)
+        if not is_own or id(thing) in seen:
             return
         seen[id(thing)] = thing
     if inspect.isclass(thing):
@@ -123,6 +123,8 @@ def _parts(thing: Any, home: str, seen: dict[int, Any]) -> Iterator[Any]:
         yield sorted(map(repr, thing))
     elif inspect.ismodule(thing):
         yield thing.__name__
+        if source_code.is_users(thing.__name__):
+            yield source_code.digests([thing.__name__])
     elif hasattr(thing, "tobytes"):
         yield hashlib.sha256(thing.tobytes()).hexdigest()
     else:

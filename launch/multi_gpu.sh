@@ -5,5 +5,5 @@
 set -euo pipefail
 GESTALT_EXTRAS=cuda${GESTALT_EXTRAS:+,$GESTALT_EXTRAS}
 source "$(dirname "$0")/env.sh"
-export JAX_PLATFORMS=${JAX_PLATFORMS:-cuda,cpu} # fail rather than train on the CPU unnoticed
+export JAX_PLATFORMS=${JAX_PLATFORMS:-cuda,cpu} # gestalt stops unless the first has a device
 exec "$python" -m gestalt_jax.main "$@"

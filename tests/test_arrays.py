@@ -197,3 +197,15 @@ def test_the_variant_of_the_han_learns(folder):
         load_config("max_han.py", {"epochs": 3, "model.hidden_size": 16}), "run"
     )
     assert run.results["test"]["auc"] > 0.9
+
+
+def test_assigned_parameters_take_effect():
+    network, paper = TrainedNetwork("builtin:han_st"), Paper("p", "A title", "We prove a bound.")
+    before = [sentence["weight"] for sentence in network.attention(paper)]
+    network.params = jax.tree.map(np.zeros_like, network.params)
+    assert [sentence["weight"] for sentence in network.attention(paper)] == [0.5, 0.5] != before
+    assert not network.variables["params"]["embedding"].any()
+    with pytest.raises(UserError, match="names and shapes"):
+        network.params = {"embedding": network.params["embedding"]}
+    with pytest.raises(AttributeError):
+        network.module = None

@@ -1,10 +1,14 @@
+import functools
+
 import jax
+import jax.numpy as jnp
 import numpy as np
+import optax
 import pytest
 from scipy.special import expit, softmax
 
 from gestalt_jax.data.batching.packing import SentenceLayout
-from gestalt_jax.models import lstm
+from gestalt_jax.models.fast import recurrence
 from gestalt_jax.models.words import NETWORKS
 
 RNG = np.random.default_rng(0)
@@ -102,20 +106,41 @@ def test_initialisation_is_xavier_with_zero_biases():
     assert not projection["bias"].any()
 
 
+def plain_scan(step, kernel, initial, inputs, reverse):
+    step = functools.partial(step, lambda rows: rows @ kernel)
+    return jax.lax.scan(step, initial, inputs, reverse=reverse)[1]
+
+
 @pytest.mark.optimised
 @pytest.mark.parametrize("reverse", [False, True])
-def test_the_written_lstm_gradient_is_the_automatic_one(reverse):
-    inputs, kernel, bias, weights = (
-        RNG.normal(size=shape).astype("f4") for shape in ((9, 3, 4), (9, 20), (20,), (9, 3, 5))
+def test_the_fast_scan_has_the_derivatives_of_the_plain_one_for_any_step(reverse):
+    given, direction = (
+        tuple(RNG.normal(size=shape).astype("f4") for shape in ((9, 3, 4), (9, 5), (5,), (3, 5)))
+        for _ in range(2)
     )
-    carries = (RNG.random((9, 3, 1)) > 0.3).astype("f4")
 
-    def gradients(states):
-        def loss(x, w, b):
-            return (states(x, carries, w, b, reverse) * weights).sum()
+    def derivatives(scan):
+        def loss(inputs, kernel, gain, initial):
+            def step(times_kernel, h, x):  # no LSTM, and with a weight of its own
+                h = gain * jax.nn.standardize(times_kernel(jnp.hstack([x, jnp.sin(h)])))
+                return h, h
 
-        return jax.grad(loss, (0, 1, 2))(inputs, kernel, bias)
+            return jnp.cos(scan(step, kernel, initial, inputs, reverse=reverse)).mean()
 
-    automatic = gradients(lambda *arguments: lstm.unroll(*arguments)[0])
-    for written, expected in zip(gradients(lstm.lstm), automatic, strict=True):
-        np.testing.assert_allclose(written, expected, atol=1e-5)
+        gradient = jax.grad(loss, range(4))
+        return jax.jvp(loss, given, direction), jax.jvp(gradient, given, direction)
+
+    fast, plain = (jax.jit(derivatives, static_argnums=0)(s) for s in (recurrence.scan, plain_scan))
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, 1e-3, 1e-4), fast, plain)
+
+
+def test_forward_and_reverse_derivatives_of_the_han_agree():
+    (network, variables), (_, direction) = random_network("han"), random_network("han")
+
+    def logit(variables):
+        return network.apply(variables, pack(PAPERS))["logits"][0, 1]
+
+    _, slope = jax.jvp(jax.jit(logit), (variables,), (direction,))
+    gradient = jax.jit(jax.grad(logit))(variables)
+    assert abs(slope) > 0.01
+    np.testing.assert_allclose(slope, optax.tree.vdot(gradient, direction), rtol=1e-3)

@@ -3,11 +3,14 @@
 from pathlib import Path
 from typing import Any
 
+import flax.linen as nn
+import jax
 import numpy as np
 
 from gestalt_jax.data.store.examples import Example
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.families.network import NetworkPredictor, one_device_batch
+from gestalt_jax.models.layers import Tree
 from gestalt_jax.reading import sources
 from gestalt_jax.runs.run_folder import Run
 from gestalt_jax.scoring import Input, Scorer
@@ -25,8 +28,29 @@ class TrainedNetwork:
                 "or one of a run's folds/ or members/"
             )
         self._predictor = predictor
-        self.module, self.variables = predictor.module, predictor.variables
-        self.params = self.variables["params"]
+
+    @property
+    def module(self) -> nn.Module:
+        return self._predictor.module
+
+    @property
+    def variables(self) -> Tree:
+        """Assigning to them, or to `params`, changes what this object computes, and not the run."""
+        return self._predictor.variables
+
+    @variables.setter
+    def variables(self, variables: Tree) -> None:
+        if jax.tree.map(np.shape, variables) != jax.tree.map(np.shape, self.variables):
+            raise UserError("the new values must have the names and shapes of the network's own")
+        self._predictor.variables = variables
+
+    @property
+    def params(self) -> Tree:
+        return self.variables["params"]
+
+    @params.setter
+    def params(self, params: Tree) -> None:
+        self.variables = {**self.variables, "params": params}
 
     def batch(self, *papers: Input) -> dict[str, np.ndarray]:
         """The module's input for these papers, in order."""

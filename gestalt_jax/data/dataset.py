@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gestalt_jax.data import fingerprints
-from gestalt_jax.data.store.examples import Examples
+from gestalt_jax.data.store.examples import Example, Examples
 
 if TYPE_CHECKING:  # training on prepared data must not import TFDS
     from gestalt_jax.data.store.corpus import Corpus
@@ -20,6 +20,7 @@ class Dataset:
     summary: dict[str, Any]  # goes into the run
     also: "Dataset | None" = None  # the same papers under the task that `config.also` names
     keys: Mapping[str, fingerprints.Keys] = dataclasses.field(default_factory=dict)  # by id
+    probe: Example | None = None  # the paper of `families.probe`, as the model reads it
 
     def cohorts(self, split: str) -> np.ndarray | None:
         """Each paper's cohort as its index in the summary, if labels count within cohorts."""

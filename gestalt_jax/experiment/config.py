@@ -1,6 +1,5 @@
 """Finds a config file, applies overrides to it and checks the result."""
 
-import difflib
 import inspect
 import math
 from collections.abc import Mapping
@@ -11,10 +10,11 @@ from absl import flags
 from ml_collections import ConfigDict
 
 from gestalt_jax.errors import UserError
+from gestalt_jax.experiment.known_keys import check_keys, hint
 from gestalt_jax.experiment.registry import FAMILIES, GANS
 from gestalt_jax.runs import migration
 from gestalt_jax.runs.settings import PRECISIONS, flatten
-from gestalt_jax.user_code import import_file
+from gestalt_jax.user_imports import import_file
 
 _CHOICES: dict[str, tuple[Any, ...]] = {
     "also": ("", "rating"),
@@ -74,24 +74,31 @@ def overridden(config: ConfigDict, overrides: Mapping[str, Any]) -> ConfigDict:
     config = migration.upgraded(config)
     for key, value in overrides.items():
         _override(config, key, value)
-    return resolve(config)
-
-
-def resolve(config: ConfigDict | str) -> ConfigDict:
-    """Loads a config that is given by name, and checks one that a program may have changed."""
-    if not isinstance(config, ConfigDict):
-        return load_config(str(config))
     config = migration.upgraded(config)
     _check(flatten(config))
     return config
 
 
-def _find(name: str) -> Path:
+def resolve(config: ConfigDict | str) -> ConfigDict:
+    """Loads a config that is given by name, and checks one that a program may have changed."""
+    config = overridden(config, {}) if isinstance(config, ConfigDict) else load_config(str(config))
+    check_keys(config, _shipped_keys)
+    return config
+
+
+def _shipped() -> dict[str, Path]:
     package = Path(__file__).parent.parent
     # A wheel has the configs inside the package, and a checkout has them beside it.
     folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
-    shipped = {path.stem: path for path in sorted(folder.glob("*.py"))}
-    path = Path(name).expanduser()
+    return {path.stem: path for path in sorted(folder.glob("*.py"))}
+
+
+def _shipped_keys(name: str) -> set[str]:
+    return set(flatten(load_config(f"{name}:accept")))
+
+
+def _find(name: str) -> Path:
+    shipped, path = _shipped(), Path(name).expanduser()
     if path.suffix == ".py" and path.is_file():
         return path.resolve()
     if path.stem in shipped and path.parent in (Path(), Path("configs")):
@@ -102,10 +109,7 @@ def _find(name: str) -> Path:
 def _override(config: ConfigDict, key: str, value: Any) -> None:
     known = flatten(config)
     if key not in known:
-        close = [name for name in known if name.endswith(f".{key}")]
-        close += difflib.get_close_matches(key, known, n=1)
-        hint = f"did you mean '{close[0]}'?" if close else f"the keys are {', '.join(known)}"
-        raise UserError(f"unknown config key '{key}'; {hint}")
+        raise UserError(f"unknown config key '{key}'; {hint(key, set(known))}")
     kind = type(known[key])
     try:
         value = _PARSERS[kind].parse(value) if kind in _PARSERS else str(value)

@@ -2,36 +2,35 @@
 
 import collections
 import dataclasses
+import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Collection
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from ml_collections import ConfigDict
 
-from gestalt_jax import cache, files, workers
+from gestalt_jax import cache, files, source_code
 from gestalt_jax.data import fingerprints
 from gestalt_jax.data.dataset import Dataset
-from gestalt_jax.data.store import examples
+from gestalt_jax.data.store import example_cache, examples
 from gestalt_jax.data.store.examples import Examples, Reader
-from gestalt_jax.data.text.splitting import Role, opening
+from gestalt_jax.data.text.splitting import Role
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import classes
 from gestalt_jax.evaluation.tasks import TASKS, Task
-from gestalt_jax.experiment import within_cohorts
+from gestalt_jax.experiment import exclusion, within_cohorts
+from gestalt_jax.families import probe
 from gestalt_jax.function_words import FUNCTION_WORDS
-from gestalt_jax.paper import SPLITS, Paper
-from gestalt_jax.progress import bar
-from gestalt_jax.reading import completion, stored
+from gestalt_jax.paper import SPLITS
+from gestalt_jax.reading import stored
 from gestalt_jax.runs import run_folder, settings
 from gestalt_jax.terminal import printable
 
 if TYPE_CHECKING:
     from gestalt_jax.data.store.corpus import Corpus
 
-EXAMPLES_VERSION = 3  # raise it when a reader's output changes
-_LEARNT_FROM = ("train", "validation")
 SYNTHETIC_NOTE = (
     "This is the SYNTHETIC sample: its figures say nothing about real papers. For real data name "
     "a variant, as in --config={name}:accept --config.data.path=papers.csv"
@@ -59,12 +58,16 @@ def open_corpus(config: ConfigDict) -> "Corpus":
 
 
 @stored.keeping()
-def prepare(config: ConfigDict, reader: Reader) -> Dataset:
+def prepare(config: ConfigDict, reader: Reader, give_up: Collection[str] = ()) -> Dataset:
+    """Papers whose files have timed out are tried again, but for those to `give_up`."""
     papers = open_corpus(config)
-    dataset = _for_task(config, reader, papers, task_of(config, papers))
-    second = settings.second_task(config)
-    also = _for_task(config, reader, papers, TASKS[second], dataset) if second else None
-    return dataclasses.replace(dataset, also=also, keys=_fingerprints(papers))
+    for_task = functools.partial(_for_task, config, reader, papers, give_up)
+    dataset, second = for_task(task_of(config, papers)), settings.second_task(config)
+    also = for_task(TASKS[second], dataset) if second else None
+    if also:
+        dataset.summary["stalled"] += also.summary["stalled"]
+    example = probe.example(reader, example_cache.reader_code(reader, TASKS[config.task]))
+    return dataclasses.replace(dataset, also=also, keys=_fingerprints(papers), probe=example)
 
 
 def task_of(config: ConfigDict, papers: "Corpus") -> Task:
@@ -75,7 +78,7 @@ def task_of(config: ConfigDict, papers: "Corpus") -> Task:
     def build(folder: Path) -> None:
         files.write_json(folder / "names.json", classes.names_of(papers.papers("train")))
 
-    folder = cache.entry("classes", papers.digest, build)
+    folder = cache.entry("classes", (papers.digest, source_code.digests([classes.__name__])), build)
     return classes.Classes(files.read_json(folder / "names.json"))
 
 
@@ -84,37 +87,26 @@ def _fingerprints(papers: "Corpus") -> dict[str, list[int]]:
         keys = {p.id: fingerprints.of(p) for split in SPLITS for p in papers.papers(split)}
         files.write_json(folder / "keys.json", keys)
 
-    key = (papers.digest, cache.fingerprint(map(Path, papers.pdfs)))
+    key = (papers.digest, papers.state, source_code.digests([fingerprints.__name__]))
     return files.read_json(cache.entry("fingerprints", key, build) / "keys.json")
 
 
 def _for_task(
-    config: ConfigDict, reader: Reader, papers: "Corpus", task: Task, first: Dataset | None = None
+    config: ConfigDict,
+    reader: Reader,
+    papers: "Corpus",
+    give_up: Collection[str],
+    task: Task,
+    first: Dataset | None = None,
 ) -> Dataset:
     """The examples that the `first` task's dataset has are not made again."""
     exclude = config.data.get("exclude")  # only the encoder has the key
     other = _excluded(files.existing(exclude, "data.exclude")) if exclude else None
-    pdfs = [Path(pdf) for pdf in papers.pdfs]
-
-    def build(folder: Path) -> None:
-        with bar(None, "Preparing", total=sum(map(papers.size, SPLITS))) as progress:
-            for split in SPLITS:
-                read = _reusing(first.splits[split], reader) if first else reader
-                examples.write(folder / split, papers.papers(split), read, task, progress)
-        files.write_json(folder / "pdfs.json", cache.digest(list(map(files.content_hash, pdfs))))
-
-    key = (
-        EXAMPLES_VERSION,
-        papers.digest,
-        cache.fingerprint([*pdfs, *map(Path, papers.files)]),
-        reader,
-        task.name,
-    )
-    folder = cache.entry("examples", key, build)
+    folder = example_cache.folder_of(papers, reader, task, first.splits if first else None, give_up)
     splits = {split: Examples(folder / split) for split in SPLITS}
     if other:
-        shared = _held_out_by(other, papers)
-        for split in _LEARNT_FROM:
+        shared = exclusion.held_out_by(other, papers)
+        for split in exclusion.LEARNT_FROM:
             splits[split] = splits[split].without(shared, f"held out by {Path(exclude).name}")
     for split, part in splits.items():
         if split == "train" or not settings.is_folded(config):
@@ -130,10 +122,12 @@ def _for_task(
         "digest": cache.digest([papers.digest, files.read_json(folder / "pdfs.json"), kept]),
         "papers": papers.digest,
         "excluded": other.digest if other else None,
-        "synthetic": papers.builder.name == "sample",
+        "synthetic": papers.builder.is_synthetic,
         "sizes": {split: len(part) for split, part in splits.items()},
         "training_mean": task.mean_label(splits["train"].labels),
         "left_out": _reasons(*splits.values()),
+        "stalled": sorted(example_cache.stalled(folder)),
+        "versions": papers.versions,
         "notes": papers.notes + papers.builder.census(kept),
     }
     if not _is_english(splits["train"]):
@@ -153,16 +147,6 @@ def _for_task(
     if "lengths" in splits["train"][0]:
         summary["words"] = _word_statistics(splits["train"])
     return Dataset(papers, splits, summary)
-
-
-def _reusing(known: Examples, reader: Reader) -> Reader:
-    places = {paper: place for place, paper in enumerate(known.ids)}
-
-    def read(papers: Sequence[Paper]) -> list[Any]:
-        made = iter(reader([paper for paper in papers if paper.id not in places]))
-        return [known[places[paper.id]] if paper.id in places else next(made) for paper in papers]
-
-    return read
 
 
 def describe(dataset: Dataset, folds: int = 0, hold_out: str = "") -> str:
@@ -185,7 +169,7 @@ def describe(dataset: Dataset, folds: int = 0, hold_out: str = "") -> str:
     for reason, ids in dataset.summary["left_out"].items():
         named = ", ".join(ids[:5]) + (", … (all are in run.json)" if len(ids) > 5 else "")
         lines.append(f"Left out {len(ids):,} ({reason}): {named}")
-    return "\n".join(lines)
+    return "\n".join([*lines, *dataset.summary.get("leaks", ())])
 
 
 def _excluded(path: Path) -> "Corpus":
@@ -195,29 +179,6 @@ def _excluded(path: Path) -> "Corpus":
     if path.is_dir():
         return open_corpus(run_folder.open_run(path).config)
     return corpus.prepare("table", str(path), {})
-
-
-def _held_out_by(other: "Corpus", papers: "Corpus") -> set[str]:
-    """The ids of `papers` that the other corpus validates or tests on, even if reworded."""
-
-    def described(source: "Corpus", splits: Sequence[str]) -> list[tuple[str, str, str]]:
-        blocks = workers.blocks(paper for split in splits for paper in source.papers(split))
-        found = (paper for block in blocks for paper in completion.with_text(block))
-        return [(p.id, p.title, opening(p)) for p in found if isinstance(p, Paper)]
-
-    def search(folder: Path) -> None:
-        from gestalt_jax.evaluation import leakage  # it imports scikit-learn
-
-        ours, theirs = described(papers, _LEARNT_FROM), described(other, ("validation", "test"))
-        ids, titles, openings = zip(*ours, *theirs, strict=True)
-        sides = ["train"] * len(ours) + ["test"] * len(theirs)
-        pairs = leakage.near_duplicates(titles, openings, sides)
-        files.write_json(folder / "ids.json", [ids[first] for first, _, _ in pairs])
-
-    both = [(each.digest, cache.fingerprint(map(Path, each.pdfs))) for each in (papers, other)]
-    return set(
-        files.read_json(cache.entry("shared", (EXAMPLES_VERSION, both), search) / "ids.json")
-    )
 
 
 def _is_english(training: Examples) -> bool:

@@ -37,7 +37,7 @@ def cut_by_cohort(dataset: Dataset, task: Task, pattern: str, also: str = "") ->
     """Each cohort that matches is the test split once, and a share of the others validates.
 
     The cohorts that do not match only train. One that is named after the tested cohort, as
-    "2020 revised" is after "2020", is left out with it.
+    "2020 revised" is after "2020", is left out with it, and so is any other version of its papers.
     """
     parts = [part for each in (dataset, dataset.also) if each for part in each.splits.values()]
     cohort_of = {i: name for part in parts for i, name in zip(part.ids, part.cohorts, strict=True)}
@@ -50,10 +50,15 @@ def cut_by_cohort(dataset: Dataset, task: Task, pattern: str, also: str = "") ->
         )
     share_of = _assign(dataset, task, max(len(tested), 5))
 
+    content = _contents(dataset)
+    appearances = {(content[paper], cohort) for paper, cohort in cohort_of.items()}
+
     def split(paper: str, fold: int) -> str:
         cohort = cohort_of[paper]
-        if cohort == tested[fold] or cohort.startswith(f"{tested[fold]} "):
-            return "test" if cohort == tested[fold] else ""
+        if cohort == tested[fold]:
+            return "test"
+        if cohort.startswith(f"{tested[fold]} ") or (content[paper], tested[fold]) in appearances:
+            return ""
         return "validation" if cohort in tested and share_of[paper] == fold else "train"
 
     for fold in range(len(tested)):
@@ -68,7 +73,7 @@ def _fold(dataset: Dataset, task: Task, also: str, split_of: Mapping[str, str]) 
 def _assign(dataset: Dataset, task: Task, count: int) -> dict[str, int]:
     """Each paper's part. It depends on neither the model nor the seed, so that runs can be paired.
 
-    The parts have equal shares of each class, and copies of one paper stay together.
+    The parts have equal shares of each class, and versions of one paper stay together.
     """
     from sklearn.model_selection import StratifiedGroupKFold
 
@@ -77,14 +82,23 @@ def _assign(dataset: Dataset, task: Task, count: int) -> dict[str, int]:
     ids, groups = [pooled.ids[i] for i in order], task.groups(pooled.labels)[order]
     if (fewest := np.bincount(groups, minlength=len(task.group_names)).min()) < count:
         raise UserError(f"{count} folds need {count} papers of each class, and one has {fewest}")
-    copies = [dataset.keys[paper][0] for paper in ids]
+    content = _contents(dataset)
+    copies = [content[paper] for paper in ids]
     if len(set(copies)) < count:
         raise UserError(f"{count} folds need {count} different papers")
     splitter = StratifiedGroupKFold(count, shuffle=True, random_state=0)
     parts = enumerate(splitter.split(ids, groups, copies))
     of_content = {copies[index]: part for part, (_, members) in parts for index in members}
     # The other papers have at most the second task's label.
-    return {paper: of_content.get(keys[0], keys[0] % count) for paper, keys in dataset.keys.items()}
+    return {paper: of_content.get(key, key % count) for paper, key in content.items()}
+
+
+def _contents(dataset: Dataset) -> dict[str, int]:
+    """For each paper, a number that its copies and its other versions share."""
+    keys = {paper: own[0] for paper, own in dataset.keys.items()}
+    versions = [[keys[paper] for paper in ids] for ids in dataset.summary.get("versions", ())]
+    shared = {key: min(group) for group in versions for key in group}
+    return {paper: shared.get(key, key) for paper, key in keys.items()}
 
 
 def _recut(dataset: Dataset, task: Task, split_of: Mapping[str, str]) -> Dataset:
@@ -100,7 +114,7 @@ def _recut(dataset: Dataset, task: Task, split_of: Mapping[str, str]) -> Dataset
         "sizes": {split: len(part) for split, part in splits.items()},
         "training_mean": task.mean_label(training.labels),
     }
-    return Dataset(None, splits, summary, keys=dataset.keys)
+    return Dataset(None, splits, summary, keys=dataset.keys, probe=dataset.probe)
 
 
 def finish(run: Run, folds: Sequence[Run]) -> None:

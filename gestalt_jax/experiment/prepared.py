@@ -12,17 +12,20 @@ from typing import Any
 import numpy as np
 from ml_collections import ConfigDict
 
-from gestalt_jax import files
+from gestalt_jax import files, source_code
 from gestalt_jax.data.dataset import Dataset
+from gestalt_jax.data.store import example_cache
 from gestalt_jax.data.store.examples import Examples, Reader
 from gestalt_jax.errors import UserError
+from gestalt_jax.evaluation.tasks import TASKS
 from gestalt_jax.experiment import datasets, registry
 from gestalt_jax.experiment.config import overridden, resolve
 from gestalt_jax.runs import migration
 from gestalt_jax.runs.settings import as_dict, second_task
+from gestalt_jax.version import __version__
 
 FORMAT = 1
-_MANIFEST = "prepared.json"
+_MANIFEST, _PROBE = "prepared.json", "probe.npz"
 _SOURCE_KEYS = (
     "builder",
     "path",
@@ -48,17 +51,23 @@ def prepare(config: ConfigDict | str, out: str | Path) -> Dataset:
         "format": FORMAT,
         "source": {key: data[key] for key in _SOURCE_KEYS if key in data},
         "made_for": _needs(config, reader),
+        "release": __version__,
+        "code": example_cache.reader_code(reader, TASKS[config.task]),
         **_write(dataset, out),
     }
+    if dataset.probe:
+        np.savez(out / _PROBE, allow_pickle=False, **dataset.probe)
     files.write_json(out / _MANIFEST, manifest)  # last, since it marks the folder as complete
     return dataset
 
 
 def with_its_source(config: ConfigDict, folder: Path) -> ConfigDict:
     """The config with the folder's builder, path and options, so that the run records them."""
-    config = copy.deepcopy(config)
+    config, manifest = copy.deepcopy(config), _manifest(folder)
+    if "clean" in config.data and "code" not in manifest:  # from before cleaning was the default
+        config.data.clean = config.data.clean and "Cleaned(" in manifest["made_for"]["reader"]
     with config.unlocked():
-        for key, value in _manifest(folder)["source"].items():
+        for key, value in manifest["source"].items():
             if key in config.data:
                 del config.data[key]
             config.data[key] = value
@@ -73,6 +82,11 @@ def load(folder: Path, config: ConfigDict, reader: Reader) -> Dataset:
                 f"{folder} was prepared for the {key} {manifest['made_for'][key]}, and this "
                 f"config needs {needed}; prepare it again with this config"
             )
+    # Another release's code differs anyway, and its folder must still open.
+    recorded = manifest["code"] if manifest.get("release") == __version__ else {}
+    now = example_cache.reader_code(reader, TASKS[config.task])
+    if changed := source_code.changed(recorded, now):
+        raise UserError(f"{folder} was prepared before a change to {changed}; prepare it again")
     return _read(folder, manifest)
 
 
@@ -97,7 +111,9 @@ def _read(folder: Path, manifest: dict[str, Any]) -> Dataset:
         part = splits[split] = stored.without(set(stored.ids) - set(kept["ids"]), "left out")
         part.labels, part.weights = np.array(kept["labels"]), np.array(kept["weights"])
     also = manifest["also"] and _read(folder / "also", manifest["also"])
-    return Dataset(None, splits, manifest["summary"], also, manifest["keys"])
+    with files.intact(folder / _PROBE, "prepare or copy the data again"):
+        example = dict(np.load(folder / _PROBE)) if (folder / _PROBE).exists() else None
+    return Dataset(None, splits, manifest["summary"], also, manifest["keys"], example)
 
 
 def _needs(config: ConfigDict, reader: Reader) -> dict[str, str]:

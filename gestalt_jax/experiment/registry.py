@@ -50,6 +50,7 @@ def create(config: ConfigDict, folder: Path | None = None, name: str | None = No
 
 def open_predictor(run: "Run", precision: str = "") -> "Predictor":
     """A `precision` takes the place of float32 in a network, and of the run's in frozen layers."""
+    from gestalt_jax.families import probe
     from gestalt_jax.families.blend import BlendPredictor
     from gestalt_jax.families.folded import FoldedPredictor
 
@@ -65,7 +66,12 @@ def open_predictor(run: "Run", precision: str = "") -> "Predictor":
         return FoldedPredictor(run, open_member)
     if precision and "frozen_precision" in config:
         config = migration.with_values(config, {"frozen_precision": precision})
-    predictor = create(config, run.path).load(run)
+    family = create(config, run.path)
+    if family.uses_devices:
+        from gestalt_jax.training import devices  # it imports JAX
+
+        devices.require_named_platform()
+    probe.check(run, predictor := family.load(run))
     if precision:
         predictor.precision = precision
     return predictor

@@ -15,10 +15,20 @@ def as_stored(config: ConfigDict, path: Path) -> ConfigDict:
     if not all((path / name).is_file() for name in ("run.json", "config.json")):
         return config
     run_folder.check_format(run := run_folder.Run(path))
-    return as_begun(config, run.stored_config)
+    return config if run.provenance else as_begun(config, run.stored_config)
+
+
+def awaits(run: run_folder.Run, config: ConfigDict) -> bool:
+    """Whether an earlier release began this config's run there, and did not finish it."""
+    if run.finished or not (run.path / "config.json").is_file() or run.provenance:
+        return False
+    ours, theirs = map(run_folder.identity, (as_stored(config, run.path), run.config))
+    return ours == theirs and config.data.path == run.config.data.path
 
 
 def as_begun(config: ConfigDict, stored: ConfigDict) -> ConfigDict:
+    if "clean" in config.data and not stored.data.get("clean"):
+        config = migration.with_values(config, {"data.clean": False})
     if "folds" not in stored:  # a key since 0.2
         config = migration.with_former_defaults(config, stored, _defaults(config))
     if "retouch" in stored.model and "template" not in stored.model:
@@ -28,14 +38,6 @@ def as_begun(config: ConfigDict, stored: ConfigDict) -> ConfigDict:
     if "frozen_precision" in config and "frozen_precision" not in stored:
         config = migration.with_values(config, {"frozen_precision": "float32"})
     return config
-
-
-def as_in_second_release(config: ConfigDict) -> ConfigDict:
-    """What the same command meant in release 0.2."""
-    if (config.name, config.variant) == ("cyclegan", "accept"):
-        former = migration.with_values(config, migration.FORMER_TRANSLATOR)
-        return migration.with_former_defaults(config, former, _defaults(config))
-    return _without_auto(config)
 
 
 def _without_auto(config: ConfigDict) -> ConfigDict:

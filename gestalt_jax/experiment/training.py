@@ -2,22 +2,25 @@
 
 import contextlib
 import copy
+import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from ml_collections import ConfigDict
 
-from gestalt_jax import cache, files
+from gestalt_jax import cache, files, source_code
 from gestalt_jax.data import fingerprints
 from gestalt_jax.data.dataset import Dataset
 from gestalt_jax.data.store.examples import example_text
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation.familiarity import Familiarity
-from gestalt_jax.experiment import datasets, folds, given_papers, registry
+from gestalt_jax.evaluation.tasks import TASKS
+from gestalt_jax.experiment import datasets, folds, given_papers, provenance, quick_audit, registry
 from gestalt_jax.experiment import prepared as prepared_data
 from gestalt_jax.experiment.config import resolve
-from gestalt_jax.experiment.resuming import as_in_second_release, as_stored
+from gestalt_jax.experiment.resuming import as_stored, awaits
+from gestalt_jax.families import probe
 from gestalt_jax.families.base import Family
 from gestalt_jax.runs import run_folder, settings
 from gestalt_jax.runs.run_folder import Run
@@ -41,8 +44,9 @@ def train(
     if papers is not None:
         config = given_papers.with_papers(config, papers)
     parallel.join_hosts()
+    devices.require_named_platform()
     config, workdir = settled(config, workdir, prepared)
-    run, family = Run(workdir), registry.create(config, workdir)
+    run, family, made_by = Run(workdir), registry.create(config, workdir), provenance.of(config)
     is_folded = settings.is_folded(config)
     if is_folded and config.model.name in registry.GANS:
         raise UserError("a GAN predicts nothing, so it cannot be cross-validated; set folds=0")
@@ -52,14 +56,18 @@ def train(
     if prepared:
         dataset = prepared_data.load(Path(prepared), config, family.reader())
     else:
-        dataset = datasets.prepare(config, family.reader())
+        # A run that began without a paper that timed out goes on without it.
+        begun = run.dataset if (workdir / "run.json").exists() else {}
+        dataset = datasets.prepare(config, family.reader(), begun.get("stalled", ()))
 
+    leaks = quick_audit.warnings(dataset, TASKS[config.task].of(dataset.summary), is_folded)
+    dataset = dataclasses.replace(dataset, summary=dataset.summary | {"leaks": leaks})
     opening = datasets.describe(dataset, config.folds, config.hold_out)
-    with files.writing_in(workdir), _claimed(run, family, dataset, opening) as is_due:
+    with files.writing_in(workdir), _claimed(run, family, dataset, made_by, opening) as is_due:
         if is_due and is_folded:
-            _cross_validate(config, run, dataset)
+            _cross_validate(config, run, dataset, made_by)
         elif is_due:
-            family.train(run, dataset)
+            _fit(family, run, dataset)
     return run
 
 
@@ -69,21 +77,25 @@ def settled(
     """The config that the run will have, and its folder, which must be free for it."""
     if prepared:
         config = prepared_data.with_its_source(config, Path(prepared))
-    workdir = Path(workdir).expanduser() if workdir else _default_workdir(config)
+    made_by = provenance.of(config)
+    workdir = Path(workdir).expanduser() if workdir else _default_workdir(config, made_by)
     if str(workdir).startswith(run_folder.BUILTIN):
         raise UserError(f"{workdir} names a shipped model; choose another --workdir")
     config = as_stored(config, workdir)
     run_folder.check_available(workdir, config)
+    run_folder.check_provenance(workdir, made_by)
     return config, workdir
 
 
 @contextlib.contextmanager
-def _claimed(run: Run, family: Family, dataset: Dataset, opening: str) -> Iterator[bool]:
+def _claimed(
+    run: Run, family: Family, dataset: Dataset, made_by: source_code.Digests, opening: str
+) -> Iterator[bool]:
     """Holds the run's folder, with all hosts in step. Says whether this host has work to do."""
     config, is_folded = family.config, settings.is_folded(family.config)
     with contextlib.ExitStack() as stack:
         if parallel.is_writer():
-            stack.enter_context(run_folder.claim(run.path, config, dataset.summary))
+            stack.enter_context(run_folder.claim(run.path, config, dataset.summary, made_by))
             print(opening, flush=True)
             if not run.finished:
                 run_folder.record_devices(run, used := _devices(family))
@@ -93,9 +105,19 @@ def _claimed(run: Run, family: Family, dataset: Dataset, opening: str) -> Iterat
         parallel.wait_for_all("claim")
         if run.finished:
             _check_whole(run, family)
-            print("This run has already finished.")
+            earlier = ", under an earlier release; for today's code use another --workdir"
+            print(f"This run has already finished{'' if run.provenance else earlier}.")
         yield not run.finished and (is_folded or family.uses_devices or parallel.is_writer())
         parallel.wait_for_all("finish")
+
+
+def _fit(family: Family, run: Run, dataset: Dataset) -> None:
+    family.train(run, dataset)
+    if family.name in registry.GANS or dataset.probe is None:
+        return
+    if family.uses_devices:
+        parallel.wait_for_all("trained")
+    probe.record(run, family.load(run), dataset.probe)  # every host scores, and writes the same
 
 
 def _devices(family: Family) -> dict[str, Any]:
@@ -104,7 +126,9 @@ def _devices(family: Family) -> dict[str, Any]:
     )
 
 
-def _cross_validate(config: ConfigDict, run: Run, dataset: Dataset) -> None:
+def _cross_validate(
+    config: ConfigDict, run: Run, dataset: Dataset, made_by: source_code.Digests
+) -> None:
     single = copy.deepcopy(config)
     single.folds, single.hold_out = 0, ""
     also = settings.second_task(config)
@@ -115,9 +139,9 @@ def _cross_validate(config: ConfigDict, run: Run, dataset: Dataset) -> None:
     fold_runs = [Run(run.fold(number)) for number in range(len(parts))]
     for number, (fold, part) in enumerate(zip(fold_runs, parts, strict=True), 1):
         family = registry.create(single, fold.path)
-        with _claimed(fold, family, part, f"Fold {number} of {len(parts)}") as is_due:
+        with _claimed(fold, family, part, made_by, f"Fold {number} of {len(parts)}") as is_due:
             if is_due:
-                family.train(fold, part)
+                _fit(family, fold, part)
     if parallel.is_writer():
         folds.finish(run, fold_runs)
 
@@ -139,13 +163,11 @@ def _record_papers(run: Run, dataset: Dataset) -> None:
         Familiarity.fit(*texts).save(run.path)
 
 
-def _default_workdir(config: ConfigDict) -> Path:
-    """The folder in which release 0.2 began this command's run, if there is one."""
-
-    def named(by: ConfigDict) -> Path:
-        digest = cache.digest([run_folder.identity(by), config.data.path])[:6]
-        return Path("runs") / f"{config.name}-{config.variant or 'sample'}-{digest}"
-
-    former = named(as_in_second_release(config))
-    is_begun = former.exists() and as_stored(config, former).get("precision") != "auto"
-    return former if is_begun else named(config)
+def _default_workdir(config: ConfigDict, made_by: source_code.Digests) -> Path:
+    """Named after all that makes the run, unless an earlier release left this one unfinished."""
+    stem = f"{config.name}-{config.variant or 'sample'}"
+    for path in sorted(Path("runs").glob(f"{stem}-??????")):
+        if awaits(Run(path), config):
+            return path
+    digest = cache.digest([run_folder.identity(config), config.data.path, made_by])[:6]
+    return Path("runs", f"{stem}-{digest}")

@@ -4,16 +4,15 @@ Several sequences lie end to end in each lane (see `data/batching/packing.py`), 
 reset wherever a new one starts. D is the input size, and H the hidden size of one direction.
 """
 
-from typing import Any
-
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from gestalt_jax.models.fast import lstm as fast
+from gestalt_jax.models.fast import recurrence
 from gestalt_jax.models.precision import is_bfloat16
 
 Array = jax.Array
+Pair = tuple[Array, Array]
 
 
 class BiLSTM(nn.Module):
@@ -33,36 +32,31 @@ class BiLSTM(nn.Module):
             bias = self.param(f"{name}_biases", nn.initializers.zeros, (2, width)).sum(axis=0)
             carries = jnp.pad(same, ((0, 1) if reverse else (1, 0), (0, 0)))[..., None]
             kernel = jnp.concatenate([input_kernel, state_kernel])
-            states.append(lstm(inputs, carries, kernel, bias, reverse))
+            states.append(unroll(inputs, carries, kernel, bias, reverse))
         return jnp.concatenate(states, axis=-1)
 
 
-def cell(gates: Array, memory: Array) -> tuple[Array, Array]:
+def cell(gates: Array, memory: Array) -> Pair:
     """From pre-activations [lanes, 4H] and the last cell state [lanes, H] to the new h and c."""
     i, f, g, o = jnp.split(gates, 4, axis=-1)
     c = nn.sigmoid(f) * memory + nn.sigmoid(i) * jnp.tanh(g)
     return nn.sigmoid(o) * jnp.tanh(c), c
 
 
-def unroll(
-    inputs: Array, carries: Array, kernel: Array, bias: Array, reverse: bool
-) -> tuple[Array, tuple[Array, ...]]:
-    """One direction's hidden states [steps, lanes, H], and its last h and c.
+def unroll(inputs: Array, carries: Array, kernel: Array, bias: Array, reverse: bool) -> Array:
+    """One direction's hidden states [steps, lanes, H].
 
     `carries` [steps, lanes, 1] is 0 where the state is reset, and 1 elsewhere. `kernel` is
     [D + H, 4H], and `bias` [4H].
     """
+    lean_cell = jax.checkpoint(cell, prevent_cse=False)  # recomputing it is faster than storing it
 
-    def step(previous: tuple[Array, Array], now: tuple[Array, Array]) -> tuple[Any, Array]:
+    def step(times_kernel: recurrence.Product, previous: Pair, now: Pair) -> tuple[Pair, Array]:
         (h, c), (x, carry) = previous, now
-        h, c = cell(jnp.hstack([x, h * carry]) @ kernel + bias, c * carry)
+        h, c = lean_cell(times_kernel(jnp.hstack([x, h * carry])) + bias, c * carry)
         return (h, c), h
 
     zeros = jnp.zeros((inputs.shape[1], len(bias) // 4), inputs.dtype)
-    last, states = jax.lax.scan(step, (zeros, zeros), (inputs, carries), reverse=reverse)
-    return states, last
-
-
-def lstm(inputs: Array, carries: Array, kernel: Array, bias: Array, reverse: bool) -> Array:
-    """The states of `unroll`, by a faster way."""
-    return fast.lstm(inputs, carries, kernel, bias, reverse, is_bfloat16())
+    return recurrence.scan(
+        step, kernel, (zeros, zeros), (inputs, carries), reverse=reverse, bfloat16=is_bfloat16()
+    )

@@ -18,6 +18,7 @@ from joblib.externals import loky
 from gestalt_jax import workers
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.paper import Paper
+from gestalt_jax.reading import stalls
 
 Result = TypeVar("Result")
 SECONDS = 30
@@ -79,6 +80,7 @@ def _map(
         try:
             results.append(outcome())
         except Stopped as stopped:
+            stalls.note(name)
             results.append(Unreadable(name, f"the {noun} {stopped}"))
     return results
 

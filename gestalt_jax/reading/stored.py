@@ -9,21 +9,18 @@ import contextvars
 import dataclasses
 import functools
 import gzip
-import importlib.metadata
 import json
-import sys
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from gestalt_jax import cache, files
+from gestalt_jax import cache, files, source_code
 from gestalt_jax.errors import UserError
 from gestalt_jax.reading import document, formats
 from gestalt_jax.reading.document import Document
 from gestalt_jax.reading.result import Reading
 
-_LIBRARIES = ("pypdfium2", "pylatexenc", "markdown-it-py", "python-docx", "pyyaml", "numpy")
 _CLASSES = {
     name: each
     for name, each in vars(document).items()
@@ -93,10 +90,7 @@ def _decoded(encoded: dict[str, list[Any]]) -> Any:
     return {"tuple": tuple, "frozenset": frozenset}[name](values)
 
 
-@functools.cache
 def _code_digest() -> str:
     """Changes with anything that could change a reading, so that no entry is ever stale."""
-    reading = Path(__file__).parent
-    shared = [reading.parent / name for name in ("files.py", "function_words.py")]
-    code = list(map(files.content_hash, [*sorted(reading.rglob("*.py")), *shared]))
-    return cache.digest([code, list(map(importlib.metadata.version, _LIBRARIES)), sys.version])
+    code = source_code.digests(source_code.within("gestalt_jax.reading"))
+    return cache.digest([code, source_code.reading_libraries()])

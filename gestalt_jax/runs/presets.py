@@ -51,8 +51,7 @@ def text(variant: str) -> ConfigDict:
     """`base` for a model that reads text."""
     config = base(variant, TEXT_VARIANTS)
     config.data.max_characters = 20_000 if variant else 1000
-    # OpenReview serves the latest text, which authors have revised after the decision.
-    config.data.clean = variant == "openreview"
+    config.data.clean = bool(variant)  # authors add links and notices once a paper is accepted
     return config
 
 

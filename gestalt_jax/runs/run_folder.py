@@ -16,7 +16,7 @@ from typing import Any
 import filelock
 from ml_collections import ConfigDict
 
-from gestalt_jax import files
+from gestalt_jax import files, source_code
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import baselines
 from gestalt_jax.evaluation.predictions import Predictions
@@ -78,6 +78,11 @@ class Run:
     def devices(self) -> list[dict[str, Any]]:
         """Each set of devices that trained it. Runs of releases 0.1 and 0.2 name none."""
         return self._read("run.json").get("devices", [])
+
+    @property
+    def provenance(self) -> source_code.Digests:
+        """A digest of each module and pretrained file that made it. Earlier releases kept none."""
+        return self._read("run.json").get("provenance", {})
 
     @property
     def dataset_title(self) -> str:
@@ -247,8 +252,23 @@ def record_devices(run: Run, devices: dict[str, Any]) -> None:
         files.write_json(run.path / "run.json", manifest | {"devices": [*used, devices]})
 
 
+def check_provenance(path: Path, provenance: source_code.Digests) -> None:
+    """Refuses a run that other code, or other pretrained weights, have begun."""
+    recorded = Run(path).provenance if (path / "run.json").exists() else {}
+    if changed := source_code.changed(recorded, provenance):
+        raise UserError(
+            f"{path} was trained before a change to {changed}; use another --workdir, or undo "
+            "the change to continue that run"
+        )
+
+
 @contextlib.contextmanager
-def claim(path: Path, config: ConfigDict, dataset: dict[str, Any]) -> Iterator[Run]:
+def claim(
+    path: Path,
+    config: ConfigDict,
+    dataset: dict[str, Any],
+    provenance: source_code.Digests | None = None,
+) -> Iterator[Run]:
     """Starts or reopens this experiment's run, and keeps other processes out of it."""
     path.mkdir(parents=True, exist_ok=True)
     try:
@@ -257,11 +277,12 @@ def claim(path: Path, config: ConfigDict, dataset: dict[str, Any]) -> Iterator[R
         raise UserError(f"another process is writing {path}") from None
     with lock:
         check_available(path, config)
+        check_provenance(path, provenance or {})
         before = set(path.iterdir())
         if not (path / "run.json").exists():
             manifest = {"format": FORMAT, "versions": _versions(), "dataset": dataset}
             files.write_json(path / "run.json", manifest)
-        elif Run(path).dataset["digest"] != dataset["digest"]:
+        elif _data_differs(Run(path).dataset, dataset):
             raise UserError(
                 f"{path} holds a different experiment (its data differs); use another --workdir"
             )
@@ -270,6 +291,9 @@ def claim(path: Path, config: ConfigDict, dataset: dict[str, Any]) -> Iterator[R
         elif (stored := Run(path).stored_config).get("epochs") != config.get("epochs"):
             (path / "results.json").unlink(missing_ok=True)  # first, so that a kill does no harm
             files.write_json(path / "config.json", stored.to_dict() | {"epochs": config.epochs})
+        if provenance and not Run(path).finished and not Run(path).provenance:
+            manifest = files.read_json(path / "run.json")
+            files.write_json(path / "run.json", manifest | {"provenance": provenance})
         try:
             yield Run(path)
         except UserError:
@@ -280,6 +304,10 @@ def claim(path: Path, config: ConfigDict, dataset: dict[str, Any]) -> Iterator[R
                 for made in set(path.iterdir()) - before:
                     shutil.rmtree(made) if made.is_dir() else made.unlink()
             raise
+
+
+def _data_differs(stored: dict[str, Any], given: dict[str, Any]) -> bool:
+    return any(stored[key] != given.get(key) for key in ("digest", "latex") if key in stored)
 
 
 def check_format(run: Run) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 import jax
 
 from gestalt_jax import processor
+from gestalt_jax.errors import UserError
 from gestalt_jax.models.precision import resolved
 
 
@@ -23,6 +24,21 @@ def describe(precision: str | None = "float32") -> dict[str, Any]:
         "hosts": jax.process_count(),
         "precision": resolved(precision),
     }
+
+
+def require_named_platform() -> None:
+    """JAX passes over a GPU that `JAX_PLATFORMS` names first, if the machine has none."""
+    if (named := jax.config.jax_platforms or "").partition(",")[0] not in ("cuda", "rocm", "gpu"):
+        return
+    try:
+        cause = "" if jax.default_backend() == "gpu" else "none is visible"
+    except (RuntimeError, AssertionError) as error:  # the latter if no other platform is named
+        cause = str(error).partition("\n")[0] or "none is visible"
+    if cause:
+        raise UserError(
+            f"JAX_PLATFORMS={named} asks for a GPU, and JAX can use none ({cause}); check "
+            "nvidia-smi and the 'cuda' extra, or set JAX_PLATFORMS=cpu"
+        )
 
 
 def sentence(devices: dict[str, Any]) -> str:

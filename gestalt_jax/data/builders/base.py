@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -32,9 +32,12 @@ tfds.core.utils.gcs_utils._is_gcs_disabled = True
 
 
 class PaperBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
-    """Subclass it and write `papers`. Raise `VERSION` when a builder's output changes."""
+    """Subclass it and write `papers`."""
 
     VERSION = tfds.core.Version("1.0.0")
+    # The held-out splits that chance has cut. A paper may leave them to join its resubmission.
+    drawn_splits: Sequence[str] = ()
+    is_synthetic = False
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         # Configs hold the class itself, so TFDS's registry could only cause name clashes.

@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import tensorflow_datasets as tfds
@@ -29,6 +29,10 @@ class OpenReview(PaperBuilder):
     def papers(self, split: str) -> Iterator[Paper]:
         # The note's title decides the split, so that it is the same with and without PDFs.
         return (self._with_pdf(paper) for paper in self._papers if self._split(paper) == split)
+
+    @property
+    def drawn_splits(self) -> Sequence[str]:  # type: ignore[override]
+        return () if self._venues("held_out") else ("validation", "test")
 
     def _note_sources(self) -> list[Path]:
         if self.path:

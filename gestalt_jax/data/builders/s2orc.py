@@ -19,6 +19,8 @@ HELD_OUT = 0.05
 class S2orc(PaperBuilder):
     """Papers of one field with title, abstract and body, and their early citations."""
 
+    drawn_splits = ("validation", "test")
+
     def sources(self) -> list[Path]:
         return [self.required_path("FOLDER, with S2ORC's shards, which need a manual download")]
 

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
 
-from gestalt_jax import cache
+from gestalt_jax import cache, source_code
 from gestalt_jax.data.builders import synthetic
 from gestalt_jax.data.builders.base import PaperBuilder
 from gestalt_jax.errors import UserError
@@ -16,6 +16,8 @@ from gestalt_jax.workers import map_on_all_cores
 class Sample(PaperBuilder):
     """Synthetic papers with a planted signal."""
 
+    is_synthetic = True
+
     def sources(self) -> list[Path]:
         if self.path:
             raise UserError(
@@ -24,7 +26,8 @@ class Sample(PaperBuilder):
         if self.options["pdfs"] == "none":
             return []
         drawn = {key: self.options[key] for key in ("papers", "seed", "pdfs")}
-        return [cache.entry("sample-pdfs", (str(self.VERSION), drawn), self._write_pdfs)]
+        key = (drawn, source_code.digests([__name__]))
+        return [cache.entry("sample-pdfs", key, self._write_pdfs)]
 
     def papers(self, split: str) -> Iterator[Paper]:
         folders = self.sources()

@@ -78,6 +78,7 @@ class Table(PaperBuilder):
             pickle.dump(tables.Row(paper, row.split), self._parsed)
         self.notes += tables.tally(statuses) if label == "accepted" else []
         named = {split for split in counts if split}
+        self.drawn_splits = [split for split in ("validation", "test") if split not in named]
         if not named:
             self.notes.append("The table names no splits: a hash of each paper cuts it 80/10/10.")
         elif counts[None]:

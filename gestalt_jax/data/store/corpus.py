@@ -2,11 +2,11 @@
 
 import contextlib
 import dataclasses
+import functools
 import hashlib
 import io
 import json
 import pkgutil
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,9 @@ from typing import Any
 import tensorflow_datasets as tfds
 from absl import logging
 
-from gestalt_jax import cache, files, user_code
+from gestalt_jax import cache, files, source_code, user_code
 from gestalt_jax.data.builders import base
+from gestalt_jax.data.store import resubmissions
 from gestalt_jax.errors import UserError
 from gestalt_jax.paper import SPLITS, Paper
 
@@ -38,14 +39,24 @@ class Corpus:
     pdfs: list[str]  # and the documents of other formats that give papers their text
     notes: list[str]
     files: list[str] = dataclasses.field(default_factory=list)  # beside papers' own text
+    drawn: list[str] = dataclasses.field(default_factory=list)  # splits that chance has cut
+    versions: list[list[str]] = dataclasses.field(default_factory=list)  # the ids of one paper
+    moved: dict[str, str] = dataclasses.field(default_factory=dict)  # to join another version
 
     def papers(self, split: str) -> Iterator[Paper]:
-        source = self._source(split)
-        for index in range(len(source)):
-            yield base.decode(source[index])
+        for home in SPLITS if split in self.moved.values() else [split]:
+            source = self._source(home)
+            papers = (base.decode(source[index]) for index in range(len(source)))
+            yield from (paper for paper in papers if self.moved.get(paper.id, home) == split)
 
     def size(self, split: str) -> int:
+        """Before any paper was moved."""
         return len(self._source(split))
+
+    @functools.cached_property
+    def state(self) -> str:
+        """Changes with any file that a paper is read from."""
+        return cache.fingerprint(map(Path, filter(None, [*self.pdfs, *self.files])))
 
     def _source(self, split: str) -> Any:
         return tfds.builder_from_directory(self.folder).as_data_source(split)
@@ -61,17 +72,32 @@ def builder_class(name: str) -> type[base.PaperBuilder]:
 def prepare(builder: str | type[base.PaperBuilder], path: str, options: dict[str, Any]) -> Corpus:
     logging.set_verbosity(logging.ERROR)
     kind = builder_class(builder) if isinstance(builder, str) else builder
-    file = getattr(sys.modules.get(kind.__module__), "__file__", None)
-    code = [Path(file)] if file and not isinstance(builder, str) else []
     local = files.existing(path, "data.path") if path else None
     sources = kind(local, options, data_dir=cache.root()).sources()
-    key = [str(kind.VERSION), options, cache.fingerprint([*sources, *code])]
-    key += [] if file else [user_code.code_hash(kind)]  # it was defined in a notebook
+    code = source_code.digests([__name__, kind.__module__])
+    key = [str(kind.VERSION), options, cache.fingerprint(sources), code]
+    key += [] if user_code.source_file(kind) else [user_code.code_hash(kind)]  # of a notebook
     folder = cache.entry(
         f"papers/{kind.name}", key, lambda draft: _build(kind(local, options, data_dir=draft))
     )
     summary = files.read_json(folder / "corpus.json")
-    return Corpus(folder / kind.name / str(kind.VERSION), kind, **summary)
+    corpus = Corpus(folder / kind.name / str(kind.VERSION), kind, **summary)
+    return corpus if kind.is_synthetic else _with_versions_together(corpus)
+
+
+def _with_versions_together(corpus: Corpus) -> Corpus:
+    def build(folder: Path) -> None:
+        splits = {split: corpus.papers(split) for split in SPLITS}
+        files.write_json(folder / "found.json", resubmissions.search(splits, corpus.drawn))
+
+    code = source_code.digests([resubmissions.__name__, *source_code.within("gestalt_jax.reading")])
+    key = [corpus.digest, corpus.state, corpus.drawn, code]
+    found = files.read_json(cache.entry("versions", key, build) / "found.json")
+    if not found["moved"]:
+        return dataclasses.replace(corpus, **found)
+    note = f"{len(found['moved']):,} papers were moved to the split of a near-duplicate."
+    digest = cache.digest([corpus.digest, found["moved"]])
+    return dataclasses.replace(corpus, digest=digest, notes=[*corpus.notes, note], **found)
 
 
 def _build(builder: base.PaperBuilder) -> None:
@@ -101,7 +127,7 @@ def _build(builder: base.PaperBuilder) -> None:
             pdfs += filter(None, dict.fromkeys([pdf, needed]))
             others += [paper.file] if paper.file != needed else []
     summary = {"digest": content.hexdigest()[:20], "pdfs": pdfs, "notes": builder.notes}
-    summary["files"] = others
+    summary |= {"files": others, "drawn": list(builder.drawn_splits)}
     files.write_json(Path(builder.data_dir_root) / "corpus.json", summary)
 
 

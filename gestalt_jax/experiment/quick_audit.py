@@ -1,0 +1,60 @@
+"""The part of `gestalt audit` that is cheap enough for every training."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from gestalt_jax import cache, files, source_code
+from gestalt_jax.data.dataset import Dataset
+from gestalt_jax.data.store.examples import Examples, example_text
+from gestalt_jax.evaluation.task import Task
+from gestalt_jax.terminal import printable
+
+_PAPERS, _CHARACTERS, _SHOWN = 3000, 3000, 3
+
+
+def warnings(dataset: Dataset, task: Task, is_folded: bool) -> list[str]:
+    """Of the text as the model reads it. No test paper's label is looked at."""
+    if dataset.summary["synthetic"]:  # whose signal is planted
+        return []
+    found = _telltales(dataset.splits["train"], task)
+    found += [] if is_folded else _resubmissions(dataset)  # folds keep them together
+    return [f"Possible leak: {each}. See 'gestalt audit'." for each in found]
+
+
+def _telltales(training: Examples, task: Task) -> list[str]:
+    chosen = np.sort(np.random.default_rng(0).permutation(len(training))[:_PAPERS])
+    texts = [example_text(training[index])[:_CHARACTERS] for index in chosen]
+    groups, names = task.groups(training.labels)[chosen], task.group_names
+
+    def search(folder: Path) -> None:
+        files.write_json(folder / "found.json", list(_phrases(texts, groups, names))[:_SHOWN])
+
+    key = [texts, groups.tolist(), names, source_code.digests([__name__])]
+    return files.read_json(cache.entry("telltales", key, search) / "found.json")
+
+
+def _phrases(texts: list[str], groups: np.ndarray, names: tuple[str, ...]) -> Iterator[str]:
+    from gestalt_jax.evaluation import leakage  # it imports scikit-learn
+
+    for group in range(1 if len(names) == 2 else 0, len(names)):
+        labels = (groups == group).astype(int)
+        for found in leakage.telltale_phrases(texts, labels) if 0 < labels.mean() < 1 else ():
+            having = np.isin(np.arange(len(texts)), found.papers)
+            own, others = having[labels == 1].mean(), having[labels == 0].mean()
+            yield (
+                f'"{found.phrases[0]}" is in {own:.0%} of the {printable(names[group])} training '
+                f"papers and in {others:.0%} of the others"
+            )
+
+
+def _resubmissions(dataset: Dataset) -> Iterator[str]:
+    """Only a split that the source names can have any."""
+    trained, tested = (set(dataset.splits[split].ids) for split in ("train", "test"))
+    versions = (set(ids) for ids in dataset.summary.get("versions", ()))
+    if seen := sorted(paper for ids in versions if ids & trained for paper in ids & tested):
+        yield (
+            f"{len(seen):,} of {len(tested):,} test papers, such as {printable(seen[0])}, have a "
+            "near-duplicate among the training papers"
+        )

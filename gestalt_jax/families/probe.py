@@ -1,0 +1,69 @@
+"""Tells whether today's code still computes the model that a run trained.
+
+A run stores weights, and not the package's code. So it also stores its score for one invented
+paper. After an edit, or in a later release, it scores only if it gives that paper the same.
+"""
+
+from pathlib import Path
+
+import numpy as np
+
+from gestalt_jax import cache, files, source_code
+from gestalt_jax.data.store.examples import Example, Reader
+from gestalt_jax.errors import Unreadable, UserError
+from gestalt_jax.families.base import Predictor
+from gestalt_jax.paper import Paper
+from gestalt_jax.runs.run_folder import Run
+
+_FILE = "probe.json"
+# Stored runs hold their score for this text and this sheet, so neither may ever change.
+_TITLE = "Learning Robust Representations with Fewer Labels"
+_ABSTRACT = (
+    "We propose a simple, data-efficient method for training deep networks. It doesn't need "
+    "labels (or any tuning), and we prove that it converges. Experiments on 12 tasks show that "
+    "our model outperforms the state of the art by 3.5%. However, the results are preliminary."
+)
+
+
+def _paper() -> Paper:
+    def draw(folder: Path) -> None:
+        from PIL import Image
+
+        rows, columns = np.indices((440, 680))
+        Image.fromarray(np.uint8(255 - rows * columns // 400 % 128)).save(folder / "sheet.png")
+
+    return Paper("probe", _TITLE, _ABSTRACT, pdf=str(cache.entry("probe", 1, draw) / "sheet.png"))
+
+
+def example(reader: Reader, code: source_code.Digests) -> Example | None:
+    """None for a model that measures a real document. It is cached, as the reader loads slowly."""
+
+    def read(folder: Path) -> None:
+        (found,) = reader([_paper()])
+        arrays = {} if isinstance(found, Unreadable) else found
+        np.savez(folder / "arrays.npz", allow_pickle=False, **arrays)
+
+    key = (_ABSTRACT, reader, code, source_code.reading_libraries())
+    with np.load(cache.entry("probe", key, read) / "arrays.npz") as arrays:
+        return dict(arrays) or None
+
+
+def record(run: Run, predictor: Predictor, example: Example) -> None:
+    files.write_json(run.path / _FILE, predictor.scores([example])[0].tolist())
+
+
+def check(run: Run, predictor: Predictor) -> None:
+    if not (run.path / _FILE).exists() or not (edited := source_code.edited(run.provenance)):
+        return
+    (example,) = predictor.read([_paper()])
+    # An encoder's frozen layers may run in another precision than they did in training.
+    tolerance = 0.02 if "frozen_precision" in run.config else 0.001
+    with files.intact(run.path / _FILE):
+        expected = np.array(files.read_json(run.path / _FILE), float)
+    if isinstance(example, Unreadable) or not np.allclose(
+        predictor.scores([example])[0], expected, tolerance, tolerance
+    ):
+        raise UserError(
+            f"{run.path} was trained before a change to {edited}, and its weights now give other "
+            "scores; undo the change, or train the run again"
+        )

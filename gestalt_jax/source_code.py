@@ -1,0 +1,178 @@
+"""The code that a result depends on: some modules, and all that they import.
+
+Caches and runs record a digest of each, so that an edit is never answered with an old result.
+Comments, docstrings and layout do not count. Installed libraries count by their version.
+"""
+
+import ast
+import contextlib
+import functools
+import hashlib
+import importlib.metadata
+import importlib.util
+import site
+import sys
+import sysconfig
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from gestalt_jax import import_times
+from gestalt_jax.errors import UserError
+
+Digests = dict[str, str]  # by the name of the module
+PACKAGE = "gestalt_jax"
+OWN_FOLDER = "gestalt_user_"  # starts the name of the package that `user_imports` makes
+# These change no result, so editing them need not cost one.
+_COSMETIC = tuple(f"{PACKAGE}.{name}" for name in ("figures", "progress", "terminal", "version"))
+_READING_LIBRARIES = ["spacy", "tokenizers", "pypdfium2", "pillow", "pylatexenc", "markdown-it-py"]
+_READING_LIBRARIES += ["python-docx", "pyyaml", "numpy"]
+_INSTALLED = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
+_FRAMEWORKS = (PACKAGE, "jax", "flax", "optax", "numpy")  # which may be installed from a clone
+
+
+class _Parsed(NamedTuple):
+    digest: str
+    imports: tuple[str, ...]  # as written, so a relative one starts with dots
+
+
+def digests(modules: Iterable[str]) -> Digests:
+    """Of these modules and what they import, even within a function."""
+    found = {}
+    for name, path in closure(modules).items():
+        if import_times.is_edited_since_import(name, path):
+            raise UserError(
+                f"{path} has been edited since Python imported it, so the edit is not in effect; "
+                "restart Python"
+            )
+        found[plain_name(name)] = _parse(path.read_bytes()).digest
+    return dict(sorted(found.items()))
+
+
+def changed(recorded: Mapping[str, str], now: Mapping[str, str]) -> str:
+    """Those that differ, in words, or "". An import that came or went shows in its importer."""
+    names = [name for name in recorded if now.get(name, recorded[name]) != recorded[name]]
+    return ", ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
+
+
+def edited(recorded: Mapping[str, str]) -> str:
+    """`changed`, for those of our own modules whose files are no longer as recorded."""
+    ours = {name: _file(name) for name in recorded if name.startswith(f"{PACKAGE}.")}
+    now = {name: _parse(path.read_bytes()).digest if path else "" for name, path in ours.items()}
+    return changed(recorded, now)
+
+
+def closure(modules: Iterable[str]) -> dict[str, Path]:
+    """The files of these modules and of their imports, as far as they are ours or the user's."""
+    found: dict[str, Path] = {}
+    waiting = list(modules)
+    while waiting:
+        name = waiting.pop()
+        if name in found or name.startswith(_COSMETIC) or not (path := _file(name)):
+            continue
+        found[name] = path
+        parent = name.rpartition(".")[0]
+        package = name if path.name == "__init__.py" else parent
+        waiting.append(parent)
+        for written in _parse(path.read_bytes()).imports:
+            beside = f"{name.partition('.')[0]}.{written}"
+            if name.startswith(OWN_FOLDER) and written[0] != "." and _is_beside(beside):
+                written = beside
+            with contextlib.suppress(ImportError):  # Python itself will report it
+                waiting.append(importlib.util.resolve_name(written, package))
+    return found
+
+
+def within(package: str) -> list[str]:
+    """Every module of one of our packages, for those that import theirs by name."""
+    folder = Path(__file__).parent.joinpath(*package.split(".")[1:])
+    paths = (path.relative_to(folder).with_suffix("") for path in folder.rglob("[!_.]*.py"))
+    return [".".join([package, *path.parts]) for path in paths]
+
+
+def plain_name(module: str) -> str:
+    """The name under which the user's own code imports it."""
+    return module.partition(".")[2] if module.startswith(OWN_FOLDER) else module
+
+
+def is_users(module: str) -> bool:
+    """Whether it is imported from a file that is neither ours nor an installed library's."""
+    file = getattr(sys.modules.get(module), "__dict__", {}).get("__file__") or ""
+    is_foreign = module.partition(".")[0] in (*_FRAMEWORKS, "__main__")
+    return file.endswith(".py") and not is_foreign and not file.startswith(_INSTALLED)
+
+
+def is_library(top: str) -> bool:
+    """Whether this top-level name, imported or not, is ours or that of something installed."""
+    if top in _FRAMEWORKS or top in sys.stdlib_module_names:
+        return True
+    spec = importlib.util.find_spec(top)
+    places = [spec.origin or "", *(spec.submodule_search_locations or ())] if spec else []
+    return any(place.startswith(_INSTALLED) for place in places)
+
+
+@functools.cache
+def reading_libraries() -> dict[str, str]:
+    """The versions of the libraries that turn files into text, words and pictures."""
+    versions = {"python": sys.version}
+    for name in _READING_LIBRARIES:
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            versions[name] = importlib.metadata.version(name)
+    return versions
+
+
+def _is_beside(module: str) -> bool:
+    package, top, *_ = module.split(".")
+    base = Path(sys.modules[package].__path__[0], top)
+    return (base.is_dir() or base.with_suffix(".py").is_file()) and not is_library(top)
+
+
+def _file(module: str) -> Path | None:
+    """Found without importing it. The package's own `__init__` only lists the public names."""
+    top, *rest = module.split(".")
+    if is_users(module):
+        return Path(sys.modules[module].__file__ or "")
+    if module == PACKAGE or top in ("", "__main__") or (top != PACKAGE and is_library(top)):
+        return None
+    if not (spec := importlib.util.find_spec(top)):
+        return None
+    bases = [Path(folder, *rest) for folder in spec.submodule_search_locations or ()]
+    files = [base / "__init__.py" for base in bases]
+    files += [base.with_suffix(".py") for base in bases] if rest else [Path(spec.origin or "")]
+    return next((file for file in files if file.suffix == ".py" and file.is_file()), None)
+
+
+@functools.cache
+def _parse(source: bytes) -> _Parsed:
+    try:
+        tree = ast.parse(source)
+    except SyntaxError:  # which importing it will report
+        return _Parsed(hashlib.sha256(source).hexdigest()[:12], ())
+    parts: list[object] = []
+    imports: list[str] = []
+    for part in _flattened(tree):
+        if isinstance(part, ast.Import):
+            imports += [alias.name for alias in part.names]
+        elif isinstance(part, ast.ImportFrom):
+            origin = "." * part.level + (f"{part.module}." if part.module else "")
+            imports += [origin + alias.name for alias in part.names]
+            imports += [origin[:-1]] if part.module else []
+        parts.append(type(part).__name__ if isinstance(part, ast.AST) else part)
+    return _Parsed(hashlib.sha256(ascii(parts).encode()).hexdigest()[:12], tuple(imports))
+
+
+def _flattened(tree: ast.AST) -> Iterator[object]:
+    """Nodes and values. Unlike `ast.dump` it omits empty fields, which Python's versions add."""
+    waiting: list[object] = [tree]
+    while waiting:
+        yield (part := waiting.pop())
+        for name, value in ast.iter_fields(part) if isinstance(part, ast.AST) else ():
+            if isinstance(value, list):
+                kept = [each for each in value if not _is_docstring(each)]
+                waiting += [*kept, len(kept), name] if kept else []
+            elif value is not None:
+                waiting += [value, name]
+
+
+def _is_docstring(node: object) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)

@@ -1,0 +1,90 @@
+"""Imports a user's file, and the modules beside it, apart from any others of the same names.
+
+Each call makes the file's folder a new package. So an edited helper is read again, and neither two
+projects nor a run and the project that it came from can get each other's.
+"""
+
+import builtins
+import importlib.abc
+import importlib.machinery
+import importlib.util
+import sys
+import types
+import uuid
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from gestalt_jax import import_times, source_code
+from gestalt_jax.errors import UserError
+
+
+def import_file(path: Path, *, is_stored: bool = False) -> Any:
+    """An installed library wins over a file of its name, unless the folder `is_stored` in a run."""
+    folder = _Folder(path.absolute().parent, is_stored)
+    sys.meta_path.insert(0, folder)
+    name = f"{folder.package}.{path.stem.replace('.', '_')}"
+    try:
+        importlib.import_module(folder.package)
+        module = sys.modules[name] = importlib.util.module_from_spec(folder.spec(name, path))
+        folder.exec_module(module)
+    except (SyntaxError, ImportError) as error:
+        reason = str(error).replace(f"{folder.package}.", "")
+        raise UserError(f"{path} cannot be loaded: {reason}") from None
+    return module
+
+
+class _Folder(importlib.abc.Loader):
+    """Finds and loads the modules of one such package, also those that a function imports later."""
+
+    def __init__(self, path: Path, is_stored: bool) -> None:
+        self.path, self.is_stored = path, is_stored
+        self.package = source_code.OWN_FOLDER + uuid.uuid4().hex
+
+    def find_spec(self, name: str, *_: Any) -> importlib.machinery.ModuleSpec | None:
+        top, *rest = name.split(".")
+        if top != self.package:
+            return None
+        base = self.path.joinpath(*rest)
+        for file in (base / "__init__.py", base.with_name(f"{base.name}.py")) if rest else ():
+            if file.is_file():
+                return self.spec(name, file)
+        if not base.is_dir():
+            return None
+        spec = importlib.machinery.ModuleSpec(name, self)
+        spec.submodule_search_locations = [str(base)]
+        return spec
+
+    def spec(self, name: str, file: Path) -> importlib.machinery.ModuleSpec:
+        inside = [str(file.parent)] if file.name == "__init__.py" else None
+        spec = importlib.util.spec_from_file_location(
+            name, file.absolute(), loader=self, submodule_search_locations=inside
+        )
+        assert spec
+        return spec
+
+    def exec_module(self, module: types.ModuleType) -> None:
+        """From its source, since cached bytecode can be stale, and cannot be read before trust."""
+        if file := vars(module).get("__file__"):
+            import_times.note(module.__name__)
+            vars(module)["__builtins__"] = vars(builtins) | {"__import__": self._import}
+            exec(compile(Path(file).read_bytes(), file, "exec"), vars(module))
+
+    def _import(
+        self,
+        name: str,
+        globals: Any = None,
+        locals: Any = None,
+        fromlist: Sequence[str] = (),
+        level: int = 0,
+    ) -> Any:
+        top = name.partition(".")[0]
+        if level or not self._holds(top):
+            return __import__(name, globals, locals, fromlist, level)
+        found = __import__(f"{self.package}.{name}", globals, locals, fromlist)
+        return found if fromlist else sys.modules[f"{self.package}.{top}"]
+
+    def _holds(self, top: str) -> bool:
+        if not self.find_spec(f"{self.package}.{top}"):
+            return False
+        return self.is_stored or not source_code.is_library(top)

@@ -1,0 +1,83 @@
+"""No leak by default."""
+
+import dataclasses
+import string
+
+import numpy as np
+import pytest
+
+from gestalt_jax import Paper, load_config, train
+from gestalt_jax.evaluation import duplicates
+from gestalt_jax.evaluation.tasks import TASKS
+from gestalt_jax.experiment import datasets, folds, given_papers, registry
+from gestalt_jax.paper import SPLITS
+
+WORDS = [
+    "".join(w) for w in np.random.default_rng(0).choice(list(string.ascii_lowercase), (3000, 6))
+]
+
+
+def text(rng, words=40):
+    return "The " + " ".join(rng.choice(WORDS, words)) + " is of use."
+
+
+def papers(count, abstract=lambda rng, accepted: text(rng)):
+    rng = np.random.default_rng(1)
+    return [
+        Paper(str(n), text(rng, 4), abstract(rng, n % 2), accepted=n % 2, cohort=str(n % 3))
+        for n in range(count)
+    ]
+
+
+def resubmitted(paper):
+    """With another title, and a quarter of its words replaced."""
+    rng = np.random.default_rng(int(paper.id))
+    words = [rng.choice(WORDS) if rng.random() < 0.25 else w for w in paper.abstract.split()]
+    changes = {"id": f"{paper.id}b", "title": text(rng, 4), "abstract": " ".join(words)}
+    return dataclasses.replace(paper, cohort=str((int(paper.id) + 1) % 3), **changes)
+
+
+def test_code_links_are_not_learnt_unless_cleaning_is_turned_off(tmp_path, capsys):
+    link = " Code is available at https://github.com/lab/work."
+    linked = papers(400, lambda rng, accepted: text(rng) + link * accepted)
+    honest = train("tfidf:accept", tmp_path / "default", papers=linked)
+    assert "github" not in (honest.path / "vocabulary.json").read_text()
+    assert honest.results["intervals"]["test"]["auc"][0] < 0.5
+    assert "Possible leak" not in capsys.readouterr().out
+
+    raw = train(load_config("tfidf:accept", {"data.clean": False}), tmp_path / "raw", papers=linked)
+    assert raw.results["test"]["auc"] > 0.95
+    assert "is in 100% of the accepted training papers and in 0%" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("name", ["tfidf", "ngram", "han_st", "encoder", "joint"])
+def test_every_real_source_is_cleaned(name):
+    for variant in ("accept", "citations", "peerread_cl", "openreview"):
+        assert load_config(f"{name}:{variant}").data.clean
+
+
+def test_the_default_split_and_the_folds_keep_a_resubmission_with_its_original():
+    originals = papers(150)
+    config = load_config("tfidf:accept", {"data.cohort": "year"})
+    config = given_papers.with_papers(config, [*originals, *map(resubmitted, originals)])
+    dataset, task = datasets.prepare(config, registry.create(config).reader()), TASKS["accept"]
+    assert "moved to the split of a near-duplicate" in datasets.describe(dataset)
+    assert sum(dataset.summary["sizes"].values()) == 300
+    for each in (dataset, *folds.cut(dataset, task, 3), *folds.cut_by_cohort(dataset, task, "*")):
+        works = [{paper.rstrip("b") for paper in each.splits[split].ids} for split in SPLITS]
+        assert sum(map(len, works)) == len(set.union(*works))
+
+
+def test_a_split_that_the_user_names_stays_and_its_resubmissions_are_counted(tmp_path):
+    own = papers(60)
+    test = [*own[50:], *map(resubmitted, own[:4])]
+    splits = {"train": own[:40], "validation": own[40:50], "test": test}
+    run = train("tfidf:accept", tmp_path, papers=splits)
+    assert run.dataset["sizes"] == {split: len(each) for split, each in splits.items()}
+    assert "4 of 14 test papers, such as 0b, have a near-duplicate" in run.dataset["leaks"][0]
+
+
+def test_papers_that_share_a_template_are_no_versions_of_each_other():
+    template = text(np.random.default_rng(2), 60)
+    texts = [f"{template} {paper.abstract}" for paper in papers(30)]
+    assert duplicates.groups(["A placeholder for a title"] * 31, [*texts, texts[7]]) == [[7, 30]]
