@@ -10,12 +10,15 @@ from typing import Any
 import gestalt_jax
 from gestalt_jax import Run, UserError
 from gestalt_jax.experiment import sweeping
-from gestalt_jax.reports import tables
+from gestalt_jax.reports import published, tables
 
 Settings = Mapping[str, Any]
 _LINEAR = ("tfidf", "ngram", "structure", "whole")  # these draw no random numbers
 _WITH_GLOVE = ("awe", "bilstm", "han", "han_st", "joint")
-_FOR_ALL = ("data.path", "data.options.", "data.columns.", "data.encoding", "data.max_characters")
+_FOR_ALL = (
+    *("data.path", "data.options.", "data.columns.", "data.encoding"),
+    *("data.max_characters", "data.clean"),
+)
 
 
 @dataclasses.dataclass
@@ -57,10 +60,12 @@ class Study:
         chosen = [0] if config in _LINEAR else self.seeds[: seeds or None]
         runs: list[Run] = []
         for variant in self.variants:
+            # On a paper's dataset a study rebuilds its table, and so reads what the paper read.
+            own = {**published.UNCORRECTED.get(variant, {}), **(settings or {}), **given}
             runs += self.train(
                 {
                     self.out / variant / f"{name}-seed{seed}": gestalt_jax.load_config(
-                        f"{config}:{variant}", {**(settings or {}), **given, "seed": seed}
+                        f"{config}:{variant}", own | {"seed": seed}
                     )
                     for seed in chosen
                 }
@@ -74,6 +79,8 @@ class Study:
         for each in outcomes:
             if isinstance(each, UserError):
                 raise each
+            for warning in each.shortfalls():
+                print(f"{each.path}: {warning}", file=sys.stderr)
         return [each for each in outcomes if isinstance(each, Run)]
 
     def blend(self, name: str) -> None:

@@ -55,22 +55,52 @@ def test_holm():
     assert significance.holm([0.04, 0.01, 0.03]) == pytest.approx([0.06, 0.03, 0.06])
 
 
-def test_published_figures_appear_only_for_the_papers_data():
-    def cited(spec, overrides=None):
-        return published.figures(load_config(spec, overrides))
+def cited(spec, overrides=None, sizes=None, source=published.figures):
+    """For the paper's input, with these changes."""
+    own = published.UNCORRECTED.get(spec.partition(":")[2], {})
+    dataset = sizes and {"sizes": dict(zip(("train", "validation", "test"), sizes, strict=True))}
+    return source(load_config(spec, own | (overrides or {})), dataset)
 
-    assert cited("han_st:peerread_cl") == {"accuracy": 0.818, "auc": 0.745}
-    assert cited("awe:s2orc") == {"r2": 0.238}
-    assert cited("joint:peerread_cl") == {"accuracy": 0.771}
-    assert not cited("joint:peerread_cl", {"model.text": "han"})
-    assert published.others(load_config("awe:peerread_lg"))["Kang et al. (2018)"] == {
-        "accuracy": 0.707
-    }
-    assert not published.others(load_config("awe:peerread_iclr"))
-    assert not cited("han_st:peerread_iclr")
-    assert not cited("tfidf:peerread_cl")
-    assert not cited("han_st:peerread_cl", {"data.tags": 2})
-    assert not cited("han_st:s2orc", {"data.options.field": "Biology"})
+
+def test_published_figures_appear_for_the_papers_data_however_it_is_trained():
+    expected = {"accuracy": 0.818, "auc": 0.745}
+    assert cited("han_st:peerread_cl", {"learning_rate": 0.1}, (2374, 132, 132)) == expected
+    assert cited("awe:s2orc", sizes=(78900, 4340, 4420)) == {"r2": 0.238}
+    assert cited("resnet18:cvpg", sizes=(5300, 590, 1224)) == {"accuracy": 0.92}
+    others = cited("tfidf:peerread_lg", source=published.others)
+    assert others["Kang et al. (2018)"] == {"accuracy": 0.707}
+    assert not cited("awe:peerread_iclr", source=published.others)
+    assert not cited("awe:peerread_lg", sizes=(346, 52, 89), source=published.others)
+
+
+@pytest.mark.parametrize(
+    ("spec", "overrides", "sizes"),
+    [
+        *((spec, {}, None) for spec in ("han_st:peerread_iclr", "tfidf:peerread_cl", "joint:cvpg")),
+        ("joint:peerread_cl", {}, None),
+        *((f"han:{name}", {}, (346, 52, 89)) for name in ("peerread_cl", "s2orc")),
+        ("han:peerread_cl", {}, (2374, 132, 131)),
+        ("resnet18:cvpg", {}, (500, 50, 1225)),
+        *(
+            (spec, {key: value}, None)
+            for spec, changes in {
+                "han_st:s2orc": {"data.options.text": "full", "data.options.field": "Biology"},
+                "han_st:peerread_cl": {
+                    **{"data.tags": 2, "data.clean": True, "data.options.raw": False, "folds": 5},
+                    **{"data.max_characters": 5000, "data.cutoff": "sentences", "task": "classes"},
+                    **{"data.section_tags": True, "data.options.section": "iclr_2017"},
+                },
+                "resnet18:cvpg": {
+                    **{"data.mask": "none", "data.size": 448, "data.min_pages": 0},
+                    **{"model.by_page": True, "model.weights": "timm/resnet50.tv_in1k"},
+                },
+            }.items()
+            for key, value in changes.items()
+        ),
+    ],
+)
+def test_no_published_figure_appears_for_other_data_or_input(spec, overrides, sizes):
+    assert not cited(spec, overrides, sizes)
 
 
 @pytest.mark.slow
