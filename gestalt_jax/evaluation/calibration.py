@@ -8,6 +8,7 @@ import scipy
 
 from gestalt_jax.evaluation import metrics, triage
 from gestalt_jax.evaluation.predictions import Predictions
+from gestalt_jax.evaluation.scaling import Scaling
 
 
 def percentile(validation: Predictions, score: float) -> float:
@@ -23,30 +24,8 @@ def base_rate(validation: Predictions) -> float:
 
 
 def platt(validation: Predictions) -> Callable[[float], float]:
-    """Platt scaling, whose softened labels keep a small validation set from claiming certainty.
-
-    A model that ranks the validation papers backwards knows nothing, and gets the base rate.
-    """
-    good, count = validation.labels.sum(), len(validation.labels)
-    soft = np.where(validation.labels == 1, (good + 1) / (good + 2), 1 / (count - good + 2))
-    odds = log_odds(validation.scores)
-    centre, spread = odds.mean(), odds.std() or 1
-    standard = (odds - centre) / spread
-    weights = 1 if validation.weights is None else validation.weights / validation.weights.mean()
-
-    # Not scikit-learn's logistic regression, whose import would double the time of a report.
-    def loss(line: np.ndarray) -> tuple[float, list[float]]:
-        logits = line[0] * standard + line[1]
-        errors, shrinkage = weights * (scipy.special.expit(logits) - soft), line[0] / 100
-        value = np.sum(weights * (np.logaddexp(0, logits) - soft * logits))
-        return value + shrinkage * line[0] / 2, [errors @ standard + shrinkage, errors.sum()]
-
-    slope, intercept = scipy.optimize.minimize(loss, [0, 0], jac=True).x
-    if slope <= 0:
-        slope, intercept = 0, scipy.special.logit(np.mean(weights * soft))
-    return lambda score: float(
-        scipy.special.expit(slope * (log_odds(score) - centre) / spread + intercept)
-    )
+    scaling = Scaling.fit(validation.labels, validation.scores, validation.weights)
+    return lambda score: float(scaling.apply(score))
 
 
 def straight_line(validation: Predictions) -> Callable[[float], float]:

@@ -35,6 +35,7 @@ class Classes(Task):
     }
     headline, baseline_name = "macro_f1", "majority"
     test_name, test_metric = "McNemar", "accuracy"
+    also_judged = ("macro_auc",)  # guessing at random beats the majority's macro-F1
     score_column = "label"
 
     def __init__(self, names: Sequence[str] = ()) -> None:
@@ -95,23 +96,24 @@ class Classes(Task):
         return significance.mcnemar(*right)
 
     def interpreter(self, validation: Predictions) -> Callable[[Any], str]:
-        return lambda score: self.classes[np.argmax(score)]
+        return lambda score: self.classes[validation.class_of(score)]
 
     def as_number(self, validation: Predictions, score: Any) -> tuple[Predictions, float]:
-        """The probability of the likeliest class, beside the papers' probabilities of that one."""
-        return against_the_rest(validation, int(np.argmax(score))), float(np.max(score))
+        """The probability of the predicted class, beside the papers' probabilities of that one."""
+        predicted = validation.class_of(score)
+        return against_the_rest(validation, predicted), float(score[predicted])
 
     def wording(self, validation: Predictions, score: Any) -> Wording:
-        likeliest = int(np.argmax(score))
+        predicted = validation.class_of(score)
         ranked = sorted(zip(score, self.classes, strict=True), reverse=True)[:10]
         note = f"The model gives {', '.join(f'{name} {each:.0%}' for each, name in ranked)}."
-        given = validation.scores.argmax(axis=-1) == likeliest
+        given = validation.predicted == predicted
         if given.any():
-            right = np.sum(validation.labels[given] == likeliest)
+            right = np.sum(validation.labels[given] == predicted)
             note += f" Of {given.sum():,} past papers that it put there, {right:,} belonged there."
-        base = calibration.base_rate(against_the_rest(validation, likeliest))
+        base = calibration.base_rate(against_the_rest(validation, predicted))
         note += f" Of all past papers, {100 * base:.0f} in 100 did."
-        return Wording(self.classes[likeliest], "is the predicted class", note)
+        return Wording(self.classes[predicted], "is the predicted class", note)
 
     def trust(self, test: dict[str, float], intervals: dict[str, list[float]]) -> str:
         low, high = (100 * end for end in intervals["accuracy"])
@@ -123,7 +125,7 @@ class Classes(Task):
 
 def against_the_rest(predictions: Predictions, index: int) -> Predictions:
     labels, scores = 1.0 * (predictions.labels == index), predictions.scores[:, index]
-    return dataclasses.replace(predictions, labels=labels, scores=scores)
+    return dataclasses.replace(predictions, labels=labels, scores=scores, scaling=None)
 
 
 def names_of(training: Iterable[Paper]) -> list[str]:

@@ -80,6 +80,9 @@ NAMES = {
     "mae": "MAE",
 }
 LOWER_IS_BETTER = ("mse", "mae")
+OF_PREDICTED_CLASSES = ("accuracy", "macro_f1")
+# The others lie between 0 and 1.
+RANGES = {"r2": (-np.inf, 1), "spearman": (-1, 1), "mse": (0, np.inf), "mae": (0, np.inf)}
 
 
 def interval(statistic: Callable[..., np.ndarray], *columns: np.ndarray) -> list[float]:
@@ -91,14 +94,15 @@ def interval(statistic: Callable[..., np.ndarray], *columns: np.ndarray) -> list
 
 
 def percentile_interval(drawn: np.ndarray) -> list[float]:
-    return np.quantile(drawn, [0.025, 0.975]).tolist()
+    return np.quantile(drawn[np.isfinite(drawn)], [0.025, 0.975]).tolist()
 
 
 def resampled(statistic: Callable[..., np.ndarray], *columns: np.ndarray) -> np.ndarray:
+    """Every call with as many papers draws the same ones, so that results can be paired."""
     if len(columns[0]) == 1:  # SciPy refuses to resample one paper
         return np.array([statistic(*columns)])
     with warnings.catch_warnings(action="ignore"):
-        drawn = scipy.stats.bootstrap(
+        return scipy.stats.bootstrap(
             columns,
             lambda *rows, axis: statistic(*rows),
             n_resamples=RESAMPLES,
@@ -107,4 +111,3 @@ def resampled(statistic: Callable[..., np.ndarray], *columns: np.ndarray) -> np.
             method="percentile",
             rng=np.random.default_rng(0),
         ).bootstrap_distribution
-    return drawn[np.isfinite(drawn)]

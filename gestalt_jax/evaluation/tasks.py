@@ -54,7 +54,7 @@ class Acceptance(Task):
         )
 
     def interpreter(self, validation: Predictions) -> Callable[[float], float]:
-        return calibration.platt(validation)
+        return float if validation.scaling else calibration.platt(validation)
 
     def wording(self, validation: Predictions, score: float) -> Wording:
         chance = np.clip(self.interpreter(validation)(score), 0.01, 0.99)

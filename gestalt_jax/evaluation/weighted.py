@@ -45,16 +45,17 @@ METRICS: dict[str, Callable[..., Any]] = {
 
 def measure(names: Iterable[str], part: Predictions) -> dict[str, dict[str, Any]]:
     """Those of these metrics that have a weighted form, each with its `value` and `interval`."""
-    assert part.weights is not None
+    weights = part.weights
+    assert weights is not None
     cohorts = np.zeros(len(part.ids)) if part.cohorts is None else part.cohorts
-    columns = (part.labels, part.scores, part.weights, cohorts)
 
-    def measured(metric: Callable[..., Any]) -> dict[str, Any]:
-        papers = np.arange(len(part.ids))
+    def measured(name: str) -> dict[str, Any]:
+        metric, papers = METRICS[name], np.arange(len(part.ids))
+        columns = (part.labels, part.scores_for(name), weights, cohorts)
         interval = metrics.interval(lambda drawn: metric(*(c[drawn] for c in columns)), papers)
         return {"value": float(metric(*columns)), "interval": interval}
 
-    return {name: measured(METRICS[name]) for name in names if name in METRICS}
+    return {name: measured(name) for name in names if name in METRICS}
 
 
 def _weight_below(values: np.ndarray, weights: np.ndarray) -> np.ndarray:

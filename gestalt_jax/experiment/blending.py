@@ -11,7 +11,7 @@ from ml_collections import ConfigDict
 
 from gestalt_jax import cache, files
 from gestalt_jax.errors import UserError
-from gestalt_jax.evaluation import multiclass, stacking
+from gestalt_jax.evaluation import baselines, multiclass, stacking
 from gestalt_jax.evaluation.predictions import Predictions
 from gestalt_jax.runs import outcomes
 from gestalt_jax.runs.run_folder import Run, claim, identity, open_distinct
@@ -34,7 +34,7 @@ def blend(runs: Sequence[Run | str | Path], workdir: str | Path) -> Run:
     if config.get("balance", "none") != "none":
         shares = multiclass.balanced(validation.labels, shares)
     weights = stacking.fit(first.task, validation.scores, validation.labels, shares)
-    kept = ("name", "digest", "synthetic", "training_mean", "cohorts", "classes")
+    kept = ("name", "digest", "synthetic", "training_mean", "cohorts", "classes", "is_weighted")
     dataset = {key: first.dataset[key] for key in kept if key in first.dataset}
     with claim(workdir, config, dataset) as run:
         if not run.finished:
@@ -48,12 +48,14 @@ def blend(runs: Sequence[Run | str | Path], workdir: str | Path) -> Run:
             }
             names = [f"{index}:{member.config.name}" for index, member in enumerate(members)]
             outcomes.finish(run, blended, dict(zip([*names, "bias"], weights, strict=True)))
-    return Run(workdir)
+    done = Run(workdir)
+    baselines.warn(done.shortfalls())
+    return done
 
 
 def _shared(members: Sequence[Run], split: str) -> Predictions:
-    """The papers that every member scored, with scores as [members, papers]."""
-    each = [member.predictions(split) for member in members]
+    """The papers that every member scored, with their models' own scores as [members, papers]."""
+    each = [member.predictions(split).uncalibrated() for member in members]
     papers = sorted(frozenset.intersection(*(part.papers() for part in each)))
     tasks = {(member.config.task, member.task.classes) for member in members}
     if len(tasks) > 1 or len(papers) < _LEAST_OVERLAP * max(len(part.ids) for part in each):
@@ -69,11 +71,14 @@ def _shared(members: Sequence[Run], split: str) -> Predictions:
 
 def _config(members: Sequence[Run]) -> ConfigDict:
     first = members[0].config
+    balances = [each.config.balance for each in members if each.task.classes]
+    # Classes are balanced if any member's are, since one bias cannot restore all their shares.
+    balance = next((each for each in balances if each != "none"), "none")
     digest = cache.digest([(identity(each.config), each.dataset["digest"]) for each in members])
     return ConfigDict(
         {
             **{"name": "blend", "variant": first.variant, "task": first.task, "seed": 0},
-            **({"balance": first.balance} if members[0].task.classes else {}),
+            **({"balance": balance} if balances else {}),
             "data": {key: first.data[key] for key in _SOURCE_KEYS if key in first.data},
             "model": {
                 "name": "blend",

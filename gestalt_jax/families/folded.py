@@ -12,8 +12,11 @@ from gestalt_jax.runs.run_folder import Run, open_run
 
 
 def common_scale(folds: Sequence[Run]) -> CommonScale:
-    held_out = ([fold.predictions(split) for fold in folds] for split in ("validation", "test"))
-    return CommonScale.fit(folds[0].task, *held_out)
+    validation, test = (
+        [fold.predictions(split).uncalibrated() for fold in folds]
+        for split in ("validation", "test")
+    )
+    return CommonScale.fit(folds[0].task, validation, test)
 
 
 class FoldedPredictor(Committee):

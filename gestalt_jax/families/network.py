@@ -17,7 +17,7 @@ from gestalt_jax.evaluation.predictions import Predictions
 from gestalt_jax.families import base
 from gestalt_jax.models.layers import Tree
 from gestalt_jax.paper import Paper
-from gestalt_jax.runs import outcomes
+from gestalt_jax.runs import balancing, outcomes
 from gestalt_jax.runs.run_folder import Run
 from gestalt_jax.training import checkpoints, parallel, supervised
 from gestalt_jax.training.batcher import DeviceBatcher, device_sharding
@@ -97,7 +97,8 @@ class Network(base.Family):
         predictions = outcomes.predict(dataset, score)
         also = outcomes.predict(dataset.also, score, predictions) if dataset.also else None
         if parallel.is_writer():
-            self.illustrate(run, dataset, predictions["test"], best)
+            scaling = balancing.scaling(config, run.dataset, predictions["validation"])
+            self.illustrate(run, dataset, predictions["test"].calibrated(scaling), best)
             outcomes.finish(run, predictions, outcomes.record_training(run, progress), also)
 
     def load(self, run: Run) -> "NetworkPredictor":

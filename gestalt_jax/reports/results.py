@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gestalt_jax.evaluation import metrics
+from gestalt_jax.evaluation import baselines, metrics
 from gestalt_jax.evaluation.tasks import TASKS, Task
 from gestalt_jax.reports import tables
 from gestalt_jax.runs.outcomes import HELD_OUT
@@ -28,20 +28,22 @@ def _gan_table(results: dict[str, Any]) -> str:
 def metrics_tables(task: Task, results: dict[str, Any]) -> str:
     """The task's table, and that of a second task if the run has one."""
     seconds = (
-        f"And for the task {name}:\n{_metrics_table(TASKS[name], also)}\n"
+        f"And for the task {name}"
+        + f", on which it is {baselines.NO_BETTER}" * (not baselines.beats(TASKS[name], also))
+        + f":\n{_metrics_table(TASKS[name], also)}\n"
         for name, also in results.get("also", {}).items()
     )
     confusion = [f"{_confusion_table(results['confusion'])}\n"] if task.classes else []
     return "\n".join([f"{_metrics_table(task, results)}\n", *confusion, *seconds])
 
 
-def balance_note(run: Run) -> str:
-    if not run.task.classes or run.config.balance == "none":
-        return ""
-    return (
-        "The probabilities are those for equally common classes, so a rare class's is too high "
-        "as a forecast. Training with --config.balance=none keeps the real mix."
-    )
+def _decision_note(run: Run) -> list[str]:
+    if not run.scaling:
+        return []
+    own = "The predicted class is the model's own choice, and need not be the likeliest."
+    if run.task.is_decision:
+        own = f"Accuracy is that of the model's own decision, at {run.scaling.apply(0.5):.3f}."
+    return [f"Probabilities are calibrated on the validation papers. {own}"]
 
 
 def _confusion_table(confusion: dict[str, Any]) -> str:
@@ -82,7 +84,7 @@ def _predictor_table(run: Run) -> str:
         lines.append(f"Every paper is tested once, in one of {run.config.folds} folds.")
     elif chosen:
         lines.append(f"Chosen on validation: {chosen}.")
-    lines += filter(None, [balance_note(run)])
+    lines += _decision_note(run)
     lines += [
         f"Test curve: losing up to {float(loss):.1%} of good papers removes {share:.0%} of bad."
         for loss, share in results.get("bad_removed_at_good_lost", {}).items()

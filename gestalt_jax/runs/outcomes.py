@@ -10,9 +10,10 @@ import numpy as np
 from gestalt_jax import files
 from gestalt_jax.data.dataset import Dataset
 from gestalt_jax.data.store.examples import Examples
-from gestalt_jax.evaluation import multiclass, triage, weighted
+from gestalt_jax.evaluation import baselines, multiclass, significance, triage, weighted
 from gestalt_jax.evaluation.predictions import Predictions
 from gestalt_jax.evaluation.tasks import TASKS, Task
+from gestalt_jax.runs import balancing
 from gestalt_jax.runs.run_folder import Run
 
 HELD_OUT = ("validation", "test")
@@ -58,23 +59,23 @@ def record_training(run: Run, progress: Any) -> dict[str, Any]:
 def summarise(
     task: Task, predictions: dict[str, Predictions], training_mean: Any
 ) -> dict[str, Any]:
-    """Each split's metrics, with their intervals and the constant baseline."""
+    """Each split's metrics, with their intervals, the constant baseline and the verdict on it."""
     results: dict[str, Any] = {"intervals": {}, "baseline": {}}
     for split, part in predictions.items():
         part = part.by_id()  # so that an interval does not depend on the order of the papers
-        results[split] = {
-            "n": len(part.ids),
-            **task.measure(part.labels, part.scores, part.cohorts),
-        }
-        results["intervals"][split] = task.intervals(part.labels, part.scores, part.cohorts)
+        results[split], results["intervals"][split] = {"n": len(part.ids)}, {}
+        for name in task.metrics:
+            found = task.measured(name, part.labels, [part.scores_for(name)], part.cohorts)
+            results[split][name] = found.seeds.item()
+            results["intervals"][split][name] = significance.interval_of_mean(found)
         results["baseline"][split] = task.baseline(part.labels, training_mean, part.cohorts)
         if task.classes:
-            counts = multiclass.confusion_matrix(part.labels, part.scores)
+            counts = multiclass.confusion_matrix(part.labels, part.scores_for("accuracy"))
             results.setdefault("confusion", {"classes": task.classes})[split] = counts.tolist()
         if part.weights is not None:
             names = (*task.metrics, *task.also_compared)
             results.setdefault("weighted", {})[split] = weighted.measure(names, part)
-    return results
+    return results | baselines.verdict(task, results)
 
 
 def finish(
@@ -85,13 +86,18 @@ def finish(
 ) -> None:
     """Writes results.json last, since it marks the run as finished.
 
-    `also` holds the run's scores with the labels of its second task.
+    The scores are the model's own. `also` holds them with the labels of the run's second task.
     """
+    scaling = balancing.scaling(run.config, run.dataset, predictions["validation"])
+    predictions = {split: part.calibrated(scaling) for split, part in predictions.items()}
     task, test = run.task, predictions["test"]
     results = summarise(task, predictions, run.dataset["training_mean"]) | {"chosen": chosen}
+    if scaling:
+        results["scaling"] = dataclasses.asdict(scaling)
     for split, part in predictions.items():
         run.write_predictions(split, part)
     if also:
+        also = {split: part.calibrated(scaling) for split, part in also.items()}
         for split, part in also.items():
             run.write_predictions(f"also_{split}", part)
         second = TASKS[run.config.also]
@@ -105,7 +111,7 @@ def draw(task: Task, test: Predictions, folder: Path) -> None:
 
     folder.mkdir(exist_ok=True)
     if task.classes:
-        counts = multiclass.confusion_matrix(test.labels, test.scores)
+        counts = multiclass.confusion_matrix(test.labels, test.scores_for("accuracy"))
         plots.confusion_matrix(counts, task.classes, folder / "confusion_matrix.png")
     elif task.is_decision:
         plots.trade_off(test, folder / "trade_off.png")
@@ -128,7 +134,9 @@ def summarise_second_task(
     """`summarise`, after the scores are put on this task's scale by the validation papers."""
     interpreter = task.interpreter(validation)
     converted = {
-        split: dataclasses.replace(part, scores=np.array(list(map(interpreter, part.scores))))
+        split: dataclasses.replace(
+            part, scores=np.array(list(map(interpreter, part.scores))), scaling=None
+        )
         for split, part in predictions.items()
     }
     return summarise(task, converted, validation.labels.mean())
