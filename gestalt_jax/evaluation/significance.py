@@ -1,19 +1,36 @@
-"""Paired tests between two models on the same papers."""
+"""Intervals and paired tests on the same papers, for fitted models and for methods.
+
+A method's figure is the mean over its seeds. Its margin of error joins that of the papers, from the
+bootstrap, with Student's margin for each method's seeds, as the root of their squares (Banerjee,
+1961). Welch's approximation is narrower, but calls equal methods different too often with 2 to 5
+seeds, since a variance that is small by chance also earns more degrees of freedom.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import scipy
 
 from gestalt_jax.evaluation import metrics
 
+_LEVEL = 0.05
+_LEAST_P = 1e-100
+
+
+class Measured(NamedTuple):
+    """One metric of one model or method."""
+
+    seeds: np.ndarray  # its value for each
+    resampled: np.ndarray  # their mean on each bootstrap resample of the papers
+
 
 @dataclass(frozen=True)
 class Paired:
     difference: float  # in the task's headline metric: the first model's minus the second's
     interval: list[float]
-    p_value: float  # of the paper's test, which is about accuracy or the absolute error
+    p_value: float  # of the paper's test, on accuracy or absolute error, with the seeds merged
 
 
 @dataclass(frozen=True)
@@ -25,11 +42,51 @@ class Difference:
     p_value: float
 
 
-def difference(value: float, resampled: np.ndarray) -> Difference:
-    """Tests a difference against its bootstrap standard error, as DeLong's test does for AUCs."""
-    error = resampled.std()
-    p_value = 2 * scipy.stats.norm.sf(abs(value) / error) if error else float(value == 0)
-    return Difference(value, metrics.percentile_interval(resampled), float(p_value))
+def interval_of_mean(measured: Measured) -> list[float]:
+    """With one seed, this is the percentile interval."""
+    mean, ends = measured.seeds.mean(), metrics.percentile_interval(measured.resampled)
+    if not (of_seeds := _seed_margin(_LEVEL, [measured.seeds])):
+        return ends
+    below, above = np.hypot(np.subtract(ends, mean), of_seeds)
+    return [float(mean - below), float(mean + above)]
+
+
+def difference_of_means(first: Measured, second: Measured) -> Difference:
+    value = float(first.seeds.mean() - second.seeds.mean())
+    with np.errstate(invalid="ignore"):
+        return difference(value, first.resampled - second.resampled, [first.seeds, second.seeds])
+
+
+def difference(value: float, resampled: np.ndarray, seeds: Sequence[np.ndarray] = ()) -> Difference:
+    """Tests a difference against its bootstrap standard error, as DeLong's test does for AUCs.
+
+    `seeds` are each side's values. The p-value is the level at which the interval reaches zero.
+    """
+    error = resampled[np.isfinite(resampled)].std()
+
+    def margin(level: float) -> float:
+        return float(np.hypot(scipy.stats.norm.isf(level / 2) * error, _seed_margin(level, seeds)))
+
+    def excess(log_level: float) -> float:
+        return margin(np.exp(log_level)) - abs(value)
+
+    if abs(value) < 1e-12:  # equal models' means may differ by rounding
+        p_value = 1.0
+    elif excess(np.log(_LEAST_P)) <= 0:
+        p_value = _LEAST_P
+    else:
+        p_value = float(np.exp(scipy.optimize.brentq(excess, np.log(_LEAST_P), 0)))
+    return Difference(value, [value - margin(_LEVEL), value + margin(_LEVEL)], p_value)
+
+
+def _seed_margin(level: float, sides: Sequence[np.ndarray]) -> float:
+    """A side with one seed adds nothing: it stands for that fitted model."""
+    margins = [
+        scipy.special.stdtrit(len(seeds) - 1, level / 2) * seeds.std(ddof=1) / np.sqrt(len(seeds))
+        for seeds in sides
+        if np.ptp(seeds)
+    ]
+    return float(np.linalg.norm(margins))
 
 
 def vote(scores: np.ndarray) -> np.ndarray:

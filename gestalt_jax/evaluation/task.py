@@ -44,6 +44,7 @@ class Task(abc.ABC):
     test_name: str  # of the paired test that Structure-Tags uses
     test_metric: str  # which that test is about
     also_compared: Mapping[str, Metric] = {}  # in `compare`, beside the headline
+    also_judged: tuple[str, ...] = ()  # must beat the baseline too, beside the headline
     score_column: str  # the field of `Score` that `interpreter` fills
 
     def of(self, dataset: Mapping[str, Any]) -> "Task":
@@ -113,7 +114,7 @@ class Task(abc.ABC):
 
     @abc.abstractmethod
     def p_value(self, labels: np.ndarray, first: np.ndarray, second: np.ndarray) -> float:
-        """Of the paired test between two models, each with scores of shape [seeds, papers]."""
+        """Of the paper's test. It merges each side's [seeds, papers] scores into one model's."""
 
     @abc.abstractmethod
     def interpreter(self, validation: Predictions) -> Callable[[Any], Any]:
@@ -151,10 +152,9 @@ class Task(abc.ABC):
         cohorts: Cohorts = None,
         factors: Sequence[float] = (1,),
     ) -> list[float]:
-        """Of the sum of several models' metrics, each times its factor: a mean, or a difference."""
-        return evaluation.percentile_interval(
-            self._resampled(name, labels, models, cohorts, factors)
-        )
+        """Of the sum of several fitted models' metrics, each times its factor."""
+        drawn = [self.measured(name, labels, [each], cohorts).resampled for each in models]
+        return evaluation.percentile_interval(np.dot(factors, drawn))
 
     def difference(
         self, name: str, labels: np.ndarray, pair: Sequence[np.ndarray], cohorts: Cohorts = None
@@ -165,26 +165,19 @@ class Task(abc.ABC):
         self, name: str, labels: np.ndarray, first: Seeds, second: Seeds, cohorts: Cohorts = None
     ) -> significance.Difference:
         """The mean of the metric over the first model's seeds, less that over the second's."""
-        models = [*first, *second]
-        factors = [1 / len(first)] * len(first) + [-1 / len(second)] * len(second)
-        value = np.dot(factors, [self.metric(name, labels, each, cohorts) for each in models])
-        drawn = self._resampled(name, labels, models, cohorts, factors)
-        return significance.difference(float(value), drawn)
+        sides = (self.measured(name, labels, each, cohorts) for each in (first, second))
+        return significance.difference_of_means(*sides)
 
-    def _resampled(
-        self,
-        name: str,
-        labels: np.ndarray,
-        models: Sequence[np.ndarray],
-        cohorts: Cohorts,
-        factors: Sequence[float],
-    ) -> np.ndarray:
-        def statistic(drawn: np.ndarray) -> np.ndarray:
+    def measured(
+        self, name: str, labels: np.ndarray, seeds: Seeds, cohorts: Cohorts = None
+    ) -> significance.Measured:
+        def of_each(drawn: np.ndarray) -> np.ndarray:
             groups = None if cohorts is None else cohorts[drawn]
-            each = [self.metric(name, labels[drawn], scores[drawn], groups) for scores in models]
-            return np.tensordot(factors, each, 1)
+            return np.array([self.metric(name, labels[drawn], s[drawn], groups) for s in seeds])
 
-        return evaluation.resampled(statistic, np.arange(len(labels)))
+        papers = np.arange(len(labels))
+        resampled = evaluation.resampled(lambda drawn: of_each(drawn).mean(axis=0), papers)
+        return significance.Measured(of_each(papers), resampled)
 
     def baseline(
         self, labels: np.ndarray, training_mean: Any, cohorts: Cohorts = None

@@ -9,6 +9,7 @@ import math
 import os
 import re
 import sys
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ from ml_collections import ConfigDict
 
 from gestalt_jax import cache, files, runtime, workers
 from gestalt_jax.errors import UserError
-from gestalt_jax.evaluation import metrics
+from gestalt_jax.evaluation import baselines, metrics
 from gestalt_jax.experiment import registry, training
 from gestalt_jax.experiment.config import overridden, resolve
 from gestalt_jax.runs import seeds as over_seeds
@@ -42,6 +43,8 @@ class Trial:
     mean: float = math.nan
     deviation: float = math.nan
     interval: Sequence[float] = ()
+    beats_baseline: bool = False  # on validation
+    warning: str = ""  # that the setting, or one of its runs, does not
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,7 +61,8 @@ class Sweep:
     def rows(self) -> list[list[str]]:
         task, name = self.best.task, metrics.NAMES[self.metric]
         results, keys = self.best.results, list(self.trials[0].settings)
-        rows = [["rank", *keys, "seeds", "n", f"validation {name}", "95% interval", "error"]]
+        figure = f"validation {name}"
+        rows = [["rank", *keys, "seeds", "n", figure, "95% interval", "warning", "error"]]
         for rank, trial in enumerate(self.trials, 1):
             figures = ["", "", ""]
             if trial.runs:
@@ -71,11 +75,14 @@ class Sweep:
                 ]
             values = map(str, trial.settings.values())
             place = "" if trial.error else str(rank)
-            rows.append([place, *values, str(len(trial.runs)), *figures, trial.error])
+            rows.append(
+                [place, *values, str(len(trial.runs)), *figures, trial.warning, trial.error]
+            )
         constant = f"{results['baseline']['validation'][self.metric]:z.3f}"
         size, blanks = str(results["validation"]["n"]), [""] * len(keys)
-        rows.append([f"{task.baseline_name} baseline", *blanks, "", size, constant, "", ""])
-        return rows if any(trial.error for trial in self.trials) else [row[:-1] for row in rows]
+        rows.append([f"{task.baseline_name} baseline", *blanks, "", size, constant, "", "", ""])
+        filled = [column for column in zip(*rows, strict=True) if any(column[1:])]
+        return [list(row) for row in zip(*filled, strict=True)]
 
 
 def sweep(
@@ -148,7 +155,9 @@ def _share_devices(parent: int, prints_to_stderr: bool) -> None:
 def _train(config: ConfigDict, path: Path, prepared: str | Path | None) -> Run | UserError:
     print(f"== {path}", flush=True)
     try:
-        return Run(training.train(config, path, prepared=prepared).path)
+        # That warning is about the test split.
+        with warnings.catch_warnings(action="ignore", category=baselines.BaselineWarning):
+            return Run(training.train(config, path, prepared=prepared).path)
     except UserError as error:  # such as divergence, which must not cost the other settings
         print(f"This run failed: {error}", flush=True)
         return error
@@ -196,7 +205,11 @@ def _ranked(
         trial = Trial(point, runs, next((str(e) for e in group if isinstance(e, UserError)), ""))
         if runs:
             found = over_seeds.figure(runs, "validation", metric)
-            trial = dataclasses.replace(trial, **found._asdict())
+            is_better = over_seeds.beats_baseline(runs, "validation")
+            warning = over_seeds.shortfall(runs, "validation", is_better)
+            trial = dataclasses.replace(
+                trial, **found._asdict(), beats_baseline=is_better, warning=warning
+            )
         trials.append(trial)
 
     def merit(trial: Trial) -> tuple[bool, bool, float]:
@@ -213,6 +226,8 @@ def _notes(trials: Sequence[Trial], metric: str) -> list[str]:
     notes = []
     if failed := sum(bool(trial.error) for trial in trials):
         notes.append(f"Warning: {failed} of {len(trials)} settings have a run that failed.")
+    if not best.beats_baseline:
+        notes.append(f"Warning: on validation, the best setting is {baselines.NO_BETTER}.")
     if len(papers) > 1:
         notes.append("Warning: the settings were validated on different papers or labels.")
     elif others:
@@ -222,4 +237,6 @@ def _notes(trials: Sequence[Trial], metric: str) -> list[str]:
             f"The first less the second, paired: {lead.value:+.3f} ({low:+.3f} to {high:+.3f})"
             + (", which is within noise." if low <= 0 <= high else ".")
         )
+        if not over_seeds.are_methods(best.runs, others[0].runs):
+            notes.append(f"With one seed, that compares {over_seeds.FITTED_MODELS}; try --seeds=3.")
     return [*notes, "Choosing flatters the winner. Report its test figure, from 'gestalt compare'."]

@@ -52,9 +52,9 @@ def compare(
         done.differences += [where | each for each in gains]
         done.append((title, _results_table(groups, split, figures)))
         if gains:
-            done.append(
-                (f"{title}, paired differences of those means", _paired_table(groups, gains))
-            )
+            done.append((f"{title}, paired differences of those means", _paired_table(gains)))
+            merged = f"with each row's seeds merged, which compares {over_seeds.FITTED_MODELS}"
+            done.append((f"{title}, the paper's test {merged}", _papers_table(gains)))
     return done
 
 
@@ -78,7 +78,7 @@ def results(groups: Groups) -> list[list[str]]:
 
 
 def paired_tests(groups: Groups) -> list[list[str]]:
-    return _paired_table(groups, _differences(groups, "test"))
+    return _paired_table(_differences(groups, "test"))
 
 
 def _figures(groups: Groups, split: str) -> list[Record]:
@@ -89,6 +89,8 @@ def _figures(groups: Groups, split: str) -> list[Record]:
             key: over_seeds.values(seeds, split, key)
             for key in (*task.metrics, *task.also_compared)
         }
+        is_better = over_seeds.beats_baseline(seeds, split)
+        cited = published.figures(seeds[0].config, seeds[0].dataset) if split == "test" else {}
         records.append(
             {
                 "model": name,
@@ -99,7 +101,9 @@ def _figures(groups: Groups, split: str) -> list[Record]:
                 "interval": over_seeds.figure(seeds, split, task.headline).interval,
                 "seeds": each,
                 "baseline": {key: baseline.get(key, 0.0) for key in each},
-                "published": published.figures(seeds[0].config) if split == "test" else {},
+                "beats_baseline": is_better,
+                "warning": over_seeds.shortfall(seeds, split, is_better),
+                "published": cited,
             }
         )
     return records
@@ -108,22 +112,34 @@ def _figures(groups: Groups, split: str) -> list[Record]:
 def _differences(groups: Groups, split: str) -> list[Record]:
     """A record for each pair of models and each metric that is compared."""
     first = _first(groups)
+    if len(groups) == 1:
+        return []
     task, labels = first.task, first.predictions(split).by_id().labels
     pairs = [(later, earlier) for earlier, later in itertools.combinations(groups, 2)]
-    records = []
+    records: list[Record] = []
     for metric in (task.headline, *task.also_compared, task.test_metric):
-        gains = [over_seeds.difference(groups[a], groups[b], split, metric) for a, b in pairs]
-        p_values = [gain.p_value for gain in gains]
-        if metric == task.test_metric:
-            scores = {name: over_seeds.stacked(seeds, split) for name, seeds in groups.items()}
-            p_values = [task.p_value(labels, scores[a], scores[b]) for a, b in pairs]
-        test = task.test_name if metric == task.test_metric else "bootstrap"
-        tested = zip(pairs, gains, p_values, significance.holm(p_values), strict=True)
-        records += [
-            {"model": model, "against": against, "metric": metric, "difference": gain.value}
-            | {"interval": gain.interval, "test": test, "p": p, "holm_p": holm}
-            for (model, against), gain, p, holm in tested
-        ]
+        measured = {name: over_seeds.measured(groups[name], split, metric) for name in groups}
+        gains = [significance.difference_of_means(measured[a], measured[b]) for a, b in pairs]
+        holm = significance.holm([gain.p_value for gain in gains])
+        for (model, against), gain, holm_p in zip(pairs, gains, holm, strict=True):
+            sides = groups[model], groups[against]
+            record = {
+                "model": model,
+                "against": against,
+                "compares": "methods"
+                if over_seeds.are_methods(*sides)
+                else over_seeds.FITTED_MODELS,
+                "metric": metric,
+                "difference": gain.value,
+                "interval": gain.interval,
+                "test": "bootstrap" + " and seeds" * (max(map(len, sides)) > 1),
+                "p": gain.p_value,
+                "holm_p": holm_p,
+            }
+            if metric == task.test_metric:
+                scores = (over_seeds.stacked(seeds, split, metric) for seeds in sides)
+                record |= {"merged_test": task.test_name, "merged_p": task.p_value(labels, *scores)}
+            records.append(record)
     return records
 
 
@@ -132,38 +148,41 @@ def _results_table(groups: Groups, split: str, figures: Sequence[Record]) -> lis
     cutoffs = {_words(seeds[0]) for seeds in groups.values()} - {""}
     interval = f"{metrics.NAMES[first.task.headline]} 95% interval"
     names = [metrics.NAMES[key] for key in baseline]
-    rows = [["model", "runs", "n", *names, interval, "published", "words per paper"]]
+    rows = [["model", "runs", "n", *names, interval, "warning", "published", "words per paper"]]
     constant = [f"{value:z.3f}" for value in baseline.values()]
-    rows.append([f"{first.task.baseline_name} baseline", "", size, *constant, "", "", ""])
-    for name, cited in published.others(first.config).items() if split == "test" else ():
-        rows.append([name, "", "", *[""] * len(names), "", _cited(cited), ""])
+    rows.append([f"{first.task.baseline_name} baseline", "", size, *constant, *[""] * 4])
+    others = (published.others(seeds[0].config, seeds[0].dataset) for seeds in groups.values())
+    for name, cited in next(filter(None, others), {}).items() if split == "test" else ():
+        rows.append([name, "", "", *[""] * len(names), "", "", _cited(cited), ""])
     for seeds, each in zip(groups.values(), figures, strict=True):
         own = [*map(_spread, each["seeds"].values()), "{:.3f} to {:.3f}".format(*each["interval"])]
         words = _words(seeds[0]) if len(cutoffs) > 1 else ""
-        rows.append([each["model"], str(len(seeds)), size, *own, _cited(each["published"]), words])
+        remarks = [each["warning"], _cited(each["published"]), words]
+        rows.append([each["model"], str(len(seeds)), size, *own, *remarks])
     filled = [column for column in zip(*rows, strict=True) if any(column[1:])]
     return [list(row) for row in zip(*filled, strict=True)]
 
 
-def _paired_table(groups: Groups, differences: Sequence[Record]) -> list[list[str]]:
-    task = _first(groups).task
+def _paired_table(differences: Sequence[Record]) -> list[list[str]]:
     rows: dict[tuple[str, str], dict[str, str]] = {}
     for each in differences:
         pair, name = (each["model"], each["against"]), metrics.NAMES[each["metric"]]
+        is_headline = pair not in rows
         row = rows.setdefault(pair, {"model": pair[0], "against": pair[1]})
         row[f"Δ {name}"] = f"{each['difference']:+.3f}"
         interval = "({:+.3f}, {:+.3f})".format(*each["interval"])
-        if each["metric"] == task.headline:
-            row |= {
-                "Δ 95% interval": interval,
-                "p": f"{each['p']:.2g}",
-                "Holm p": f"{each['holm_p']:.2g}",
-            }
-        elif each["metric"] == task.test_metric:
-            row[f"{task.test_name} p"] = f"{each['p']:.2g}"
-        else:
-            row[f"Δ {name} 95% interval"] = interval
+        row["Δ 95% interval" if is_headline else f"Δ {name} 95% interval"] = interval
+        if is_headline:
+            row |= {"p": f"{each['p']:.2g}", "Holm p": f"{each['holm_p']:.2g}"}
+    for each in differences:
+        rows[each["model"], each["against"]]["compares"] = each["compares"]
     return [list(next(iter(rows.values()), {})), *(list(row.values()) for row in rows.values())]
+
+
+def _papers_table(differences: Sequence[Record]) -> list[list[str]]:
+    tested = [each for each in differences if "merged_test" in each]
+    rows = [[each["model"], each["against"], f"{each['merged_p']:.2g}"] for each in tested]
+    return [["model", "against", f"{tested[0]['merged_test']} p"], *rows]
 
 
 def _first(groups: Groups) -> Run:

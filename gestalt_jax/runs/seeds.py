@@ -1,4 +1,7 @@
-"""Figures of one experiment over its seeds. Intervals resample the papers, and not the seeds."""
+"""Figures of one experiment over its seeds. Intervals cover other papers and other seeds.
+
+One seed says nothing about others, so its figure is that of a fitted model, and not of a method.
+"""
 
 import math
 from collections.abc import Sequence
@@ -6,8 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gestalt_jax.evaluation.significance import Difference
+from gestalt_jax.evaluation import baselines, metrics, significance
+from gestalt_jax.evaluation.significance import Difference, Measured
 from gestalt_jax.runs.run_folder import Run
+
+FITTED_MODELS = "two fitted models, not two methods"
 
 
 class Figure(NamedTuple):
@@ -16,32 +22,53 @@ class Figure(NamedTuple):
     interval: list[float]  # of the mean
 
 
-def stacked(seeds: Sequence[Run], split: str) -> np.ndarray:
-    """The scores as [seeds, papers, ...], in the order of the papers' ids."""
-    return np.stack([run.predictions(split).by_id().scores for run in seeds])
+def stacked(seeds: Sequence[Run], split: str, metric: str) -> np.ndarray:
+    """The scores that the metric is taken on, [seeds, papers, ...], in the order of the ids."""
+    return np.stack([run.predictions(split).by_id().scores_for(metric) for run in seeds])
 
 
 def values(seeds: Sequence[Run], split: str, metric: str) -> list[float]:
     task, truth = seeds[0].task, seeds[0].predictions(split).by_id()
-    return [
-        float(task.metric(metric, truth.labels, s, truth.cohorts)) for s in stacked(seeds, split)
-    ]
+    scores = stacked(seeds, split, metric)
+    return [float(task.metric(metric, truth.labels, each, truth.cohorts)) for each in scores]
+
+
+def measured(seeds: Sequence[Run], split: str, metric: str) -> Measured:
+    truth, scores = seeds[0].predictions(split).by_id(), stacked(seeds, split, metric)
+    return seeds[0].task.measured(metric, truth.labels, scores, truth.cohorts)
 
 
 def figure(seeds: Sequence[Run], split: str, metric: str) -> Figure:
-    each = values(seeds, split, metric)
-    if len(seeds) == 1:  # with the interval that the run itself and its report show
-        return Figure(each[0], math.nan, seeds[0].results["intervals"][split][metric])
-    truth, shares = seeds[0].predictions(split).by_id(), [1 / len(seeds)] * len(seeds)
-    scores = list(stacked(seeds, split))
-    interval = seeds[0].task.interval(metric, truth.labels, scores, truth.cohorts, shares)
-    return Figure(float(np.mean(each)), float(np.std(each, ddof=1)), interval)
+    results = seeds[0].results
+    if len(seeds) == 1 and metric in results[split]:  # as the run itself and its report show it
+        return Figure(results[split][metric], math.nan, results["intervals"][split][metric])
+    each = measured(seeds, split, metric)
+    interval = np.clip(significance.interval_of_mean(each), *metrics.RANGES.get(metric, (0, 1)))
+    deviation = float(each.seeds.std(ddof=1)) if len(seeds) > 1 else math.nan
+    return Figure(float(each.seeds.mean()), deviation, interval.tolist())
 
 
 def difference(first: Sequence[Run], second: Sequence[Run], split: str, metric: str) -> Difference:
     """The first experiment's mean less the second's, paired on their papers."""
-    truth, pair = (
-        first[0].predictions(split).by_id(),
-        (stacked(first, split), stacked(second, split)),
-    )
-    return first[0].task.difference_of_means(metric, truth.labels, *pair, truth.cohorts)
+    return significance.difference_of_means(*(measured(e, split, metric) for e in (first, second)))
+
+
+def are_methods(first: Sequence[Run], second: Sequence[Run]) -> bool:
+    """Whether their `difference` is one between methods."""
+    return min(len(first), len(second)) > 1
+
+
+def beats_baseline(seeds: Sequence[Run], split: str) -> bool:
+    task, results = seeds[0].task, seeds[0].results
+    if len(seeds) == 1:
+        return baselines.beats(task, results, split)
+    bars = baselines.bars(task, results["baseline"][split])
+    return all(figure(seeds, split, name).interval[0] > bar for name, bar in bars.items())
+
+
+def shortfall(seeds: Sequence[Run], split: str, is_better: bool) -> str:
+    """For a table's cell: that the mean is no better, or else that some of its runs are not."""
+    if not is_better:
+        return baselines.NO_BETTER
+    failed = sum(not baselines.beats(run.task, run.results, split) for run in seeds)
+    return f"{failed} of {len(seeds)} runs no better than the baseline" if failed else ""
