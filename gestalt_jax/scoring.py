@@ -9,7 +9,7 @@ from typing import Any
 from gestalt_jax.data.text import preparation
 from gestalt_jax.data.text.preparation import Prepared
 from gestalt_jax.errors import Unreadable, UserError
-from gestalt_jax.evaluation import calibration, triage
+from gestalt_jax.evaluation import baselines, calibration, triage
 from gestalt_jax.evaluation.predictions import probability_column
 from gestalt_jax.experiment.portable import Portable
 from gestalt_jax.experiment.registry import open_predictor
@@ -41,13 +41,14 @@ class Score:
     cells: Mapping[str, Any] = dataclasses.field(default_factory=dict, compare=False, repr=False)
     whole_table: bool = False  # the error is about a table, none of whose rows was read
     basis: str = ""  # `WHOLE_PAPER` or `ABSTRACT`, for a run that has a model of each
-    # For a user's classes: the likeliest, whose probability is the `score`, and that of each.
+    # For a user's classes: the predicted one, whose probability is the `score`, and that of each.
     label: str | None = None
     probabilities: Mapping[str, float] = dataclasses.field(default_factory=dict, hash=False)
+    model_warning: str = ""  # that the model is no better than its baseline
 
     @property
     def raw(self) -> Any:
-        """The predictor's own score: for a user's classes, the list of their probabilities."""
+        """As in `Run.predictions`: for a user's classes, the list of their probabilities."""
         return list(self.probabilities.values()) or self.score
 
     def cell(self, column: str) -> str:
@@ -71,6 +72,7 @@ class Scorer:
         self.predictor = open_predictor(self.run, precision)
         self._portable = Portable(self.run.path.absolute(), self.predictor)
         self._has_two_models = bool(self.run.for_whole_papers)
+        self._model_warning = _model_warning(self.run)
         self._interpreters = [
             (task, task.interpreter(validation)) for task, validation in self.run.validations()
         ]
@@ -155,9 +157,17 @@ class Scorer:
                 warning = f"{warning} {result.warning}".strip()
                 yield self.on(basis)._row(name, result.score, warning=warning, basis=basis, **given)
 
-    def threshold(self, max_loss: float, basis: str = ABSTRACT) -> float:
-        """The score below which at most `max_loss` of new good papers fall, in expectation."""
+    def threshold(self, max_loss: float, basis: str = "") -> float:
+        """The score below which at most `max_loss` of new good papers fall, in expectation.
+
+        A run with two models has a cut-off for each `basis`.
+        """
         self.check_cut_off(max_loss)
+        if self._has_two_models and basis not in (ABSTRACT, WHOLE_PAPER):
+            raise UserError(
+                f"{self.run.name} has one cut-off for the basis '{ABSTRACT}' and one for "
+                f"'{WHOLE_PAPER}'; name it, as in threshold({max_loss}, row.basis)"
+            )
         validation = self.on(basis).validation
         good, weights = validation.labels == 1, validation.weights
         own = None if weights is None else weights[good]
@@ -178,6 +188,10 @@ class Scorer:
         return self._row(paper_id, score, warning=warning, source=source)
 
     def _row(self, paper_id: str, score: Any, **given: Any) -> Score:
+        """From the predictor's own score."""
+        if scaling := self.validation.scaling:
+            score = scaling.apply(score).tolist()
+        given["model_warning"] = self._model_warning
         interpreted: dict[str, Any] = {
             task.score_column: interpreter(score) for task, interpreter in self._interpreters
         }
@@ -187,10 +201,16 @@ class Scorer:
         percentile = calibration.percentile(others, number)
         return Score(paper_id, number, percentile=percentile, **interpreted, **given)
 
-    @property
+    @functools.cached_property
     def columns(self) -> list[str]:
         """The fields of `Score` that this run fills, with a column for each probability."""
         own = [task.score_column for task, _ in self._interpreters]
         own += map(probability_column, self.run.task.classes)
         basis = ["basis"] * self._has_two_models
-        return ["id", "score", "error", *own, "percentile", "warning", "source", *basis]
+        models = filter(None, [self.run, self.run.for_whole_papers])
+        weak = ["model_warning"] * any(map(_model_warning, models))
+        return ["id", "score", "error", *own, "percentile", "warning", "source", *basis, *weak]
+
+
+def _model_warning(run: Run) -> str:
+    return "" if baselines.beats(run.task, run.results) else f"The model is {baselines.NO_BETTER}."

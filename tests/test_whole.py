@@ -138,7 +138,10 @@ def test_a_table_is_scored_by_what_each_row_has(tmp_path, gestalt, scorer, caplo
     assert "1 papers were scored whole and 2 from their abstracts" in caplog.text
 
     own = scorer.threshold(0.05, "whole paper")
-    assert own != scorer.threshold(0.05)
+    assert own != scorer.threshold(0.05, "abstract") == done.cut_off.threshold
+    for basis in ((), ("whole",)):
+        with pytest.raises(gestalt_jax.UserError, match=r"row\.basis"):
+            scorer.threshold(0.05, *basis)
     flags = [done.cut_off.flags(own + step, basis="whole paper") for step in (-1e-6, 1e-6)]
     assert flags == [True, False]
 

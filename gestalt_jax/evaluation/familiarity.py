@@ -28,10 +28,11 @@ class Familiarity:
     papers: int
     counts: Mapping[str, int]  # of the training papers that use each word
     threshold: float = -math.inf
+    few_words: float | None = None  # the 5th percentile of the training papers' lengths
 
     @classmethod
     def fit(cls, training: Iterable[str], validation: Iterable[str]) -> "Familiarity":
-        texts = [text[:_CHARACTERS] for text in training]
+        texts, lengths = zip(*((t[:_CHARACTERS], len(t.split())) for t in training), strict=True)
         counts = collections.Counter(word for text in texts for word in _words(text))
         common = {word: n for word, n in sorted(counts.items()) if n > _RAREST * len(texts)}
         fitted = cls(len(texts), common)
@@ -41,7 +42,8 @@ class Familiarity:
             for each in (scores, list(map(fitted.score, validation)))
         ]
         threshold = min(*lowest, np.median(scores) - _MARGIN)
-        return dataclasses.replace(fitted, threshold=float(threshold))
+        few_words = float(np.quantile(lengths, 0.05))
+        return dataclasses.replace(fitted, threshold=float(threshold), few_words=few_words)
 
     def score(self, text: str, *, is_training: bool = False) -> float:
         """A training paper is scored as if it had been left out of the counts."""

@@ -11,6 +11,7 @@ from ml_collections import ConfigDict
 
 from gestalt_jax.data.dataset import Dataset
 from gestalt_jax.data.store.examples import Reader, example_text
+from gestalt_jax.data.text.preparation import LEAST_WORDS
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation.familiarity import Familiarity
 from gestalt_jax.paper import Paper
@@ -63,11 +64,13 @@ class Predictor(abc.ABC):
 
     reads_text = True  # if not, a PDF's text need not be extracted for it
     is_portable = False  # it loads quickly and runs on one core, so each worker can have its own
+    least_words = 0  # of a text that it scores
 
     def __init__(self, run: Run, reader: Reader) -> None:
         self.config, self.reader = run.config, reader
         self.reads_text = "max_characters" in run.config.data
         self.familiarity = Familiarity.load(run.path)
+        self.least_words = least_words(run, self.familiarity)
 
     def read(self, papers: Sequence[Paper]) -> Sequence[Any]:
         """For each paper, the example that the other methods take, or an `Unreadable`."""
@@ -81,7 +84,8 @@ class Predictor(abc.ABC):
     def scores(self, examples: Sequence[Any]) -> np.ndarray:
         """float64 [papers]: the probability of acceptance, or the predicted number.
 
-        For a user's classes it is [papers, classes], the probability of each.
+        For a user's classes it is [papers, classes], the probability of each. These are the
+        model's own, which `Scorer` calibrates with the run's `scaling`, if it has one.
         """
 
     def vectors(self, examples: Sequence[Any]) -> np.ndarray:
@@ -101,6 +105,15 @@ class Predictor(abc.ABC):
     def unknown_share(self, example: Any) -> float:
         """The share of the paper's words that the model does not know."""
         return 0.0
+
+    def refusal(self, example: Any) -> str:
+        """Why any score of this paper would be meaningless, or ""."""
+        if self.least_words and (words := len(example_text(example).split())) < self.least_words:
+            return (
+                f"this model has seen only whole papers, and the text has {words:,} words; give "
+                "the whole paper, or use a model of abstracts such as builtin:iclr"
+            )
+        return ""
 
     def warnings(self, example: Any) -> Iterator[str]:
         """How the paper is unlike the training data."""
@@ -137,8 +150,20 @@ class Committee(Predictor):
     def vectors(self, examples: Sequence[Any]) -> np.ndarray:
         return self.members[0].vectors(examples)
 
+    def refusal(self, example: Any) -> str:
+        return self.members[0].refusal(example)
+
     def warnings(self, example: Any) -> Iterator[str]:
         return self.members[0].warnings(example)
+
+
+def least_words(run: Run, familiarity: Familiarity | None) -> int:
+    """0, unless nearly all training papers were whole. Then a text may be half as long as those."""
+    few = familiarity.few_words if familiarity else None
+    if few is None:  # of earlier runs, only the networks of words know their papers' lengths
+        words = run.dataset.get("words")
+        few = words["mean"] - 1.645 * words["deviation"] if words else 0
+    return int(min(few / 2, LEAST_WORDS)) if few >= LEAST_WORDS else 0
 
 
 def _repeats(text: str) -> int:

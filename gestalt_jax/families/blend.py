@@ -40,6 +40,10 @@ class BlendPredictor(Predictor):
     def vectors(self, examples: Sequence[Any]) -> np.ndarray:
         return np.hstack([m.vectors([e[i] for e in examples]) for i, m in enumerate(self.members)])
 
+    def refusal(self, example: Any) -> str:
+        pairs = zip(self.members, example, strict=True)
+        return next(filter(None, (member.refusal(own) for member, own in pairs)), "")
+
     def warnings(self, example: Any) -> Iterator[str]:
         pairs = zip(self.members, example, strict=True)
         return iter(dict.fromkeys(text for member, own in pairs for text in member.warnings(own)))

@@ -12,7 +12,7 @@ from gestalt_jax.data.dataset import Dataset
 from gestalt_jax.data.store.examples import Reader
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation.familiarity import Familiarity
-from gestalt_jax.families.base import Committee, Family, Predictor
+from gestalt_jax.families.base import Committee, Family, Predictor, least_words
 from gestalt_jax.paper import Paper
 from gestalt_jax.runs import outcomes
 from gestalt_jax.runs.run_folder import Run, claim, open_run
@@ -76,7 +76,9 @@ class OneAgainstRestPredictor(Committee):
     def __init__(self, run: Run, load: Callable[[Run], Predictor]) -> None:
         super().__init__(list(map(load, _members(run))))
         self.priors = _priors(run)
-        self.members[0].familiarity = Familiarity.load(run.path)
+        first = self.members[0]
+        first.familiarity = Familiarity.load(run.path)
+        first.least_words = least_words(run, first.familiarity)
 
     def scores(self, examples: Sequence[Any]) -> np.ndarray:
         return _together(self.priors, [member.scores(examples) for member in self.members])
