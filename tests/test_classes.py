@@ -88,8 +88,11 @@ def test_a_column_of_names_is_learnt_scored_and_evaluated(
     assert not any(row["label"].startswith("=") for row in rows)
     for row in rows:
         each = [float(row[f"p_{name}"]) for name in names]
-        assert (sum(each), max(each)) == pytest.approx((1, float(row["score"])), abs=1e-5)
-        assert row["label"].lstrip("'") == names[np.argmax(each)]
+        assert (
+            sum(each) == pytest.approx(1) and row["score"] == row["p_" + row["label"].lstrip("'")]
+        )
+    predicted = {row["id"]: row["predicted"] for row in read_csv(run / "predictions.csv")}
+    assert predicted.items() <= {row["id"]: row["label"] for row in rows}.items()
     assert "no order" in refusal("score", run, tmp_path / "papers.csv", "--rank")
     assert "acceptance run" in refusal(
         "score", run, tmp_path / "papers.csv", "--max-loss=0.1", f"--out={tmp_path / 's.csv'}"
@@ -127,16 +130,15 @@ def test_folds_cohorts_and_a_blend(tmp_path, gestalt):
 
 
 @pytest.mark.parametrize("config", ["tfidf", "ngram"])
-def test_without_balance_the_probabilities_keep_the_real_mix(tmp_path, gestalt, config):
+def test_the_probabilities_keep_the_real_mix(tmp_path, gestalt, config):
     def by_chance(_, index):
         return "rare" if index % 11 < 2 else "common"
 
     flags = [f"--config={config}:classes", *table(tmp_path, count=550, spell=by_chance)]
-    for balance, expected in (("none", 2 / 11), ("weight", 0.5)):
-        printed = gestalt(*flags, f"--config.balance={balance}", f"--workdir={tmp_path / balance}")
+    for balance in ("none", "weight"):
+        gestalt(*flags, f"--config.balance={balance}", f"--workdir={tmp_path / balance}")
         rare = open_run(tmp_path / balance).predictions("test").scores[:, 1]
-        assert rare.mean() == pytest.approx(expected, abs=0.12)
-        assert ("equally common" in printed) == (balance == "weight")
+        assert rare.mean() == pytest.approx(2 / 11, abs=0.03)
 
 
 def test_the_audit_finds_the_word_that_gives_each_class_away(tmp_path):
