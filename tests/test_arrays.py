@@ -87,8 +87,10 @@ def test_attention_parameters_and_the_module_give_the_runs_score(folder):
     for each in sentences:
         assert (len(each["tag_weights"]), len(each["word_weights"])) == (2, len(each["words"]))
         assert sum(each["tag_weights"] + each["word_weights"]) == pytest.approx(1, abs=1e-5)
-    (row,) = Scorer(network.run).score(paper)
-    assert jax.nn.softmax(outputs["logits"])[0, 1] == pytest.approx(row.score, abs=1e-5)
+    scorer = Scorer(network.run)
+    scorer.predictor.least_words = 0  # the example is too short to get a score
+    (row,), own = scorer.score(paper), float(jax.nn.softmax(outputs["logits"])[0, 1])
+    assert network.run.scaling.apply(own) == pytest.approx(row.score, abs=1e-5)
     np.testing.assert_allclose(
         gestalt_jax.embed(network.run, paper).vectors, outputs["features"], atol=1e-5
     )
