@@ -13,9 +13,10 @@ from pathlib import Path
 import numpy as np
 
 from gestalt_jax import open_run
-from gestalt_jax.evaluation import metrics, weighted
+from gestalt_jax.evaluation import baselines, metrics, significance, weighted
 from gestalt_jax.evaluation.predictions import Predictions
 from gestalt_jax.reports import tables
+from gestalt_jax.runs.seeds import FITTED_MODELS
 
 Metric = Callable[..., np.ndarray]
 
@@ -56,19 +57,29 @@ def rows(models: Sequence[Path]) -> Iterator[list[str]]:
     assert list(decided.ids) == list(rated.ids) and decided.cohorts is not None
     measured = [figures(model, decided, rated.labels) for model in models]
 
-    def cells(values: np.ndarray, form: str = ".3f") -> Iterator[str]:
-        for seeds in values.mean(axis=2).swapaxes(0, 1):
-            value, *draws = seeds.mean(axis=0)
-            low, high = metrics.percentile_interval(np.array(draws))
-            spread = f" ± {seeds[:, 0].std(ddof=1):.3f}" if len(seeds) > 1 else ""
-            yield f"{value:{form}}{spread} ({low:{form}} to {high:{form}})"
+    def over_seeds(values: np.ndarray) -> list[significance.Measured]:
+        """Each figure's mean over the cohorts."""
+        each = values.mean(axis=2).swapaxes(0, 1)
+        return [significance.Measured(seeds[:, 0], seeds[:, 1:].mean(axis=0)) for seeds in each]
 
-    yield [f"n = {len(decided.ids):,}", "AUC", "AUC, weighted", "ρ", "ρ, weighted"]
+    def cells(values: np.ndarray) -> Iterator[str]:
+        each = over_seeds(values)
+        intervals = list(map(significance.interval_of_mean, each))
+        for (seeds, _), (low, high) in zip(each, intervals, strict=True):
+            spread = f" ± {seeds.std(ddof=1):.3f}" if len(seeds) > 1 else ""
+            yield f"{seeds.mean():.3f}{spread} ({low:.3f} to {high:.3f})"
+        yield baselines.NO_BETTER * any(low <= 0.5 for low, _ in intervals[:2])
+
+    def gains(ours: np.ndarray, theirs: np.ndarray) -> Iterator[str]:
+        for gain in map(significance.difference_of_means, over_seeds(ours), over_seeds(theirs)):
+            yield "{:+.3f} ({:+.3f} to {:+.3f})".format(gain.value, *gain.interval)
+        yield FITTED_MODELS * (min(len(ours), len(theirs)) == 1)
+
+    yield [f"n = {len(decided.ids):,}", "AUC", "AUC, weighted", "ρ", "ρ, weighted", "note"]
     for model, values in zip(models, measured, strict=True):
         yield [model.name, *cells(values)]
     for model, values in zip(models[1:], measured[1:], strict=True):
-        gain = measured[0].mean(axis=0, keepdims=True) - values.mean(axis=0, keepdims=True)
-        yield [f"{models[0].name} less {model.name}", *cells(gain, "+.3f")]
+        yield [f"{models[0].name} less {model.name}", *gains(measured[0], values)]
     for index, code in enumerate(np.unique(decided.cohorts)):
         yield [first.dataset["cohorts"]["names"][code], *cells(measured[0][:, :, [index]])]
 

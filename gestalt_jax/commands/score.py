@@ -8,7 +8,7 @@ import gestalt_jax
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import triage
 from gestalt_jax.reports import tables
-from gestalt_jax.reports.results import SYNTHETIC_RUN, balance_note
+from gestalt_jax.reports.results import SYNTHETIC_RUN
 from gestalt_jax.scoring import ABSTRACT, WHOLE_PAPER
 from gestalt_jax.screening import fairness, ranking
 from gestalt_jax.terminal import printable
@@ -31,8 +31,6 @@ def main(
     print(f"Scored {scored:,} of {counts['rows']:,} papers into {out}{warned}")
     if counts.get(WHOLE_PAPER) and (whole := done.run.for_whole_papers):
         print(f"The model of whole papers was trained on {whole.dataset_title}.")
-    if note := balance_note(done.run):
-        print(note)
     if done.cut_off:
         _print_cut_off(done, out, options)
     for warning in done.run.shortfalls():

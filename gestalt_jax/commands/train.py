@@ -1,10 +1,12 @@
 """Trains or resumes an experiment, and prints its results."""
 
+import warnings
 from pathlib import Path
 
 from ml_collections import ConfigDict
 
 import gestalt_jax
+from gestalt_jax.evaluation.baselines import BaselineWarning
 from gestalt_jax.experiment import datasets
 from gestalt_jax.reports.results import closing_table
 from gestalt_jax.training import parallel
@@ -13,7 +15,8 @@ from gestalt_jax.training import parallel
 def main(
     config: ConfigDict, workdir: Path | None = None, prepared: Path | None = None
 ) -> gestalt_jax.Run:
-    run = gestalt_jax.train(config, workdir, prepared=prepared)
+    with warnings.catch_warnings(action="ignore", category=BaselineWarning):  # the table says it
+        run = gestalt_jax.train(config, workdir, prepared=prepared)
     if parallel.is_writer():
         print(f"\n{closing_table(run)}\nThe run is in {run.path}")
         if run.dataset["synthetic"]:

@@ -109,7 +109,7 @@ def finish(run: Run, folds: Sequence[Run]) -> None:
 
     def pooled(prefix: str) -> dict[str, Predictions]:
         return {
-            split: _joined([fold.predictions(prefix + split) for fold in folds], scale)
+            split: _joined([f.predictions(prefix + split).uncalibrated() for f in folds], scale)
             for split in outcomes.HELD_OUT
         }
 

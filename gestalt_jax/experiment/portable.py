@@ -38,6 +38,12 @@ class Portable:
 
     def predictions(self, readings: Sequence[Reading]) -> list[Prediction | Unreadable]:
         examples, predictor = self.examples(readings), self.predictor
+        examples = [
+            Unreadable(reading.paper.id, why)
+            if not isinstance(each, Unreadable) and (why := predictor.refusal(each))
+            else each
+            for reading, each in zip(readings, examples, strict=True)
+        ]
         usable = [each for each in examples if not isinstance(each, Unreadable)]
         scores = iter(predictor.scores(usable).tolist() if usable else [])
         return [

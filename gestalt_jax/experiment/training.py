@@ -13,6 +13,7 @@ from gestalt_jax.data import fingerprints
 from gestalt_jax.data.dataset import Dataset
 from gestalt_jax.data.store.examples import example_text
 from gestalt_jax.errors import UserError
+from gestalt_jax.evaluation import baselines
 from gestalt_jax.evaluation.familiarity import Familiarity
 from gestalt_jax.experiment import datasets, folds, given_papers, registry
 from gestalt_jax.experiment import prepared as prepared_data
@@ -60,6 +61,8 @@ def train(
             _cross_validate(config, run, dataset)
         elif is_due:
             family.train(run, dataset)
+    if parallel.is_writer():
+        baselines.warn(run.shortfalls())
     return run
 
 

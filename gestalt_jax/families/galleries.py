@@ -62,8 +62,9 @@ def activation_maps(
         example = dataset.splits["test"][index]
         sheet = example["sheet"] if isinstance(drawn, Unreadable) else drawn["sheet"]
         label, score = test.labels[index], test.scores[index]
+        taken = test.predicted[index]
         caption = f"{paper.id[-28:]}: " + (
-            f"{names[int(label)][:14]}, taken for {names[score.argmax()][:14]} ({score.max():.2f})"
+            f"{names[int(label)][:14]}, taken for {names[taken][:14]} ({score[taken]:.2f})"
             if names
             else f"label {label:.3g}, score {score:.2f}"
         )

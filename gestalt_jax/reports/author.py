@@ -51,7 +51,6 @@ def verdict(run: Run, score: Score, evidence: dict[str, Any]) -> dict[str, Any]:
     task = run.task
     validation, _ = task.as_number(run.predictions("validation"), score.raw)
     heights, edges = np.histogram(validation.scores, _BINS, weights=validation.weights)
-    headline = task.headline
     baseline, intervals = run.results["baseline"]["test"], run.results["intervals"]["test"]
     test = run.results["test"]
     # A sample that is not representative may flatter the plain figures.
@@ -76,7 +75,7 @@ def verdict(run: Run, score: Score, evidence: dict[str, Any]) -> dict[str, Any]:
             (metrics.NAMES[name], test[name], *intervals[name], baseline[name])
             for name in task.metrics
         ],
-        "no_better_than_chance": intervals[headline][0] <= max(baseline[headline], 0),
+        "no_better_than_chance": not run.results["beats_baseline"],
         "contributions": _bars(evidence.get("contributions", []), 100 if task.has_classes else 1),
         "unit": "points of chance" if task.has_classes else task.label_name,
         "sheet": _sheet(evidence),

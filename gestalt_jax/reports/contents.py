@@ -54,5 +54,6 @@ class Review:
             name = verdict["name"] + ", trained on SYNTHETIC papers" * verdict["synthetic"]
             name += f", from the {basis}" if (basis := verdict["score"].basis) else ""
             said.append(f"{figures}, percentile {verdict['score'].percentile:.0f} ({name}).")
-            said += filter(None, [verdict["score"].warning, verdict.get("change")])
+            score = verdict["score"]
+            said += filter(None, [score.model_warning, score.warning, verdict.get("change")])
         return said + [f"{name} could not read the paper: {why}." for name, why in self.failures]

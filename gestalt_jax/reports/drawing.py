@@ -52,7 +52,8 @@ def enhance(
     for name in ("before.png", "after.png", "changes.png"):
         outputs.check(out / name, [paper], "picture")
     translator = open_run(run, "cyclegan")
-    predictor = open_predictor(open_run(classifier, "resnet18")) if classifier else None
+    judge = open_run(classifier, "resnet18") if classifier else None
+    predictor = open_predictor(judge) if judge else None
     subject = Paper(paper.stem, pdf=str(files.existing(paper, "the paper").absolute()))
     suggestion = cyclegan.suggest(translator, subject)
     if isinstance(suggestion, Unreadable):
@@ -73,4 +74,5 @@ def enhance(
     if isinstance(example, Unreadable):
         raise UserError(f"{paper}: {example.reason}")
     repainted = example | {"sheet": suggestion.applied_to(example["sheet"])}
-    return predictor.scores([example, repainted]).tolist()
+    own = predictor.scores([example, repainted])
+    return (judge.scaling.apply(own) if judge and judge.scaling else own).tolist()

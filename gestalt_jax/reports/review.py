@@ -104,6 +104,8 @@ def _judge(run: Run, reading: Reading, older: Reading | None) -> dict[str, Any] 
     (example,) = scorer.predictor.read_found([reading])
     if isinstance(example, Unreadable):
         return example
+    if why := scorer.predictor.refusal(example):
+        return Unreadable(paper.id, why)
     score = scorer.interpret(paper.id, scorer.predictor.scores([example]).tolist()[0], example)
     evidence = scorer.predictor.evidence(paper, example)
     verdict = author.verdict(scorer.run, dataclasses.replace(score, basis=basis), evidence)

@@ -9,7 +9,7 @@ import json
 import platform
 import shutil
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +20,9 @@ from gestalt_jax import files
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import baselines
 from gestalt_jax.evaluation.predictions import Predictions
+from gestalt_jax.evaluation.scaling import Scaling
 from gestalt_jax.evaluation.tasks import TASKS, Task
-from gestalt_jax.runs import migration, settings
+from gestalt_jax.runs import balancing, migration, settings
 from gestalt_jax.version import __version__
 
 FORMAT = 1
@@ -95,7 +96,18 @@ class Run:
 
     @functools.cached_property
     def results(self) -> dict[str, Any]:
-        return self._read("results.json", "validation", "test")
+        stored = self._read("results.json", "validation", "test")
+        with files.intact(self.path / "results.json"):  # earlier releases stored no verdict
+            return stored | baselines.verdict(self.task, stored)
+
+    @functools.cached_property
+    def scaling(self) -> Scaling | None:
+        """Calibrates the model's own probabilities. An earlier release's run gets it here."""
+        if "scaling" in self.results:
+            return Scaling(**self.results["scaling"])
+        if not balancing.distorts_shares(self.config, self.dataset):
+            return None
+        return balancing.scaling(self.config, self.dataset, self._stored_predictions("validation"))
 
     @property
     def predicts(self) -> bool:
@@ -119,6 +131,12 @@ class Run:
         return found
 
     def predictions(self, split: str) -> Predictions:
+        stored = self._stored_predictions(split)
+        if "scaling" in self.results:
+            return replace(stored, scaling=self.scaling)
+        return stored.calibrated(self.scaling)
+
+    def _stored_predictions(self, split: str) -> Predictions:
         if not self.predicts:
             raise UserError(f"{self.path} is a {self.config.name} run and has no predictions")
         path, results = self.path / _PREDICTION_FILES[split], self.results

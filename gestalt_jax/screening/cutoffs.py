@@ -15,7 +15,7 @@ from gestalt_jax.evaluation import triage
 from gestalt_jax.reading import tables
 from gestalt_jax.reading.tables import Row, TableLayout
 from gestalt_jax.runs import settings
-from gestalt_jax.scoring import WHOLE_PAPER, Score, Scorer
+from gestalt_jax.scoring import ABSTRACT, WHOLE_PAPER, Score, Scorer
 from gestalt_jax.screening import labelled
 from gestalt_jax.screening.labelled import Labelled
 
@@ -47,7 +47,8 @@ def choose(
     scorer.check_cut_off(max_loss)
     if past is None:
         try:
-            return CutOff(max_loss, scorer.threshold(max_loss), {}, _of_whole(scorer, max_loss))
+            of_abstracts = scorer.threshold(max_loss, ABSTRACT)
+            return CutOff(max_loss, of_abstracts, {}, _of_whole(scorer, max_loss))
         except UserError as too_few:
             raise UserError(
                 f"{too_few}. For more papers, train with --config.folds=5 or give --past=TABLE"

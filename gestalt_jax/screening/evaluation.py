@@ -11,7 +11,7 @@ import numpy as np
 from gestalt_jax import files
 from gestalt_jax.data import fingerprints
 from gestalt_jax.errors import UserError
-from gestalt_jax.evaluation import baselines, calibration, cohorts, metrics, triage
+from gestalt_jax.evaluation import calibration, cohorts, metrics, triage
 from gestalt_jax.evaluation.predictions import Predictions
 from gestalt_jax.evaluation.tasks import Task
 from gestalt_jax.figures import plots
@@ -85,7 +85,6 @@ def evaluate(
         "also": _second_task(scorer_of_most.run, papers),
     }
     results |= outcomes.curve(run.task, measured)
-    results["warnings"] = baselines.shortfalls(run.task, results)
     if bases[WHOLE_PAPER] and bases[ABSTRACT]:
         results["warnings"].append(MIXED_BASES.format(bases[WHOLE_PAPER], bases[ABSTRACT]))
     results["trained_on"] = _trained_on(run, papers, results["warnings"])
@@ -137,7 +136,9 @@ def _predictions(run: Run, task: Task, papers: Sequence[Labelled]) -> Prediction
     if usable and not task.has_classes and (any(names) or "cohorts" in run.dataset):
         labels = _on_the_runs_scale(run, task, labels, np.array(names))
     scores = np.array([each.score.raw for each in usable], float)
-    return Predictions([each.score.id for each in usable], labels, scores, codes)
+    return Predictions(
+        [each.score.id for each in usable], labels, scores, codes, scaling=run.scaling
+    )
 
 
 def _on_the_runs_scale(run: Run, task: Task, labels: np.ndarray, names: np.ndarray) -> np.ndarray:
@@ -223,8 +224,9 @@ def _headline(
         part = dataclasses.replace(part, labels=np.array([rescaled[i] for i in part.ids]))
     if len(part.ids) < _MEASURABLE or len(np.unique(part.labels)) < 2:
         return {}
-    value = float(task.metric(task.headline, part.labels, part.scores, part.cohorts))
-    interval = task.interval(task.headline, part.labels, [part.scores], part.cohorts)
+    scores = part.scores_for(task.headline)
+    value = float(task.metric(task.headline, part.labels, scores, part.cohorts))
+    interval = task.interval(task.headline, part.labels, [scores], part.cohorts)
     return {"n": len(part.ids), task.headline: value, "interval": interval}
 
 
