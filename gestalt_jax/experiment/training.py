@@ -14,6 +14,7 @@ from gestalt_jax.data import fingerprints
 from gestalt_jax.data.dataset import Dataset
 from gestalt_jax.data.store.examples import example_text
 from gestalt_jax.errors import UserError
+from gestalt_jax.evaluation import baselines
 from gestalt_jax.evaluation.familiarity import Familiarity
 from gestalt_jax.evaluation.tasks import TASKS
 from gestalt_jax.experiment import datasets, folds, given_papers, provenance, quick_audit, registry
@@ -68,6 +69,8 @@ def train(
             _cross_validate(config, run, dataset, made_by)
         elif is_due:
             _fit(family, run, dataset)
+    if parallel.is_writer():
+        baselines.warn(run.shortfalls())
     return run
 
 
