@@ -7,8 +7,8 @@ import gzip
 import hashlib
 import io
 import json
-import os
 import re
+import secrets
 import shutil
 import tempfile
 import traceback
@@ -107,24 +107,23 @@ def writing_in(folder: Path) -> Iterator[None]:
         there = next(each for each in (folder, *folder.absolute().parents) if each.exists())
         said = re.search("No space left|quota exceeded", "".join(traceback.format_exception(error)))
         if said or shutil.disk_usage(there).free < 1 << 20:
-            raise UserError(
-                f"the disk that holds {folder} is full; make room and repeat the command"
-            ) from error
+            raise UserError(disk_is_full(folder)) from error
         raise
 
 
+def disk_is_full(place: str | Path) -> str:
+    return f"the disk that holds {place} is full; make room and repeat the command"
+
+
 @contextlib.contextmanager
-def drafting(path: Path) -> Iterator[Path]:
-    """A path to write to. The file then appears at `path` whole, or not at all."""
-    if path.is_dir():
-        raise UserError(f"{path} is a folder; name a file to write")
-    draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
+def draft_beside(path: Path, suffix: str = "") -> Iterator[Path]:
+    """A hidden path in the same folder. Whatever is left there at the end is removed."""
+    draft = path.with_name(f".{path.name[:50]}.{secrets.token_hex(6)}.draft{suffix}")
     OPEN_DRAFTS.add(draft)
     try:
         with writing_in(path.parent):
             path.parent.mkdir(parents=True, exist_ok=True)
             yield draft
-            draft.replace(path)
     finally:
         OPEN_DRAFTS.discard(draft)
         if draft.exists():
@@ -132,12 +131,26 @@ def drafting(path: Path) -> Iterator[Path]:
 
 
 @contextlib.contextmanager
+def drafting(path: Path) -> Iterator[Path]:
+    """A path to write to. The file then appears at `path` whole, or not at all.
+
+    This is for runs and the cache. What a user names is written by `outputs`.
+    """
+    if path.is_dir():
+        raise UserError(f"{path} is a folder; name a file to write")
+    with draft_beside(path) as draft:
+        yield draft
+        draft.replace(path)
+
+
+def create_text(path: Path) -> IO[str]:
+    return path.open("w", encoding="utf-8", errors="replace", newline="")
+
+
+@contextlib.contextmanager
 def replacing(path: Path) -> Iterator[IO[str]]:
     """Writes a text file that appears whole or not at all."""
-    with (
-        drafting(path) as draft,
-        draft.open("w", encoding="utf-8", errors="replace", newline="") as stream,
-    ):
+    with drafting(path) as draft, create_text(draft) as stream:
         yield stream
 
 
@@ -180,6 +193,7 @@ def check_writable(folder: Path) -> None:
     target = folder.resolve()
     existing = next(each for each in (target, *target.parents) if each.exists())
     try:
-        tempfile.TemporaryFile(dir=existing).close()
+        with writing_in(folder):
+            tempfile.TemporaryFile(dir=existing).close()
     except OSError as error:
         raise UserError(f"nothing can be written in {folder} ({error.strerror})") from None

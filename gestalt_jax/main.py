@@ -1,6 +1,7 @@
 """Flags to a command. Commands are imported when chosen, so that --help answers at once."""
 
 import argparse
+import errno
 import importlib
 import io
 import os
@@ -10,11 +11,12 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import gestalt_jax
-from gestalt_jax import runtime
+from gestalt_jax import files, runtime
 from gestalt_jax.errors import UserError
 
 _CONFIG_HELP = "a config's name or file, then a variant: han_st, han_st:accept, my.py:peerread_cl"
 _OVERRIDES = "Override any key with --config.KEY=VALUE, as in --config.data.path=papers.csv."
+_SHEET_HELP = ".csv, .tsv, .xlsx, .json or .jsonl (default: %(default)s)"
 _OWN_FLAGS = ("-h", "--help", "--version")
 
 
@@ -96,14 +98,14 @@ def _parser() -> argparse.ArgumentParser:
 
     add = command("check", "find what gets a paper desk-rejected").add_argument
     add("inputs", nargs="+", type=Path, metavar="INPUT")
-    add("--out", type=Path, default=Path("findings.csv"), help=".csv (the default), .tsv or .xlsx")
+    add("--out", type=Path, default=Path("findings.csv"), help=_SHEET_HELP)
     _venue_flags(add)
     _table_flags(add)
 
     add = command("score", "score documents, folders or tables with a run").add_argument
     add("run", type=Path, metavar="RUN", help="a run's folder, or builtin:iclr")
     add("inputs", nargs="+", type=Path, metavar="INPUT")
-    add("--out", type=Path, default=Path("scores.csv"), help=".csv (the default), .tsv or .xlsx")
+    add("--out", type=Path, default=Path("scores.csv"), help=_SHEET_HELP)
     add("--rank", action="store_true", help="put the best paper first, and number the rows")
     add("--keep", action="append", default=[], metavar="COLUMN", help="carry it over; repeatable")
     _precision_flag(add)
@@ -219,6 +221,22 @@ def _run(arguments: list[str]) -> None:
     importlib.import_module(f"gestalt_jax.commands.{command}").main(**options)
 
 
+def _discard_printed() -> None:
+    """Otherwise Python would try again to write it when it exits, and print a traceback."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _explained(error: Exception) -> str:
+    """A table that is only printed can also fill a disk, as in `gestalt compare … > table.csv`."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        _discard_printed()
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return files.disk_is_full(error.filename or "the output")
+    return str(error)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a paper's title may hold any character
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -229,10 +247,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
             _run(list(sys.argv[1:] if arguments is None else arguments))
         sys.stdout.flush()
     except BrokenPipeError:  # whatever read the output, such as `head`, has had enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard_printed()
         return 141
     except (UserError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {_explained(error)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print(runtime.INTERRUPTED, file=sys.stderr)

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from gestalt_jax import files
+from gestalt_jax import outputs
 from gestalt_jax.data.text.preparation import Prepared
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.paper import Paper
 from gestalt_jax.progress import bar
-from gestalt_jax.reading import outputs, sources, tables
+from gestalt_jax.reading import sources, tables
 from gestalt_jax.runs.run_folder import Run
 from gestalt_jax.scoring import Input, Scorer
 
@@ -23,7 +23,7 @@ class Embeddings:
     kept: dict[str, list[str]]  # for each column that was asked for, its cells in that order
     failures: list[Unreadable]  # the papers that have no vector
 
-    def save(self, path: Path) -> None:
+    def save(self, out: outputs.Output) -> None:
         """Without pickle, so that `np.load` opens it as it is."""
         texts = {
             **{f"column_{name}": cells for name, cells in self.kept.items()},
@@ -32,7 +32,7 @@ class Embeddings:
             "errors": [each.reason for each in self.failures],
         }
         arrays = {name: np.array(values, str) for name, values in texts.items()}
-        with files.drafting(path) as draft, draft.open("wb") as stream:
+        with out.writing() as draft, draft.open("wb") as stream:
             np.savez(stream, allow_pickle=False, vectors=self.vectors, **arrays)
 
 
@@ -50,10 +50,8 @@ def embed(
     """Reads and embeds a few papers at a time, so that only the vectors must fit in memory."""
     scorer = Scorer(run, precision)
     inputs = [inputs] if isinstance(inputs, str | Path | Paper) else list(inputs)
-    if path := out and Path(out).expanduser():
-        if path.suffix.lower() != ".npz":
-            raise UserError(f"--out is {path}, but vectors are written as .npz")
-        outputs.check(path, inputs, "vectors")
+    if output := outputs.claim(out, "embed", [".npz"], inputs) if out else None:
+        inputs = output.among(inputs)
 
     ids, vectors, failures = [], [], []
     kept: dict[str, list[str]] = {name: [] for name in keep}
@@ -71,8 +69,8 @@ def embed(
         cause = f"{failures[0].id}: {failures[0].reason}" if failures else "no paper was given"
         raise UserError(f"nothing could be embedded ({cause})")
     done = Embeddings(ids, np.stack(vectors), kept, failures)
-    if path:
-        done.save(path)
+    if output:
+        done.save(output)
     return done
 
 

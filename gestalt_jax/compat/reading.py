@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from gestalt_jax import outputs
 from gestalt_jax.paper import Paper
 from gestalt_jax.reading import (
     assembly,
@@ -12,7 +13,6 @@ from gestalt_jax.reading import (
     formats,
     markup,
     measures,
-    outputs,
     sources,
     tables,
     wording,
@@ -79,8 +79,7 @@ def measure(main: Any, entries: Any, pages: Any, graphics: Any, usual: Any) -> m
 
 
 def check_output(path: Path, inputs: Iterable[Path], *, is_picture: bool = False) -> None:
-    kinds: dict[str, outputs.Kind] = {".html": "report", ".jsonl": "reading"}
-    outputs.check(path, inputs, "picture" if is_picture else kinds.get(path.suffix, "scores"))
+    outputs.claim(path, "", also_read=inputs)
 
 
 def check_table_output(path: Path) -> None:

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from gestalt_jax import files
+from gestalt_jax import files, outputs
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.paper import Paper
 from gestalt_jax.progress import bar
-from gestalt_jax.reading import outputs, sources, tables
+from gestalt_jax.reading import sources, tables
 from gestalt_jax.reading.result import Reading
 
 _OUR_COLUMNS = ("pages", "sections", "warning", "error")
@@ -26,29 +26,21 @@ class Written:
 
 
 def write(inputs: Sequence[Path], out: Path, **layout: Any) -> Written:
-    if out.suffix.lower() != ".jsonl":
-        raise UserError(f"--out must end in .jsonl, and {out} does not")
-    outputs.check(out, inputs, "reading")
-    ids: set[str] = set()
+    output = outputs.claim(out, "read", [".jsonl"], inputs)
     refused: list[str] = []
     counts: collections.Counter[str] = collections.Counter()
-    with files.replacing(out) as stream:
-        for found in bar(sources.read(*inputs, **layout), "Reading"):
+    with output.writing() as draft, files.create_text(draft) as stream:
+        for found in bar(sources.read(*output.among(inputs), **layout), "Reading"):
             refused += [found.reason] if isinstance(found, Unreadable) and found.whole_table else []
             row = _row(found)
-            name = row["id"]
-            while row["id"] in ids:  # a table's ids must be unique
-                counts[f"id {name}"] += 1
-                row["id"] = f"{name}-{counts[f'id {name}'] + 1}"
-            ids.add(row["id"])
-            counts.update(failed=bool(row["error"]), warned=bool(row["warning"]))
+            counts.update(rows=1, failed=bool(row["error"]), warned=bool(row["warning"]))
             stream.write(json.dumps(row, ensure_ascii=False) + "\n")
         fault = f"nothing could be read ({row['id']}: {row['error']})"
-        if counts["failed"] == len(ids):
-            outputs.keep_earlier(out, fault)
-    if counts["failed"] == len(ids):
+        if counts["failed"] == counts["rows"]:
+            output.keep_earlier(fault)
+    if counts["failed"] == counts["rows"]:
         raise UserError(f"{fault}; see {out}")
-    return Written(len(ids), counts["failed"], counts["warned"], refused)
+    return Written(counts["rows"], counts["failed"], counts["warned"], refused)
 
 
 def _row(found: Reading | Unreadable) -> dict[str, Any]:

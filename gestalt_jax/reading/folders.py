@@ -9,6 +9,8 @@ from gestalt_jax.reading import formats
 from gestalt_jax.reading.latex import project
 
 _NOTES = re.compile(r"(?i)(readme|licen[cs]e|changelog|contributing|notes?|todo)(\.\w+)?|~\$.*")
+# What `check` and `score` write as JSON, which may lie among the papers.
+_RESULTS = re.compile(rb'\[\s*(\]|\{\s*"(group|rank)":|\{\s*"id":[^{}]*?"(severity|percentile)":)')
 _LATEX_SUPPORT = (".bib", ".bbl", ".sty", ".cls", ".bst")
 _MOST_STRAYS = 10  # old drafts and unused figures, beside a project's main file
 _log = logging.getLogger(__name__)
@@ -72,6 +74,8 @@ def _is_paper(path: Path) -> bool:
         return True
     if path.suffix.lower() == ".tex":
         return _is_main(path)
+    if path.suffix.lower() == ".json" and _RESULTS.match(_start(path, 2000)):
+        return False
     is_supplement = project.is_archive(path) and "suppl" in "/".join(path.parts[-2:]).lower()
     is_note = _NOTES.fullmatch(path.name) and path.suffix.lower() not in (".pdf", ".json")
     return formats.is_document(path) and not is_supplement and not is_note
@@ -81,9 +85,9 @@ def _is_main(path: Path) -> bool:
     return path.suffix.lower() == ".tex" and project.is_main(_start(path))
 
 
-def _start(path: Path) -> bytes:
+def _start(path: Path, size: int = formats.MAX_MEGABYTES << 20) -> bytes:
     try:
         with path.open("rb") as stream:
-            return stream.read(formats.MAX_MEGABYTES << 20)
+            return stream.read(size)
     except OSError:  # whatever reads the file says so
         return b""

@@ -10,7 +10,7 @@ from pathlib import Path
 from gestalt_jax import files, workers
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.paper import Paper
-from gestalt_jax.reading import completion, folders, formats, parsed, tables
+from gestalt_jax.reading import completion, folders, formats, ids, parsed, tables
 from gestalt_jax.reading.result import Reading
 
 Input = str | Path | Paper
@@ -34,15 +34,7 @@ def unopened(
     given: Iterable[Input], layout: tables.TableLayout = tables.PLAIN, others: Sequence[str] = ()
 ) -> Iterator[list[Found]]:
     """A few papers at a time, with their files not yet opened. A table must have the `others`."""
-    return workers.blocks(
-        found
-        for each in given
-        for found in (
-            [("", Reading(each))]
-            if isinstance(each, Paper)
-            else _walk(Path(each).expanduser(), layout, others)
-        )
-    )
+    return workers.blocks(_with_own_ids(given, layout, others))
 
 
 def as_reading(row: tables.Row) -> Reading:
@@ -51,34 +43,84 @@ def as_reading(row: tables.Row) -> Reading:
     return Reading(paper, doubts=("It has no title.",) * untitled, cells=row.cells)
 
 
-def _walk(path: Path, layout: tables.TableLayout, others: Sequence[str]) -> Iterator[Found]:
-    inside = folders.papers(path) if path.is_dir() else [path]
-    if not inside:
-        yield str(path), Unreadable(path.name, "the folder holds no PDF or other document")
-    for each in inside:
-        yield from ((str(each), found) for found in _file(each, layout, others))
+def _with_own_ids(
+    given: Iterable[Input], layout: tables.TableLayout, others: Sequence[str]
+) -> Iterator[Found]:
+    """Every table is surveyed first, since an id that is made up must not be a later paper's."""
+    listed = [each for one in given for each in _listed(one)]
+    paths = [each for each in listed if isinstance(each, Path)]
+    surveys = {path: _survey(path, layout, others) for path in paths if _is_table(path, layout)}
+    stated = {_id(each[1]) for each in listed if not isinstance(each, Path)}
+    stated.update(*(each.ids for each in surveys.values() if isinstance(each, tables.Survey)))
+    names = ids.of_files((path for path in paths if path not in surveys), stated)
+    unique = ids.Ids(stated, names.values())
+    for each in listed:
+        if not isinstance(each, Path):
+            yield each[0], _renamed(each[1], unique.own(_id(each[1])))
+            continue
+        name = names.get(each) or formats.name_of(each)
+        for found in _file(each, name, surveys.get(each), layout, others):
+            own = unique.own(_id(found), is_stated=bool(found.cells.get("id")))
+            yield str(each), _renamed(found, own)
+
+
+def _id(found: Reading | Unreadable) -> str:
+    return found.id if isinstance(found, Unreadable) else found.paper.id
+
+
+def _renamed(found: Reading | Unreadable, name: str) -> Reading | Unreadable:
+    if _id(found) == name:
+        return found
+    if isinstance(found, Unreadable):
+        return dataclasses.replace(found, id=name)
+    return dataclasses.replace(found, paper=dataclasses.replace(found.paper, id=name))
+
+
+def _listed(given: Input) -> Sequence[Path | Found]:
+    if isinstance(given, Paper):
+        return [("", Reading(given))]
+    path = Path(given).expanduser()
+    empty = str(path), Unreadable(path.name, "the folder holds no PDF or other document")
+    return folders.papers(path) or [empty] if path.is_dir() else [path]
+
+
+def _is_table(path: Path, layout: tables.TableLayout) -> bool:
+    """As far as its start tells. A JSON object may turn out to be one too."""
+    suffix = path.suffix.lower()
+    with contextlib.suppress(OSError, UserError):  # whatever reads the file reports that
+        if suffix == ".txt":
+            return tables.has_header(path, layout)
+        return _is_array(path) if suffix == ".json" else path.is_file() and tables.is_table(path)
+    return False
+
+
+def _survey(
+    path: Path, layout: tables.TableLayout, others: Sequence[str]
+) -> tables.Survey | Unreadable:
+    try:
+        return tables.survey(path, layout, others=others)
+    except Exception as error:
+        return Unreadable(formats.name_of(path), _reason(path, error), whole_table=True)
 
 
 def _file(
-    path: Path, layout: tables.TableLayout, others: Sequence[str]
+    path: Path,
+    name: str,
+    survey: tables.Survey | Unreadable | None,
+    layout: tables.TableLayout,
+    others: Sequence[str],
 ) -> Iterator[Reading | Unreadable]:
-    name, suffix = formats.name_of(path), "" if path.is_dir() else path.suffix.lower()
     try:
-        found = _single_paper(path, name, suffix, layout)
+        found = survey or _single_paper(path, name, layout) or _survey(path, layout, others)
     except Exception as error:
         found = Unreadable(name, _reason(path, error))
-    if found:
+    if not isinstance(found, tables.Survey):
         yield found
-        return
-    try:
-        survey = tables.survey(path, layout, others=others)
-    except Exception as error:
-        yield Unreadable(name, _reason(path, error), whole_table=True)
         return
     for column in others:
         if tables.columns.key(column) not in ("id", *tables.columns.CONTENT):
-            tables.columns.require(column, survey.header, path)
-    report(survey.notes)
+            tables.columns.require(column, found.header, path)
+    report(found.notes)
     for row in tables.rows(path, labels=False, layout=layout):
         yield row if isinstance(row, Unreadable) else as_reading(row)
 
@@ -100,10 +142,9 @@ def _is_array(path: Path) -> bool:
     return False
 
 
-def _single_paper(
-    path: Path, name: str, suffix: str, layout: tables.TableLayout
-) -> Reading | Unreadable | None:
+def _single_paper(path: Path, name: str, layout: tables.TableLayout) -> Reading | Unreadable | None:
     """None if the file is a table."""
+    suffix = "" if path.is_dir() else path.suffix.lower()
     if not path.exists():
         is_table = tables.is_table(path) and suffix not in (".json", ".txt")
         return Unreadable(name, f"{path} does not exist", whole_table=is_table)

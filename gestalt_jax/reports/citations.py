@@ -7,12 +7,14 @@ from pathlib import Path
 import numpy as np
 from scipy import stats
 
-from gestalt_jax import files
+from gestalt_jax import files, outputs
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import metrics
 from gestalt_jax.figures import plots
-from gestalt_jax.reading import outputs, sources
+from gestalt_jax.reading import sources
 from gestalt_jax.reading import tables as user_tables
+
+_SUFFIXES = (".png", ".pdf", ".svg")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,9 +34,7 @@ def citations(
     encoding: str = "",
 ) -> Study:
     """Draws the two histograms at `out`."""
-    table, out = Path(table), Path(out).expanduser()
-    if out.suffix.lower() not in (".png", ".pdf", ".svg"):
-        raise UserError(f"--out must end in .png, .pdf or .svg, and {out} does not")
+    outputs.claim(out, "citations", _SUFFIXES)  # and again once the PDFs that it names are known
     table, layout = (
         files.existing(table, "the table"),
         user_tables.TableLayout(columns or {}, encoding),
@@ -44,7 +44,7 @@ def citations(
     for row in user_tables.read(table, layout=layout):
         labels.append((row.paper.accepted, row.paper.citations))
         named.append(row.paper.pdf)
-    outputs.check(out, [table, *named], "picture")
+    output = outputs.claim(out, "citations", _SUFFIXES, also_read=[table, *named])
     accepted, counts = np.array([pair for pair in labels if None not in pair]).reshape(-1, 2).T
     groups = {"accepted": counts[accepted == 1], "rejected": counts[accepted == 0]}
     if min(map(len, groups.values())) < 2 or counts.min() == counts.max():
@@ -59,6 +59,6 @@ def citations(
         summary.append([name, f"{len(group):,}", *figures])
     rho, p_value = stats.spearmanr(accepted, counts)
     rho_interval = metrics.interval(metrics.spearman, accepted, counts)
-    out.parent.mkdir(parents=True, exist_ok=True)
-    plots.citation_histograms(groups["accepted"], groups["rejected"], out)
+    with output.writing() as draft:
+        plots.citation_histograms(groups["accepted"], groups["rejected"], draft)
     return Study(summary, rho, rho_interval, p_value, len(labels) - len(counts))

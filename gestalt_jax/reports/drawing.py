@@ -5,13 +5,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from gestalt_jax import files
+from gestalt_jax import files, outputs
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.experiment.registry import open_predictor
 from gestalt_jax.figures import pictures
 from gestalt_jax.generative import cyclegan, progan
 from gestalt_jax.paper import Paper
-from gestalt_jax.reading import outputs
 from gestalt_jax.runs.run_folder import Run, open_run
 from gestalt_jax.training import checkpoints
 
@@ -22,16 +21,17 @@ def sample(run: Run | str | Path, out: str | Path, seed: int = 0, count: int = 1
     """Writes a grid of generated sheets, and an animated walk through the latent space."""
     if seed < 0 or not 1 <= count <= MAX_COUNT:
         raise UserError(f"--seed must be zero or more, and --count from 1 to {MAX_COUNT}")
-    run, out = open_run(run, "progan"), Path(out).expanduser()
+    run = open_run(run, "progan")
     config = run.config
-    files.check_writable(out)
+    written = outputs.claim_folder(out, "sample", ("samples.png", "interpolation.gif"))
     weights, rng = checkpoints.restore_best(run.path), np.random.default_rng(seed)
     latents = rng.normal(size=(max(count, _STOPS), config.model.latent_size))
     sheets = progan.draw(config, weights, latents[:count])
     walk = progan.draw(config, weights, _tour(latents[:_STOPS]))
-    out.mkdir(parents=True, exist_ok=True)
-    pictures.grid(list(sheets), int(np.ceil(count**0.5)), 340).save(out / "samples.png")
-    pictures.animate(list(map(pictures.proportioned, walk)), 80, out / "interpolation.gif")
+    with written["samples.png"].writing() as draft:
+        pictures.grid(list(sheets), int(np.ceil(count**0.5)), 340).save(draft)
+    with written["interpolation.gif"].writing() as draft:
+        pictures.animate(list(map(pictures.proportioned, walk)), 80, draft)
 
 
 def _tour(stops: np.ndarray) -> np.ndarray:
@@ -48,9 +48,8 @@ def enhance(
     classifier: Run | str | Path | None = None,
 ) -> list[float] | None:
     """Shows how a CycleGAN repaints a paper. Returns the classifier's scores before and after."""
-    paper, out = Path(paper).expanduser(), Path(out).expanduser()
-    for name in ("before.png", "after.png", "changes.png"):
-        outputs.check(out / name, [paper], "picture")
+    paper, names = Path(paper).expanduser(), ("before.png", "after.png", "changes.png", "flip.gif")
+    written = outputs.claim_folder(out, "enhance", names, [paper])
     translator = open_run(run, "cyclegan")
     predictor = open_predictor(open_run(classifier, "resnet18")) if classifier else None
     subject = Paper(paper.stem, pdf=str(files.existing(paper, "the paper").absolute()))
@@ -58,15 +57,15 @@ def enhance(
     if isinstance(suggestion, Unreadable):
         raise UserError(f"{paper}: {suggestion.reason}")
     before, after = suggestion.before, suggestion.after
-    out.mkdir(parents=True, exist_ok=True)
-    frames = [Image.fromarray(sheet) for sheet in (before, after)]
-    frames[0].save(out / "before.png")
-    frames[1].save(out / "after.png")
-    pictures.animate(frames, 700, out / "flip.gif")
     added_ink = -suggestion.change.mean(axis=-1)
     faded = 255 - (255 - before) // 3
     changes = pictures.overlay(faded, added_ink, max(float(np.abs(added_ink).max()), 32))
-    Image.fromarray(changes).save(out / "changes.png")
+    frames = [Image.fromarray(sheet) for sheet in (before, after, changes)]
+    for name, frame in zip(names, frames, strict=False):
+        with written[name].writing() as draft:
+            frame.save(draft)
+    with written["flip.gif"].writing() as draft:
+        pictures.animate(frames[:2], 700, draft)
     if not predictor:
         return None
     (example,) = predictor.read([subject])

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from gestalt_jax import files
+from gestalt_jax import outputs
 from gestalt_jax.checks import batch, venues
 from gestalt_jax.checks.paper import Inspection
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.paper import Paper
-from gestalt_jax.reading import completion, markup, outputs, sources
+from gestalt_jax.reading import completion, markup, sources
 from gestalt_jax.reading.result import Reading
 from gestalt_jax.reports import author, page_strip, ranges, versions
 from gestalt_jax.reports.contents import Review
@@ -32,8 +32,8 @@ def report(
     max_pages: int | None = None,
 ) -> Review:
     """Writes the page. A `title` or an `abstract` takes the place of the one that is read."""
-    opened, out = list(map(open_run, runs)), Path(out).expanduser()
-    outputs.check(out, (paper, against, venue), "report")
+    opened = list(map(open_run, runs))
+    output = outputs.claim(out, "report", (".html", ".htm", ""), also_read=(paper, against, venue))
     asked, as_read = venues.request(venue, max_pages), _read(paper)
     reading = _corrected(as_read, title, abstract)
     older = None if against is None else _read(against)
@@ -61,7 +61,7 @@ def report(
     strip = page_strip.marked_pages(reading.paper, checked)
     review = Review(reading, verdicts, failures, structure, to_fix, changes, checked, strip)
     heading = reading.paper.title or reading.paper.id
-    files.write_text(out, author.page(heading, name, verdicts, suggestions, failures, review))
+    output.write_text(author.page(heading, name, verdicts, suggestions, failures, review))
     return review
 
 

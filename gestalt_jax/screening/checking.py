@@ -6,12 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from gestalt_jax import outputs
 from gestalt_jax.checks import batch, venues
 from gestalt_jax.checks.findings import COLUMNS, Finding
 from gestalt_jax.checks.paper import Inspection
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.progress import bar
-from gestalt_jax.reading import outputs, sources, tables
+from gestalt_jax.reading import sources, tables
 from gestalt_jax.reading.result import Reading
 from gestalt_jax.reading.tables.pdf_folder import PdfFolder
 from gestalt_jax.screening import sheets
@@ -82,10 +83,9 @@ def check(
 ) -> Checks:
     """Writes the findings to `out`, if that is given. A workbook also has a row for each paper."""
     given = [inputs] if isinstance(inputs, sources.Input) else list(inputs)
-    asked, path = venues.request(venue, max_pages), Path(out).expanduser() if out else None
-    if path:
-        sheets.check(path)
-        outputs.check(path, (*given, venue), "findings")
+    asked = venues.request(venue, max_pages)
+    if output := outputs.claim(out, "check", sheets.SUFFIXES, given, [venue]) if out else None:
+        given = output.among(given)
     for each in given:
         if isinstance(each, str | Path) and not Path(each).expanduser().exists():
             raise UserError(f"{each} does not exist")
@@ -102,15 +102,15 @@ def check(
             used.update(each.paper.pdf for each in found if isinstance(each, Reading))
             yield from batch.each_alone(found, asked, needs_files=bool(pdfs))
 
-    done = Checks(batch.together(_with_own_ids(bar(checked(), "Checking"))))
-    if path and sheets.is_workbook(path):
+    done = Checks(batch.together(list(bar(checked(), "Checking"))))
+    if output and sheets.is_workbook(output):
         papers = [[each.id, each.title, *paper_cells(each)] for each in done.papers]
         both = {"Papers": [("id", "title", *PAPER_COLUMNS), *papers], "Findings": done.sheet()}
         sheets.write_workbook(
-            path, both, [ABOUT_FINDINGS, *done.notes(), *_spare(pdfs, used), ABOUT_SCORES]
+            output, both, [ABOUT_FINDINGS, *done.notes(), *_spare(pdfs, used), ABOUT_SCORES]
         )
-    elif path:
-        sheets.write(path, done.sheet())
+    elif output:
+        sheets.write(output, done.sheet())
     return done
 
 
@@ -124,17 +124,3 @@ def paper_cells(paper: Inspection) -> list[Any]:
     """Under `PAPER_COLUMNS`."""
     counts, unchecked = map(paper.count, ("error", "warning")), "; ".join(paper.unchecked())
     return [paper.pages, paper.main_text_ends, *counts, paper.tally(), unchecked, paper.venue]
-
-
-def _with_own_ids(checked: Iterator[batch.Checked]) -> list[batch.Checked]:
-    """Two files may have one name, as draft.pdf and draft.tex do. The second is then draft-2."""
-    seen, found = collections.Counter[str](), []
-    for inspection, fingerprint in checked:
-        name = inspection.id
-        while seen[name]:
-            seen[inspection.id] += 1
-            name = f"{inspection.id}-{seen[inspection.id]}"
-        seen[name] += 1
-        renamed = dataclasses.replace(inspection, id=name).plus([])
-        found.append(batch.Checked(renamed, fingerprint._replace(id=name)))
-    return found

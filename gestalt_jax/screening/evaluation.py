@@ -2,20 +2,21 @@
 
 import collections
 import dataclasses
+import json
+import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from gestalt_jax import files
+from gestalt_jax import files, outputs
 from gestalt_jax.data import fingerprints
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import baselines, calibration, cohorts, metrics, triage
 from gestalt_jax.evaluation.predictions import Predictions
 from gestalt_jax.evaluation.tasks import Task
 from gestalt_jax.figures import plots
-from gestalt_jax.reading import outputs
 from gestalt_jax.runs import outcomes
 from gestalt_jax.runs.run_folder import Run
 from gestalt_jax.scoring import ABSTRACT, WHOLE_PAPER, Scorer, rounded
@@ -24,7 +25,7 @@ from gestalt_jax.screening.labelled import Labelled
 from gestalt_jax.screening.ranking import MIXED_BASES
 
 USUAL_LOSS = 0.05
-_WRITTEN = ("results.json", "predictions.csv", "scores.csv", "groups.csv", "plots")
+_WRITTEN = ("results.json", "predictions.csv", "scores.csv", "groups.csv", "plots/calibration.png")
 _MEASURABLE = 10  # papers in a group, for a figure of its own
 
 
@@ -55,7 +56,9 @@ def evaluate(
     """Writes results.json, each paper's score and the plots into the folder `out`."""
     scorer, out = Scorer(run, precision), Path(out).expanduser()
     run, layout = scorer.run, scorer.layout(columns, encoding, pdfs)
-    _check_folder(out, [Path(each).expanduser() for each in (table, past) if each])
+    if (out / "run.json").exists():
+        raise UserError(f"{out} is a run, whose results would be lost; choose another --out")
+    written = outputs.claim_folder(out, "evaluate", _WRITTEN, (table, past, run.config.data.path))
     if max_loss is not None or per_group or past:
         scorer.check_cut_off(max_loss := USUAL_LOSS if max_loss is None else max_loss)
     column = run.config.data.cohort if cohort is None else cohort
@@ -104,22 +107,8 @@ def evaluate(
         results["cut_off"] = {"max_loss": loss, **groups[-1].as_json()}
     if group:
         results["groups"] = _by_group(run, papers, group, groups)
-    _write(out, scorer, papers, measured, results, cut_off, groups, group)
+    _write(written, scorer, papers, measured, results, cut_off, groups, group)
     return Evaluation(run, results, cut_off, groups)
-
-
-def _check_folder(out: Path, inputs: Sequence[Path]) -> None:
-    """The folder may hold other files, or an earlier evaluation, but nothing that would be lost."""
-    if (out := out.resolve()).is_file():
-        raise UserError(f"{out} is a file; --out names a folder")
-    if (out / "run.json").exists():
-        raise UserError(f"{out} is a run, whose results would be lost; choose another --out")
-    for name in _WRITTEN[:-1]:
-        outputs.check(out / name, inputs, "scores")
-    present = [name for name in _WRITTEN if (out / name).exists()]
-    earlier = files.read_json(out / "results.json") if "results.json" in present else {}
-    if present and not (isinstance(earlier, dict) and "trained_on" in earlier):
-        raise UserError(f"{out / present[0]} is not from an evaluation; choose another --out")
 
 
 def _supports(scorer: Scorer, max_loss: float) -> bool:
@@ -243,7 +232,7 @@ def _by_group(
 
 
 def _write(
-    out: Path,
+    out: Mapping[str, outputs.Output],
     scorer: Scorer,
     papers: Sequence[Labelled],
     measured: Predictions,
@@ -261,14 +250,19 @@ def _write(
         if cut_off and score is not None:
             flagged = cut_off.flags(score, each.groups(column), each.score.basis)
         rows.append([*(rounded(each.score, name) for name in ours), label, flagged])
-    # First, so that an interrupted evaluation's folder can be used again.
-    files.write_json(out / "results.json", results)
-    with files.writing_in(out):
-        sheets.write(out / "scores.csv", rows)
-        measured.write(out / "predictions.csv", as_classes=task.has_classes, names=task.classes)
-        (out / "groups.csv").unlink(missing_ok=True)
-        if column and groups:
-            sheets.write(out / "groups.csv", fairness.sheet(groups))
-        outcomes.draw(task, measured, out / "plots")
+    out["results.json"].write_text(json.dumps(results, indent=2) + "\n")
+    sheets.write(out["scores.csv"], rows)
+    with out["predictions.csv"].writing() as draft:
+        measured.write(draft, as_classes=task.has_classes, names=task.classes)
+    if column and groups:
+        sheets.write(out["groups.csv"], fairness.sheet(groups))
+    else:
+        out["groups.csv"].discard()
+    with (chart := out["plots/calibration.png"]).writing() as draft:
         observed = "right class" if task.classes else task.label_name
-        plots.calibration(results["calibration"], out / "plots" / "calibration.png", observed)
+        plots.calibration(results["calibration"], draft, observed)
+    with files.writing_in(Path(tempfile.gettempdir())), tempfile.TemporaryDirectory() as drawn:
+        outcomes.draw(task, measured, Path(drawn))
+        for path in Path(drawn).iterdir():
+            with outputs.claim(chart.path.with_name(path.name), "evaluate").writing() as draft:
+                draft.write_bytes(path.read_bytes())

@@ -9,7 +9,7 @@ from gestalt_jax import files, workers
 from gestalt_jax.data import fingerprints
 from gestalt_jax.errors import UserError
 from gestalt_jax.progress import bar
-from gestalt_jax.reading import sources, tables
+from gestalt_jax.reading import ids, sources, tables
 from gestalt_jax.reading.tables import Row, TableLayout
 from gestalt_jax.scoring import Score, Scorer
 
@@ -46,9 +46,16 @@ def read(
     if group:
         tables.columns.require(group, survey.header, path)
     sources.report(survey.notes)
-    return tables.read(
+    rows = tables.read(
         path, ratings="rating" in labels, cohort=cohort, layout=layout, needed=labels
     )
+    return _with_own_ids(rows, ids.Ids(survey.ids))
+
+
+def _with_own_ids(rows: Iterable[Row], unique: ids.Ids) -> Iterator[Row]:
+    for row in rows:
+        own = unique.own(row.paper.id, is_stated=bool(row.cells.get("id")))
+        yield dataclasses.replace(row, paper=dataclasses.replace(row.paper, id=own))
 
 
 def scored(scorer: Scorer, rows: Iterable[Row]) -> Iterator[Labelled]:

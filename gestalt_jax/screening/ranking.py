@@ -8,10 +8,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from gestalt_jax import outputs
 from gestalt_jax.checks import batch, venues
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.progress import bar
-from gestalt_jax.reading import completion, outputs, sources, tables
+from gestalt_jax.reading import completion, sources, tables
 from gestalt_jax.reading.result import Reading
 from gestalt_jax.runs.run_folder import Run
 from gestalt_jax.scoring import ABSTRACT, WHOLE_PAPER, Input, Score, Scorer, rounded
@@ -59,15 +60,18 @@ def screen(
 
     A workbook also has the findings of `check`, by the rules that `venue` and `max_pages` give.
     """
-    scorer, out = Scorer(run, precision), Path(out).expanduser()
-    asked = venues.request(venue, max_pages) if sheets.is_workbook(out) else None
+    scorer = Scorer(run, precision)
+    also_read = (past, venue, scorer.run.config.data.path)
+    output = outputs.claim(out, "score", sheets.SUFFIXES, inputs, also_read)
+    inputs = output.among(inputs)
+    if group:
+        of_groups = outputs.claim(groups_path(output.path), "score", (), inputs, also_read)
+        inputs = of_groups.among(inputs)
+    asked = venues.request(venue, max_pages) if sheets.is_workbook(output) else None
     if (venue or max_pages) and not asked:
         raise UserError("--venue and --max-pages are about a workbook's findings; add --out=X.xlsx")
     if rank and scorer.run.task.classes:
         raise UserError("classes have no order to --rank by; sort the sheet by one class's column")
-    sheets.check(out)
-    for path in (out, groups_path(out)) if group else (out,):
-        outputs.check(path, (*inputs, past, scorer.run.config.data.path), "scores")
     cut_off, decided = None, None
     if max_loss is not None:
         layout = scorer.layout(columns, encoding)
@@ -116,13 +120,13 @@ def screen(
             cells = [rounded(row, column) for column in scorer.columns]
             yield [*cells, *[flagged] * bool(cut_off), *map(row.cell, kept)]
         if first and counts["failed"] == counts["rows"]:
-            outputs.keep_earlier(out, f"nothing could be scored ({first[0].id}: {first[0].error})")
+            output.keep_earlier(f"nothing could be scored ({first[0].id}: {first[0].error})")
 
     if asked:
-        _write_workbook(out, header, list(rows()), checked, rank)
+        _write_workbook(output, header, list(rows()), checked, rank)
     else:
         listed = _ranked(header, list(rows())) if rank else itertools.chain([header], rows())
-        sheets.write(out, listed)
+        sheets.write(output, listed)
     for name in (name for name in kept if name not in filled):
         _log.warning("Warning: the column '%s' is empty, since no input gives it.", name)
     calibrating = {each.score.basis for each in decided or [] if past or per_group}
@@ -135,7 +139,7 @@ def screen(
         _log.warning("%s", MIXED_BASES.format(counts[WHOLE_PAPER], counts[ABSTRACT]))
     groups = fairness.by_group(cut_off, scored, decided or [], group) if cut_off and scored else []
     if groups:
-        sheets.write(groups_path(out), fairness.sheet(groups))
+        sheets.write(of_groups, fairness.sheet(groups))
     return Screening(scorer.run, counts, first, failures, cut_off, groups)
 
 
@@ -153,7 +157,11 @@ def _opened(
 
 
 def _write_workbook(
-    out: Path, header: list[str], rows: list[list[Any]], checked: list[batch.Checked], rank: bool
+    out: outputs.Output,
+    header: list[str],
+    rows: list[list[Any]],
+    checked: list[batch.Checked],
+    rank: bool,
 ) -> None:
     more, notes = {}, [checking.ABOUT_SCORES]
     if any(each.inspection.has_file for each in checked):

@@ -1,50 +1,83 @@
-"""Writes rows as CSV, or with tabs or as an Excel workbook if the file's name says so."""
+"""Writes rows in the format that the file's name asks for."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
+import io
+import json
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from gestalt_jax import files
-from gestalt_jax.errors import UserError
+from gestalt_jax.outputs import Output
 
-_OTHER_FORMATS = (".xls", ".xlsm", ".xml", ".parquet", ".gz")
+SUFFIXES = (".csv", ".tsv", ".tab", ".xlsx", ".json", ".jsonl", "")
 _WIDEST = 60  # characters, of a column
 
 
-def check(path: Path) -> None:
-    if path.suffix.lower() in _OTHER_FORMATS:
-        raise UserError(f"--out is {path}, but a sheet is written as .csv, .tsv or .xlsx")
+def is_workbook(out: Output) -> bool:
+    return out.path.suffix.lower() == ".xlsx"
 
 
-def is_workbook(path: Path) -> bool:
-    return path.suffix.lower() == ".xlsx"
+def write(out: Output, rows: Iterable[Sequence[Any]]) -> None:
+    """The first row is the header."""
+    if is_workbook(out):
+        write_workbook(out, {"gestalt": list(rows)})
+        return
+    suffix = out.path.suffix.lower()
+    with out.writing() as draft, files.create_text(draft) as stream:
+        if suffix == ".json":
+            stream.write("[\n" + ",\n".join(_objects(rows)) + "\n]\n")
+        elif suffix == ".jsonl":
+            stream.writelines(f"{each}\n" for each in _objects(rows))
+        else:
+            files.write_rows(stream, rows, "\t" if suffix in (".tsv", ".tab") else ",")
 
 
-def write(path: Path, rows: Iterable[Sequence[Any]]) -> None:
-    if is_workbook(path):
-        write_workbook(path, {"gestalt": list(rows)})
-    else:
-        with files.replacing(path) as stream:
-            files.write_rows(stream, rows, "\t" if path.suffix.lower() in (".tsv", ".tab") else ",")
+def _objects(rows: Iterable[Sequence[Any]]) -> Iterator[str]:
+    header = next(rows := iter(rows))
+    for row in rows:
+        cells = (None if cell != cell else cell for cell in row)  # JSON has no NaN
+        yield json.dumps(dict(zip(header, cells, strict=True)), ensure_ascii=False)
 
 
 def write_workbook(
-    path: Path, sheets: Mapping[str, Sequence[Sequence[Any]]], notes: Sequence[str] = ()
+    out: Output, sheets: Mapping[str, Sequence[Sequence[Any]]], notes: Sequence[str] = ()
 ) -> None:
     """Each sheet's first row is its header. The notes get a last sheet."""
     import openpyxl
 
-    with files.drafting(path) as draft:
-        book = openpyxl.Workbook(write_only=True)
-        for name, rows in sheets.items():
-            _fill(book.create_sheet(name), rows, _WIDEST)
-        if notes:
-            _fill(book.create_sheet("Notes"), [["Read this first"], *([n] for n in notes)], 110)
-        book.save(draft)
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        _fill(book.create_sheet(name), rows, _WIDEST)
+    if notes:
+        _fill(book.create_sheet("Notes"), [["Read this first"], *([n] for n in notes)], 110)
+    with out.writing() as draft:
+        draft.write_bytes(_packed(book))
+
+
+def _packed(book: Any) -> bytes:
+    """`book.save` puts each sheet in a temporary file, which may fill a disk or be left behind."""
+    from openpyxl.drawing.spreadsheet_drawing import SpreadsheetDrawing
+    from openpyxl.worksheet._writer import WorksheetWriter
+    from openpyxl.writer.excel import ExcelWriter
+
+    content = io.BytesIO()
+    archive = zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED)
+
+    class InMemory(ExcelWriter):
+        def write_worksheet(self, sheet: Any) -> None:
+            writer = WorksheetWriter(sheet, io.BytesIO())
+            writer.write()
+            sheet._drawing, sheet._rels = SpreadsheetDrawing(), writer._rels
+            archive.writestr(sheet.path[1:], writer.read())
+            self.manifest.append(sheet)
+
+    InMemory(book, archive).save()
+    return content.getvalue()
 
 
 def _fill(sheet: Any, rows: Sequence[Sequence[Any]], widest: int) -> None:
-    from openpyxl.cell import WriteOnlyCell
+    from openpyxl.cell import Cell
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
     from openpyxl.styles import Alignment, Font
     from openpyxl.utils import get_column_letter
@@ -52,7 +85,7 @@ def _fill(sheet: Any, rows: Sequence[Sequence[Any]], widest: int) -> None:
     wrapped, bold = Alignment(vertical="top", wrap_text=True), Font(bold=True)
 
     def cell(value: Any, is_header: bool) -> Any:
-        made = WriteOnlyCell(sheet, None if isinstance(value, str) else value)
+        made = Cell(sheet, value=None if isinstance(value, str) else value)
         if isinstance(value, str):
             made.value = ILLEGAL_CHARACTERS_RE.sub(" ", value.encode(errors="replace").decode())
             made.data_type = "s"  # or text that begins with = would become a formula

@@ -52,6 +52,7 @@ class Survey:
     header: list[str]  # every column, as the file spells it
     fields: list[str]  # those that some column gives
     notes: list[str]  # for the user: which columns are read and ignored, and any warnings
+    ids: Collection[str] = ()  # those that its rows state
 
 
 def is_table(path: Path) -> bool:
@@ -136,7 +137,7 @@ def survey(
                 f"Warning: {path.name} has no {part} column. If it has another name, give "
                 f"--column {part}=NAME (in training, --config.data.columns.{part}=NAME)."
             )
-    return Survey(count, list(header.values()), fields, notes)
+    return Survey(count, list(header.values()), fields, notes, ids.keys())
 
 
 def _matched_pdfs(path: Path, layout: TableLayout) -> Iterator[str]:
