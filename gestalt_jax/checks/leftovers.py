@@ -65,8 +65,6 @@ def placeholders(document: Document) -> Results:
 def hidden_text(document: Document, suffix: str) -> Results:
     if suffix in (".md", ".markdown", ".txt", ".json"):
         yield NotRun("hidden_text", "it needs a PDF, LaTeX or Word")
-    if (pages := document.pages) and pages.read < pages.count:
-        yield NotRun("hidden_text", f"only the first {pages.read} pages are read")
     for each in document.hidden:
         is_aimed = _TO_A_REVIEWER.search(each.text)
         message = (

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from gestalt_jax.checks import anonymity, leftovers, length, references, required, template, venues
-from gestalt_jax.checks.findings import CHECKS, Finding, NotRun
+from gestalt_jax.checks.findings import CHECKS, Finding, NotRun, Severity
 from gestalt_jax.reading.document import Document, Place
 
 _MOST_ALIKE = 200  # findings of one paper with the same message
@@ -58,7 +58,7 @@ def inspect(name: str, path: Path, document: Document, asked: venues.Request) ->
         return unreadable(name, path.name, "it has no text")
     venue = venues.for_paper(asked, document)
     results = [
-        *_unclosed(document),
+        *_unread(document),
         *leftovers.hidden_text(document, path.suffix.lower()),
         *length.page_limit(document, venue),
         *anonymity.anonymity(document, venue),
@@ -84,7 +84,11 @@ def unreadable(name: str, file: str, reason: str) -> Inspection:
     return Inspection(name).plus([Finding("unreadable", "error", Place(file), file, message)])
 
 
-def _unclosed(document: Document) -> Iterator[Finding]:
+def _unread(document: Document) -> Iterator[Finding]:
+    for part in document.unread:
+        message = f"{part.fault} {part.remedy}"
+        level: Severity = "error" if part.is_sure else "warning"
+        yield Finding("unreadable", level, part.place, part.quote, message)
     for each in document.source.unclosed if document.source else ():
         message = "This is never closed, so what follows may be misread. Close it."
         yield Finding("unreadable", "warning", each.place, each.text.removeprefix("A "), message)

@@ -38,7 +38,7 @@ def broken_references(document: Document) -> Results:
     for each in occurrences(_WORDS_ERROR, document.parts):
         message = "Word has lost the target of this cross-reference. Insert it again."
         yield Finding("broken_reference", "error", each.place, each.quote, message)
-    if not document.source or document.source.is_whole:
+    if document.is_whole:
         yield from _never_mentioned(document)
 
 

@@ -12,7 +12,7 @@ _VAGUE = ("statement", "paper", "section", "and", "the", "of", "use", "usage", "
 
 
 def required_sections(document: Document, venue: Venue) -> Results:
-    start, pages, rules = document.parts[0].place, document.pages, venue.rules
+    start, rules = document.parts[0].place, venue.rules
     if not document.abstract:
         message = "No abstract was found. If there is one, give it the heading “Abstract”."
         yield Finding("required_section", "warning", start, document.parts[0].text, message)
@@ -21,9 +21,6 @@ def required_sections(document: Document, venue: Venue) -> Results:
     for name in rules.required:
         comes_last = "checklist" in name.lower()
         if any(_is_named(part, name) for part in (document.parts if comes_last else document.main)):
-            continue
-        if comes_last and pages and pages.read < pages.count:
-            yield NotRun("required_section", f"“{name}” was sought only up to page {pages.read}")
             continue
         message, is_sure = f"{rules.title} requires a section “{name}”", False
         if found := next((part for part in document.appendix if _is_named(part, name)), None):
@@ -35,8 +32,7 @@ def required_sections(document: Document, venue: Venue) -> Results:
             within = document.parts if comes_last else document.main
             headings = [part for part in within if part.kind == "heading"]
             found = (headings or document.parts)[-1]
-            is_whole = not document.source or document.source.is_whole
-            is_sure = bool(headings) and is_whole and "required" not in venue.doubtful
+            is_sure = bool(headings) and document.is_whole and "required" not in venue.doubtful
         message += venue.caveat("required")
         yield Finding("required_section", severity(is_sure), found.place, found.text[:80], message)
 

@@ -3,13 +3,14 @@
 import dataclasses
 import itertools
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from gestalt_jax.reading import wording
-from gestalt_jax.reading.document import Document, Kind, Part, Passage, running_text
+from gestalt_jax.reading.document import Document, Kind, Part, Passage, Unread, running_text
 
 MAX_ABSTRACT_WORDS = 500
+_LONGEST_NOTES = 150  # words, on the authors
 _ABSTRACT = re.compile(r"(?i:abstract|summary)(\W*$|\s*[.:—–-]+\s*)")
 _KEYWORDS = re.compile(r"(?i:key ?words?|index terms)\b")
 _ENTRY_LABEL = re.compile(r"\[\w[\w+]{0,9}\]|\d{1,3}\. ")
@@ -31,7 +32,9 @@ def assemble(
     """
     every = [_labelled(part) for part in found if part.text or part.number]
     title, abstract, rest = _front_matter(every)
-    known.setdefault("byline", _byline(every, title, abstract, rest))
+    byline = _byline(every, title, abstract, rest)
+    known.setdefault("byline", byline)
+    known["unread"] = (*text_among(byline), *known.get("unread", ()))
     start = next((i for i, part in enumerate(rest) if _heads_references(part)), len(rest))
     listed, after = _reference_list(rest[start + 1 :])
     main, appendix = split_appendix(rest[:start])
@@ -111,6 +114,15 @@ def _byline(
         if part.kind not in ("title", "caption") and not _ABSTRACT.match(part.text)
         if not (title and part.text.endswith(title.text))
     )
+
+
+def text_among(byline: Sequence[Passage]) -> Iterator[Unread]:
+    """What stands before the abstract is dropped as names and notes, but may be far more."""
+    prose = [each for each in byline if wording.is_prose(each.text)]
+    if (words := sum(len(each.text.split()) for each in prose)) > _LONGEST_NOTES:
+        fault = f"{words:,} words before the abstract were not read."
+        remedy = "Put the abstract first, under the heading “Abstract”."
+        yield Unread(prose[0].place, prose[0].text, fault, remedy)
 
 
 def could_be_title(part: Part) -> bool:

@@ -63,6 +63,17 @@ class Part:
 
 
 @dataclasses.dataclass(frozen=True)
+class Unread:
+    """A part of the paper that no check or model has seen."""
+
+    place: Place
+    quote: str
+    fault: str  # a sentence that says what was not read, and why
+    remedy: str
+    is_sure: bool = False  # that the paper has lost text by it
+
+
+@dataclasses.dataclass(frozen=True)
 class Layout:
     """How the main text is set. Lengths are in points."""
 
@@ -82,7 +93,6 @@ class Pages:
     last_page_fill: float
     picture_share: float
     layout: Layout | None = None  # if there is enough prose to measure
-    read: int = 0  # how many were read
 
 
 @dataclasses.dataclass(frozen=True)
@@ -120,6 +130,13 @@ class Document:
     creators: tuple[str, ...] = ()  # whom the file's metadata names
     links: tuple[Passage, ...] = ()  # each address that is not printed, after its line's words
     source: SourceFaults | None = None
+    unread: tuple[Unread, ...] = ()
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether what was not found in it is surely not in the paper."""
+        has_inputs = not self.source or self.source.is_whole
+        return has_inputs and not any(each.is_sure for each in self.unread)
 
     @property
     def parts(self) -> list[Part]:

@@ -11,6 +11,7 @@ from gestalt_jax.reading.latex import project
 _NOTES = re.compile(r"(?i)(readme|licen[cs]e|changelog|contributing|notes?|todo)(\.\w+)?|~\$.*")
 # What `check` and `score` write as JSON, which may lie among the papers.
 _RESULTS = re.compile(rb'\[\s*(\]|\{\s*"(group|rank)":|\{\s*"id":[^{}]*?"(severity|percentile)":)')
+_UNREADABLE = (".doc", ".odt", ".rtf", ".pages")  # a paper in these gets a row that says so
 _LATEX_SUPPORT = (".bib", ".bbl", ".sty", ".cls", ".bst")
 _MOST_STRAYS = 10  # old drafts and unused figures, beside a project's main file
 _log = logging.getLogger(__name__)
@@ -19,7 +20,7 @@ _log = logging.getLogger(__name__)
 def papers(folder: Path) -> list[Path]:
     """Its documents and projects at any depth, in order. It logs what it passes over."""
     entries = sorted(_entries(folder))
-    found = [path for path in entries if _is_paper(path)]
+    found = [path for path in entries if _is_paper(path) or path.suffix.lower() in _UNREADABLE]
     # Beside other documents, a .txt file is more often a note than a paper.
     found = [path for path in found if path.suffix.lower() != ".txt"] or found
     if found and len(found) < len(entries):
@@ -39,6 +40,8 @@ def _entries(folder: Path) -> Iterator[Path]:
             yield path
         elif not path.is_symlink():
             yield from _entries(path)
+        else:
+            _log.warning("%s: passed over, since it is a link; name it to have it read", path)
 
 
 def _is_project(folder: Path, inside: list[Path]) -> bool:

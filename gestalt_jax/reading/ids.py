@@ -34,7 +34,7 @@ def of_files(paths: Iterable[Path], stated: Collection[str]) -> dict[Path, str]:
     namesakes = collections.defaultdict(list)
     for path in paths:
         namesakes[formats.name_of(path)].append(path)
-    found = {}
+    found: dict[Path, str] = {}
     for name, group in namesakes.items():
         whole = [Path(os.path.abspath(path)) for path in group]  # noqa: PTH100, as links have names
         distinct = (

@@ -19,7 +19,7 @@ from markdown_it import MarkdownIt
 from gestalt_jax import files
 from gestalt_jax.errors import UserError
 from gestalt_jax.reading import assembly, markup, plain_text, wording
-from gestalt_jax.reading.document import Document, Kind, Part, Place
+from gestalt_jax.reading.document import Document, Kind, Part, Place, Unread
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(?=[ \t]*\S)(.*?)\n(---|\.\.\.)[ \t]*\n", re.DOTALL)
 _ATTRIBUTES = re.compile(r" ?\{(-|[#.][\w:.-]+|\w+=\S+)( +([#.][\w:.-]+|\w+=[^\s}]+))*\}$")
@@ -36,17 +36,41 @@ _PANDOC_MARKS = re.compile(
 )
 # Where the parser tries its rules. By default it does so at most characters of a formula.
 _MAY_BE_MARKUP = re.compile(r"[\n!&*<\[\\\]_`](?<! _(?= ))(?<!\\(?=[A-Za-z]))")
+_COMMENT = re.compile(r"<!--.*?(-->|\Z)", re.DOTALL)
+_INCLUDE = re.compile(r"\{\{< *include .*|!include .*")  # of Quarto, and of Pandoc's filter
+_DEEPEST = 60  # lists, items and quotations within each other
 _TEXT_KINDS: tuple[Kind, ...] = ("heading", "paragraph", "caption", "equation")
 
 
 def document(path: Path) -> Document:
     fields, text = _split(path)
     creators = _names(fields.get("author"))
-    return assembly.assemble(_parts(fields, text, path), in_body=_TEXT_KINDS, creators=creators)
+    tokens = _tokens(text)
+    found, unread = _parts(fields, tokens, path), _unread(tokens, path)
+    return assembly.assemble(found, in_body=_TEXT_KINDS, creators=creators, unread=unread)
 
 
 def parts(path: Path) -> Iterator[Part]:
-    return _parts(*_split(path), path)
+    fields, text = _split(path)
+    return _parts(fields, _tokens(text), path)
+
+
+def _tokens(text: str) -> list[Any]:
+    return _parser().parse(_without_pandocs_marks(text))
+
+
+def _unread(tokens: Sequence[Any], path: Path) -> Iterator[Unread]:
+    for token in filter(lambda each: each.map, tokens):
+        place = Place(path.name, line=token.map[0] + 1)
+        if token.type == "html_block" and "" in _COMMENT.findall(token.content):
+            fault = f"The comment in {place} is never closed, so what follows was not read."
+            yield Unread(place, token.content, fault, "Close it.", True)
+        elif token.type == "inline" and (included := _INCLUDE.match(token.content)):
+            fault = f"The file that is included in {place} was not read."
+            yield Unread(place, included[0], fault, "Check the rendered paper instead.", True)
+        elif token.level >= _DEEPEST - 1 and token.type in ("blockquote_open", "list_item_open"):
+            fault = f"The text in {place} is nested too deeply, and was not read."
+            yield Unread(place, "", fault, "Flatten it.", True)
 
 
 def _split(path: Path) -> tuple[dict[str, Any], str]:
@@ -57,11 +81,10 @@ def _split(path: Path) -> tuple[dict[str, Any], str]:
     return _fields(front[1], path), "\n" * front[0].count("\n") + text[front.end() :]
 
 
-def _parts(fields: dict[str, Any], text: str, path: Path) -> Iterator[Part]:
+def _parts(fields: dict[str, Any], tokens: Sequence[Any], path: Path) -> Iterator[Part]:
     yield from _front_matter(fields, path)
-    tokens = _parser().parse(_without_pandocs_marks(text))
     in_references, counts = False, collections.Counter[str]()
-    for token, inline in itertools.pairwise([*tokens, None]):
+    for index, (token, inline) in enumerate(itertools.pairwise([*tokens, None])):
         if not token or not token.map:
             continue
         place = Place(path.name, line=token.map[0] + 1)
@@ -78,13 +101,17 @@ def _parts(fields: dict[str, Any], text: str, path: Path) -> Iterator[Part]:
                     if part.label
                     else part
                 )
+        elif token.type == "tr_open":
+            following = (tokens[each] for each in range(index, len(tokens)))
+            row = itertools.takewhile(lambda each: each.type != "tr_close", following)
+            yield Part("aside", markup.plain(" ".join(_words(c.children) for c in row)), place)
         elif token.type in ("html_block", "fence", "code_block"):
             yield from _aside(token, place)
 
 
 @functools.cache
 def _parser() -> MarkdownIt:
-    parser = MarkdownIt("commonmark").enable("table")
+    parser = MarkdownIt("commonmark", {"maxNesting": _DEEPEST}).enable("table")
     parser.inline.terminator_re = _MAY_BE_MARKUP
     return parser
 
@@ -146,8 +173,7 @@ def _aside(token: Any, place: Place) -> Iterator[Part]:
     """A table or a listing. A layout parser may have put its caption inside it."""
     text = token.content
     if token.type == "html_block":
-        if text.startswith("<!--"):
-            return
+        text = _COMMENT.sub("", text)
         text = re.sub(r"<[^<>]*>", " ", re.sub(r"</(tr|caption|figcaption)>", "\n", text))
     for line in text.splitlines():
         if (line := " ".join(line.split())) and (label := wording.caption_label(line)):
@@ -189,6 +215,6 @@ def _fields(source: str, path: Path) -> dict[str, Any]:
 
 
 def _names(authors: Any) -> tuple[str, ...]:
-    listed = authors[:50] if isinstance(authors, list) else [authors]
+    listed = authors if isinstance(authors, list) else [authors]
     names = (each.get("name") if isinstance(each, dict) else each for each in listed)
     return tuple(name for name in names if isinstance(name, str))

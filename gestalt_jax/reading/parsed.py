@@ -42,7 +42,7 @@ def document_of(record: Any, file: str) -> Document | None:
         Part("abstract", paper.abstract, Place(file)) if paper.abstract else None,
         tuple(main),
         tuple(Part("reference", text, Place(file)) for text in _references(record)),
-        tuple(appendix),
+        (*appendix, *_back_matter(record, file)),
         paper.body,
         lacks=frozenset({"caption", "equation"}),
     )
@@ -59,6 +59,14 @@ def _blocks(record: dict[str, Any]) -> Iterator[tuple[Kind, str | None]]:
         if paragraph.get("section") != current:
             yield "heading", (current := paragraph.get("section"))
         yield "paragraph", paragraph.get("text")
+
+
+def _back_matter(record: dict[str, Any], file: str) -> Iterator[Part]:
+    """Where doc2json keeps the acknowledgements and appendices."""
+    closing = (record.get("pdf_parse") or record).get("back_matter")
+    for kind, text in _blocks({"body_text": closing}):
+        if text and text.strip():
+            yield Part(kind, text.strip(), Place(f"{file}, back matter"))
 
 
 def _references(record: dict[str, Any]) -> Iterator[str]:

@@ -12,6 +12,8 @@ from gestalt_jax.reading import measures, wording
 from gestalt_jax.reading.document import Document
 from gestalt_jax.reading.sections import Section, sections
 
+_MOST_NAMED = 5
+
 
 @dataclasses.dataclass(frozen=True)
 class Reading:
@@ -51,8 +53,16 @@ class Reading:
         return sum(len(wording.words(text)) for text in texts or [self.paper.body] if text)
 
     @property
+    def unread(self) -> list[str]:
+        """A sentence on each part of its file that was not read, or on the first few."""
+        faults = [each.fault for each in self.document.unread] if self.document else []
+        if len(faults := list(dict.fromkeys(faults))) > _MOST_NAMED:
+            faults[_MOST_NAMED:] = [f"Nor were {len(faults) - _MOST_NAMED:,} more parts."]
+        return faults
+
+    @property
     def warning(self) -> str:
-        said = list(self.doubts)
+        said = [*self.unread, *self.doubts]
         if self.hidden:
             page, text = self.hidden[0]
             where = f" on page {page}" if page else ""

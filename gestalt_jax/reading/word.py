@@ -1,24 +1,30 @@
 """A Word file as a `Document`, with its tracked changes accepted."""
 
+import contextlib
 import dataclasses
 import functools
+import io
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import docx
+import numpy as np
+from docx.oxml import parse_xml
 from docx.oxml.ns import nsmap, qn
+from PIL import Image
 from reportlab.pdfbase.rl_codecs import RL_Codecs
 
 from gestalt_jax.errors import UserError
-from gestalt_jax.reading import assembly, markup, wording
-from gestalt_jax.reading.document import Document, Kind, Part, Passage, Place
+from gestalt_jax.reading import assembly, markup, scans, wording
+from gestalt_jax.reading.document import Document, Kind, Part, Passage, Place, Unread
 
 MAX_UNPACKED_MEGABYTES = 500
 MAX_CHARACTERS = 5_000_000
 _TINY = 5  # half-points
+_POINT = 12_700  # in the unit of a drawing's size
 _P, _R, _BOX, _MATHS_TEXT = qn("w:p"), qn("w:r"), qn("w:txbxContent"), qn("m:t")
 # A text box is stored twice, once for older programs.
 _FALLBACK = "{http://schemas.openxmlformats.org/markup-compatibility/2006}Fallback"
@@ -34,7 +40,8 @@ RL_Codecs.register()  # for the Symbol font's encoding
 
 def document(path: Path) -> Document:
     opened = _open(path)
-    found, hidden = _parts(opened, path)
+    found, hidden = _parts(opened, path, _body(opened, path))
+    notes, hidden_in_notes = _parts(opened, path, _notes(opened, path))
     # Where a heading stands over the entries, it tells as much as their style does.
     is_headed = any(wording.is_references_heading(part.text) for part in found)
     listed = [part for part in found if part.kind == "reference" and not is_headed]
@@ -46,16 +53,65 @@ def document(path: Path) -> Document:
     heads = (
         p.text for s in opened.sections for each in (s.header, s.footer) for p in each.paragraphs
     )
-    return assembly.assemble(
+    whole = assembly.assemble(
         rest,
-        hidden=tuple(hidden),
+        hidden=(*hidden, *hidden_in_notes),
         references=listed,
         imprint=tuple(
             Passage(text, Place(f"{path.name}, header or footer")) for text in heads if text
         ),
         creators=_creators(opened),
         links=tuple(_links(opened, path)),
+        unread=_unread(opened, path, found),
     )
+    asides = (Part("aside", each.text, each.place) for each in notes)
+    return dataclasses.replace(whole, main=(*whole.main, *asides))
+
+
+def _body(opened: Any, path: Path) -> Iterator[tuple[Any, Place]]:
+    for number, paragraph in enumerate(_paragraphs(opened.element.body), 1):
+        yield paragraph, Place(path.name, paragraph=number)
+
+
+def _notes(opened: Any, path: Path) -> Iterator[tuple[Any, Place]]:
+    """The paragraphs of the footnotes and endnotes, which are in files of their own."""
+    for relation in opened.part.rels.values():
+        kind = relation.reltype.rpartition("/")[2]
+        if kind in ("footnotes", "endnotes") and not relation.is_external:
+            notes = (n for n in parse_xml(relation.target_part.blob) if not _value(n, "type"))
+            for number, note in enumerate(notes, 1):
+                place = Place(f"{path.name}, {kind[:-1]} {number}")
+                yield from ((paragraph, place) for paragraph in _paragraphs(note))
+
+
+def _unread(opened: Any, path: Path, found: list[Part]) -> Iterator[Unread]:
+    for _ in opened.element.xpath("(//w:altChunk)[1]"):
+        fault = "Another document that is embedded in it was not read."
+        yield Unread(Place(path.name), path.name, fault, "Save it again in Word.", True)
+    captions = {part.place.paragraph for part in found if wording.caption_label(part.text)}
+    captions |= {part.place.paragraph for part in found if part.label}
+    for number, (paragraph, place) in enumerate(_body(opened, path), 1):
+        for drawing in () if captions & {number - 1, number, number + 1} else _drawings(paragraph):
+            if _pictured_lines(opened, drawing) >= scans.LEAST_LINES:
+                fault = f"The text in the picture in {place} was not read (it has no caption)."
+                yield Unread(place, "a picture", fault, "Replace it with the text.")
+
+
+def _drawings(paragraph: Any) -> Iterator[Any]:
+    return paragraph.iter(qn("wp:inline"), qn("wp:anchor"))
+
+
+def _pictured_lines(opened: Any, drawing: Any) -> int:
+    # A chart or a shape has no bitmap, and Pillow cannot open every kind.
+    with contextlib.suppress(AttributeError, KeyError, OSError, ValueError):
+        extent, bitmap = drawing.find(qn("wp:extent")), drawing.find(".//a:blip", nsmap)
+        width, height = (
+            min(round(int(extent.get(side)) / _POINT * scans.PIXELS_PER_POINT), 3000)
+            for side in ("cx", "cy")
+        )
+        picture = Image.open(io.BytesIO(opened.part.related_parts[bitmap.get(qn("r:embed"))].blob))
+        return scans.lines_of_text(np.asarray(picture.convert("L").resize((width, height))))
+    return 0
 
 
 def _creators(opened: Any) -> tuple[str, ...]:
@@ -70,26 +126,27 @@ def _creators(opened: Any) -> tuple[str, ...]:
 
 
 def _links(opened: Any, path: Path) -> Iterator[Passage]:
-    for number, paragraph in enumerate(_paragraphs(opened.element.body), 1):
+    for paragraph, place in _body(opened, path):
         for link in paragraph.iterchildren(qn("w:hyperlink")):
             before = [*link.itersiblings(preceding=True)][::-1]
             words = "".join(t.text or "" for each in (*before, link) for t in each.iter(qn("w:t")))
             target = opened.part.rels.get(link.get(qn("r:id")))
             if target and target.target_ref.partition("://")[2].rstrip("/") not in words:
-                place = Place(path.name, paragraph=number)
                 yield Passage(f"{words[-150:]} ({target.target_ref})", place)
 
 
 def parts(path: Path) -> tuple[list[Part], list[Passage]]:
     """The paragraphs, and the text in them that cannot be seen."""
-    return _parts(_open(path), path)
+    opened = _open(path)
+    return _parts(opened, path, _body(opened, path))
 
 
-def _parts(opened: Any, path: Path) -> tuple[list[Part], list[Passage]]:
+def _parts(
+    opened: Any, path: Path, paragraphs: Iterable[tuple[Any, Place]]
+) -> tuple[list[Part], list[Passage]]:
     styles, found, hidden, size = _Styles(opened.styles.element), [], [], 0
     background = _value(opened.element.find(qn("w:background")), "color")
-    for number, paragraph in enumerate(_paragraphs(opened.element.body), 1):
-        place = Place(path.name, paragraph=number)
+    for paragraph, place in paragraphs:
         style = _value(paragraph.find("w:pPr/w:pStyle", nsmap))
         behind = _background(paragraph, styles.look(style).get("paragraph_shd", "")) or background
         runs = [(text, _is_hidden(look, behind)) for text, look in _runs(paragraph, styles, style)]

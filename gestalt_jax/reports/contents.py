@@ -41,7 +41,7 @@ class Review:
         if unchecked := self.checked.unchecked():
             faults += f" Not checked: {'; '.join(unchecked)}."
         return [
-            " ".join(["Read:", read, *self.reading.doubts]),
+            " ".join(["Read:", read, *self.reading.unread, *self.reading.doubts]),
             " ".join(["Prediction:", *self._predicted()]),
             f"Structure: {self.structure.summary() if self.structure else structure}",
             f"To fix: {faults}",

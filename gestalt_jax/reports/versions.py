@@ -38,7 +38,7 @@ def changes(older: Reading, newer: Reading) -> Changes:
         _differences(older.paper.abstract, newer.paper.abstract),
         structure,
         (len(older.paper.body.split()), len(newer.paper.body.split())),
-        older.doubts,
+        (*older.unread, *older.doubts),
     )
 
 

@@ -36,7 +36,9 @@ class Conditions:
             stream.push(branches.get("T" if holds else "F", []))
         elif name.startswith("if"):
             if not self._holds(name[2:]):
-                self._skip(token, ("else", "fi"))
+                is_known = name[2:] in (*self.flags, "defined", "x", "num")
+                if tokens.holds_text(self._skip(token, ("else", "fi"))) and not is_known:
+                    stream.leave_out(token, "only TeX can tell whether it holds")
         elif name == "else":
             self._skip(token, ("fi",))
         elif name == "newif":
@@ -101,20 +103,22 @@ class Conditions:
             return equal[1] == equal[2]
         return bool(re.fullmatch(r"\\isempty ?\{\}", text)) or _compares(text)
 
-    def _skip(self, start: Token, ends: tuple[str, ...]) -> None:
-        depth = 0
+    def _skip(self, start: Token, ends: tuple[str, ...]) -> Tokens:
+        depth, skipped = 0, []
         while self.stream.peek().kind not in ("stop", "end of file"):
-            kind, name = self.stream.take()[:2]
+            skipped.append(self.stream.take())
+            kind, name = skipped[-1][:2]
             if kind != "command":
                 continue
             if name in ("newif", "let"):
                 self.stream.arguments("m" if name == "newif" else "mm")
             elif not depth and name in ends:
-                return
+                return skipped
             elif name.startswith("if") and name not in self.macros:
                 depth += not _WITH_ARGUMENTS.fullmatch(name)
             depth -= name == "fi"
         self.stream.unclosed.append((f"\\{start.text}", start.place))
+        return ()
 
 
 def _compares(text: str) -> bool:

@@ -40,6 +40,8 @@ class Credits:
                 expander.faults.notes.append(written)
             elif not re.search(r"[\\#]", file) and not self._exists(file, command.place.file):
                 expander.faults.missing_files.append(written)
+            elif name == "includepdf":
+                expander.stream.leave_out(command, f"it is in the PDF '{file}'")
 
     def in_options(self) -> list[str]:
         """As in \\usepackage[pdfauthor={…}]{hyperref}."""

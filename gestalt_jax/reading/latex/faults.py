@@ -3,13 +3,15 @@
 import dataclasses
 import itertools
 import re
+from collections.abc import Iterator
 
-from gestalt_jax.reading.document import Passage, SourceFaults
+from gestalt_jax.reading.document import Passage, Place, SourceFaults, Unread
 from gestalt_jax.reading.latex.typesetter import Typesetter
 
 _BY_OPTION = re.compile(r"(?:label|to name) ?= ?\{?([^\s,{}\]]+)")
 _WRITTEN = re.compile(r"\\begin\{filecontents\*?\}(?:\[[^\]]*\])?\{([^{}]+)\}")
 _OTHER_LABELS = re.compile(r"\\externaldocument|newlabel|\\newtcbtheorem")
+_END = re.compile(r"(?m)^(?:[^%\n]|(?<=\\)%)*\\end ?\{document\}")
 _WITH_TEX = ("IEEEabrv", "IEEEfull")
 
 
@@ -32,6 +34,16 @@ def sifted(typesetter: Typesetter) -> tuple[tuple[Passage, ...], SourceFaults]:
             has_entries=known.is_complete or not known.cited,
         )
     )
+
+
+def cut_off(typesetter: Typesetter) -> Iterator[Unread]:
+    """A document that is begun and never ended, as after a copy that broke off."""
+    sources, main = typesetter.expander.sources, typesetter.expander.files.main
+    has_end = any(_END.search(text) for text in sources.values())
+    if any(each.name == "document" for each in typesetter.environments.open) and not has_end:
+        lines = sources[main].rstrip().split("\n")
+        fault = f"{main} stops without \\end{{document}}, so any rest of the paper was not read."
+        yield Unread(Place(main, line=len(lines)), lines[-1], fault, "Restore its end.", True)
 
 
 def _key(command: Passage) -> str:

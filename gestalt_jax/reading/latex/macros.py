@@ -6,13 +6,12 @@ import re
 from collections.abc import Callable, Container
 
 from gestalt_jax.errors import UserError
-from gestalt_jax.reading.document import Passage, SourceFaults
+from gestalt_jax.reading.document import Passage, SourceFaults, Unread
 from gestalt_jax.reading.latex import conditionals, project, tokens
 from gestalt_jax.reading.latex.tokens import STOP, Stream, Token, Tokens
 
 MAX_CHARACTERS = 5_000_000  # with every \input and macro expanded
 _COST_OF_A_CALL = 20  # in characters, so that a macro that only calls itself is soon stopped
-_DEEPEST_INPUT = 20
 # A definition that uses these, or a name with an @, programs TeX and holds no wording.
 _INTERNALS = re.compile(
     r".*@.+|.+@|futurelet|(set|un[hv]|s|l?save)box|advance|multiply|catcode|write|read|loop|halign"
@@ -25,7 +24,6 @@ _PROTECTED = re.compile(
 )
 _COMMANDS = ("newcommand", "renewcommand", "providecommand", "DeclareRobustCommand", "newrobustcmd")
 _XPARSE = re.compile(r"(New|Renew|Provide|Declare)Document(Command|Environment)")
-_INPUTS = ("input", "include", "subfile", "import", "subimport", "inputfrom", "loadglsentries")
 _WITH_TEX = ("glyphtounicode", "epsf", "xy", "psfig", "insbox")  # every installation has them
 _WATCHED = re.compile(
     r"\w+final(copy|true)|setuptodonotes"
@@ -60,6 +58,7 @@ class Expander:
         self.on_style_command: Callable[[Token], object] = lambda token: None
         self._open_files: list[str] = []
         self._styles: set[str] = set()
+        self._programs: set[str] = set()  # definitions that are passed over, though they hold text
         self._in_style = False
         self._options: dict[str, str] = {}  # that are passed to each package
         self._own_options = ""  # of the style that is being read
@@ -79,6 +78,8 @@ class Expander:
         if token.text in self.macros:
             self.call(self.macros[token.text], token)
             return True
+        if token.text in self._programs:
+            self.stream.leave_out(token, "its definition programs TeX")
         return self.conditions.apply(token) or self._execute(token)
 
     def _record(self, token: Token) -> None:
@@ -178,7 +179,7 @@ class Expander:
         elif name == "DeclareMathOperator":
             _, operator, body = stream.arguments("smm")
             self._define(_name(operator), Macro(tokens.grouped(body, token.place)))
-        elif name in _INPUTS:
+        elif name in tokens.INPUTS:
             self._input(token)
         elif name in ("usepackage", "RequirePackage", "documentclass", "LoadClass"):
             self._packages(token, ".cls" if "lass" in name else ".sty")
@@ -241,6 +242,8 @@ class Expander:
             self.macros[name] = macro
         elif not macro.parameters and "@" not in name and (words := _opening_words(macro.body)):
             self.macros[name] = Macro([*words, Token("command", "xspace", STOP.place)])
+        elif not self._in_style and name not in self.known and tokens.holds_text(macro.body):
+            self._programs.add(name)
 
     def _define_environment(self, name: str, parameters: tuple[tuple[str, Tokens], ...]) -> None:
         begin, end = self.stream.arguments("mm")
@@ -272,13 +275,17 @@ class Expander:
         else:
             name = self.expanded(stream.until(lambda t: t.kind not in ("text", "_"), 100))
         found = self.files.find(name, (".tex", ""), command.place.file)
-        if found and found not in self._open_files and len(self._open_files) < _DEEPEST_INPUT:
-            if not found.endswith(_GRAPHICS):
-                self.include(found)
-        elif not self._in_style and not name.endswith(_GRAPHICS) and name not in _WITH_TEX:
-            self.doubts.append(f"The input '{name}' was not read.")
-        if not found and not self._in_style and name not in _WITH_TEX:
-            self.faults.missing_files.append(Passage(f"\\{command.text}{{{name}}}", command.place))
+        written = Passage(f"\\{command.text}{{{name}}}", command.place)
+        is_expected = not self._in_style and name not in _WITH_TEX
+        if not found:
+            self.faults.missing_files.extend([written] * is_expected)
+            if is_expected and not name.endswith(_GRAPHICS):
+                self.doubts.append(f"The input '{name}' was not read.")
+        elif found in self._open_files:
+            fault = f"The input '{name}' was not read, since it includes itself."
+            stream.unread.append(Unread(command.place, written.text, fault, "Remove it.", True))
+        elif not found.endswith(_GRAPHICS):
+            self.include(found)
 
     def _packages(self, command: Token, suffix: str) -> None:
         """Takes the definitions from a package or class of the project's own, and nothing else."""
@@ -297,6 +304,7 @@ class Expander:
                 outer = self._in_style, self._own_options
                 self._in_style, self._own_options = True, option
                 open_files, unclosed = list(self._open_files), len(self.stream.unclosed)
+                unread = len(self.stream.unread)
                 self.stream.push([STOP])
                 self.include(found)
                 for token in iter(self.next, STOP):
@@ -306,7 +314,7 @@ class Expander:
                     elif token.kind == "command":
                         self.on_style_command(token)
                 (self._in_style, self._own_options), self._open_files = outer, open_files
-                del self.stream.unclosed[unclosed:]
+                del self.stream.unclosed[unclosed:], self.stream.unread[unread:]
 
 
 def _name(given: Tokens) -> str:

@@ -62,6 +62,7 @@ def document(path: Path) -> Document:
         imprint=(*typesetter.expander.imprint, *title_notes),
         creators=(*typesetter.credits.creators, *typesetter.credits.in_options()),
         source=source,
+        unread=(*dict.fromkeys(typesetter.stream.unread), *faults.cut_off(typesetter)),
     )
 
 
@@ -117,8 +118,7 @@ def _add_bibliography(files: project.Project, typesetter: Typesetter) -> list[st
         text, label = (_plain(each, draft, typesetter) for each in (draft.pieces[0], label))
         references.entries[key] = bibliography.from_item(text, label, draft.part.place)
     references.is_complete = bool(typesetter.items or (found and not missing))
-    # With no entries at all the references count as missing. With some, their count is too low.
-    is_partial = references.entries and references.cited.keys() - references.entries.keys()
+    is_partial = references.cited.keys() - references.entries.keys()
     unread = missing if is_partial and not references.is_complete else []
     return [f"The bibliography '{name}' was not read." for name in unread]
 

@@ -5,7 +5,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from gestalt_jax.reading.document import Place
+from gestalt_jax.function_words import FUNCTION_WORDS
+from gestalt_jax.reading.document import Place, Unread
 
 _TOKEN = re.compile(
     r"(?P<blank>(?:\s|%.*)++)"
@@ -20,6 +21,17 @@ _TOKEN = re.compile(
 _PRIVATE = re.compile("[\ue001-\ue005]")  # the typesetter's own marks
 _EMPTY_LINE = re.compile(r"\n[ \t]*\n")
 _LONGEST_OPTION = 1000  # tokens. After more, a [ was only a bracket.
+_LEAST_PROSE = 25  # words
+INPUTS: tuple[str, ...] = (
+    "input",
+    "include",
+    "subfile",
+    "subfileinclude",
+    "loadglsentries",
+    "import",
+    "subimport",
+)
+INPUTS += ("inputfrom", "subinputfrom", "includefrom", "subincludefrom")
 _DIMENSION = re.compile(
     r" ?(= ?)?((-? ?[\d.]+ ?((true)?(pt|em|ex|cm|mm|in|bp|sp|mu|fil+)\b"
     r"|\\\w*(width|height|skip|sep|indent|size|length|unit)\b)"
@@ -89,6 +101,13 @@ def source(tokens: Tokens | None) -> str:
     return "".join(spelt)
 
 
+def holds_text(tokens: Tokens) -> bool:
+    """Whether they include a file or have a few sentences, and so are more than settings."""
+    words = [token.text for token in tokens if token.kind == "text" and token.text[1:]]
+    is_prose = len(words) >= _LEAST_PROSE and sum(word in FUNCTION_WORDS for word in words) > 5
+    return is_prose or any(token.is_command(*INPUTS) for token in tokens)
+
+
 class Stream:
     """No method but `take` passes a `STOP`, so a missing brace cannot swallow what lies beyond."""
 
@@ -96,6 +115,13 @@ class Stream:
         self._stack: list[Token] = []
         self.spend = spend  # is told of all work, so that it can put a stop to it
         self.unclosed: list[tuple[str, Place]] = []
+        self.unread: list[Unread] = []
+
+    def leave_out(self, command: Token, why: str) -> None:
+        """Notes that text which TeX may print is passed over."""
+        name = f"\\{command.text}"
+        fault = f"The text of {name} in {command.place} was not read ({why})."
+        self.unread.append(Unread(command.place, name, fault, "Check the PDF instead."))
 
     def push(self, tokens: Tokens) -> None:
         self.spend(sum(len(token.text) + 2 for token in tokens))  # the shortest take memory too

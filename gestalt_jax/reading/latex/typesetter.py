@@ -123,7 +123,10 @@ class Typesetter:
         if stream.peek().is_text("*"):
             stream.take()
         while stream.peek().kind == "{" or (stream.peek().is_text("[") and stream.option()):
-            last = stream.argument() if stream.peek().kind == "{" else last
+            if stream.peek().kind == "{":
+                if last and self.galley.zone != "preamble" and tokens.holds_text(last):
+                    stream.leave_out(token, "the command is unknown")
+                last = stream.argument()
         if not last and not is_setting and (self._in_title or self.galley.kind == "abstract"):
             part = "title" if self._in_title else "abstract"
             self.expander.doubts.append(f"\\{token.text} in the {part} is unknown, and left out.")

@@ -4,6 +4,7 @@ import itertools
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import pypdfium2 as pdfium
 
@@ -19,13 +20,14 @@ from gestalt_jax.reading.pdf import (
     parts,
     prose,
     references,
+    unread,
     visibility,
     words,
 )
 from gestalt_jax.reading.pdf.graphics import Graphics
 from gestalt_jax.reading.pdf.lines import Line
 
-MAX_PAGES = 60  # far past any cut-off
+MAX_PAGES = 300  # which take about a quarter of the time that a file is given
 _BROKEN_REFERENCE = re.compile(
     r"(?<![\w?])\?\?(?![a-z]{2}|[A-Z\d?])|\[\?\]|\(\?([,;] ?\?)*\)"
     r"|(?:(?<=\bby )|(?<=\bin )|(?<=\bsee )|(?<=ollowing ))\?(?=[,.]| [a-z])"
@@ -42,7 +44,7 @@ _COMMON_WORDS = frozenset(
 def document(path: Path) -> Document:
     with pdfium.PdfDocument(path) as pdf:
         count = len(pdf)
-        pages, sideways, drawings, hidden, linked, sizes = zip(
+        pages, sideways, drawings, hidden, linked, sizes, pictured = zip(
             *(_page(pdf, n) for n in range(min(count, MAX_PAGES))), strict=True
         )
         creator = pdf.get_metadata_value("Author").strip()
@@ -67,10 +69,8 @@ def document(path: Path) -> Document:
     unclaimed = [*loose, *itertools.takewhile(lambda part: part.kind != "heading", closing)]
     last_page = (appendix[0].place.page or 0) - 1 if appendix else (text or every)[-1].page + 1
     early = [part for part in unclaimed if part.label and (part.place.page or 0) <= last_page]
-    doubts = list(front.doubts)
-    if count > MAX_PAGES and not listed:
-        doubts.append(f"Only the first {MAX_PAGES} of its {count} pages were read.")
     start = Place(page=front.page + 1)
+    byline = tuple(Passage(line.text, Place(page=line.page + 1)) for line in front.byline)
     return Document(
         Part("title", front.title, start) if front.title else None,
         Part("abstract", front.abstract, start) if front.abstract else None,
@@ -79,7 +79,7 @@ def document(path: Path) -> Document:
         tuple(part for part in (*appendix, *loose, *closing) if part not in early),
         "\n\n".join(paragraphs),
         extent,
-        doubts=tuple(doubts),
+        doubts=tuple(front.doubts),
         hidden=_by_page(hidden),
         broken_references=tuple(
             Passage(line.text, Place(page=line.page + 1))
@@ -87,10 +87,11 @@ def document(path: Path) -> Document:
             if "?" in line.text and not _TYPEWRITER.search(line.font)
             for _ in _BROKEN_REFERENCE.finditer(line.text)
         ),
-        byline=tuple(Passage(line.text, start) for line in front.byline),
+        byline=byline,
         imprint=tuple(_imprint(pages, bare, front.page, usual)),
         creators=(creator,) if creator else (),
         links=_by_page(linked),
+        unread=(*assembly.text_among(byline), *unread.find(pages, pictured, drawings, count)),
     )
 
 
@@ -114,10 +115,17 @@ def _imprint(
                 yield Passage(prose.flow(list(run), usual), Place(page=number + 1))
 
 
-def _page(
-    document: pdfium.PdfDocument, number: int
-) -> tuple[list[Line], list[Line], Graphics, list[str], list[str], tuple[int, int]]:
-    """Its lines, those set sideways, what it draws, its hidden passages, its links and its size."""
+class _Page(NamedTuple):
+    lines: list[Line]
+    sideways: list[Line]
+    drawn: Graphics
+    hidden: list[str]
+    links: list[str]
+    size: tuple[int, int]
+    pictured: int  # lines of text that it shows, and that could not be read
+
+
+def _page(document: pdfium.PdfDocument, number: int) -> _Page:
     page = document[number]
     (found, frame), *turned = words.layers(page)
     sideways = [line for spans, _ in turned for line in lines.arrange(spans, number)]
@@ -133,7 +141,8 @@ def _page(
         seen = [word for word in seen if id(word) not in in_figures]
     upright, (width, height) = lines.arrange(seen, number), map(round, page.get_size())
     linked = list(links.unprinted(page, frame, upright))
-    return upright, sideways, drawn, hidden, linked, (width, height)
+    pictured = unread.pictured_lines(page, frame, upright) if not sideways else 0
+    return _Page(upright, sideways, drawn, hidden, linked, (width, height), pictured)
 
 
 def _body(found: Sequence[Line], front_page: int, usual: prose.Typography) -> list[Line]:

@@ -1,6 +1,7 @@
 """A paper's title and abstract, and where its body begins."""
 
 import dataclasses
+import itertools
 import re
 from collections.abc import Sequence
 
@@ -18,7 +19,7 @@ class FrontMatter:
     end: int  # the index of the first line after the abstract
     following: list[Line]  # the lines from there on, without any authors' names
     doubts: list[str]
-    byline: Sequence[Line] = ()  # between the title and the abstract
+    byline: Sequence[Line] = ()  # between the title and the abstract, and on any cover
 
 
 def find(lines: Sequence[Line], usual: Typography) -> FrontMatter:
@@ -46,6 +47,10 @@ def find(lines: Sequence[Line], usual: Typography) -> FrontMatter:
     named = [line for line in above if abstracts.is_byline(line, start, usual)]
     under = title[-1].baseline if title and title[-1].page == start.page else 0
     byline = [line for line in named if line.baseline > under]
+    # A title page or a cover sheet is no part of the text, but may name the authors.
+    covers = itertools.takewhile(lambda line: line.page < start.page, lines)
+    last = title[-1] if title else start
+    byline += [x for x in covers if x.page != last.page or x.baseline > last.baseline]
     doubts = _doubts(heading, text, is_on_topic, found)
     return FrontMatter(heading, text, start.page, end, following, doubts, byline)
 

@@ -31,7 +31,7 @@ def measure(
     shares = [_picture_share(graphics[n], pages[n], usual) for n in range(first, last + 1)]
     layout = _layout(pages[first : last + 1], statistics.mode(sizes[first : last + 1]), usual)
     length = last - first + fill
-    return Pages(count, first + 1, length, fill, statistics.fmean(shares), layout, len(pages))
+    return Pages(count, first + 1, length, fill, statistics.fmean(shares), layout)
 
 
 def _layout(

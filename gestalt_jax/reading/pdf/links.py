@@ -9,19 +9,17 @@ from pypdfium2 import raw
 from gestalt_jax.reading.pdf.lines import Line
 from gestalt_jax.reading.pdf.words import Frame
 
-_LONGEST = 2000
-
 
 def unprinted(page: pdfium.PdfPage, frame: Frame, lines: Sequence[Line]) -> Iterator[str]:
     """Each link that hides its address behind other words, as "the words before it (address)"."""
     position, link, box = ctypes.c_int(), raw.FPDF_LINK(), raw.FS_RECTF()
-    buffer, printed = ctypes.create_string_buffer(_LONGEST), ""
+    printed = ""
     while raw.FPDFLink_Enumerate(page, position, link):
         action = raw.FPDFLink_GetAction(link)
         if not action or raw.FPDFAction_GetType(action) != raw.PDFACTION_URI:
             continue
-        if raw.FPDFAction_GetURIPath(page.pdf, action, buffer, _LONGEST) > _LONGEST:
-            continue
+        buffer = ctypes.create_string_buffer(raw.FPDFAction_GetURIPath(page.pdf, action, None, 0))
+        raw.FPDFAction_GetURIPath(page.pdf, action, buffer, len(buffer))
         address = buffer.value.decode(errors="replace")
         printed = printed or "".join(line.text for line in lines).replace(" ", "")
         if address.partition("://")[2][:30].rstrip("/") not in printed:

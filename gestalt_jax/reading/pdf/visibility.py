@@ -1,6 +1,7 @@
 """Separates the words that a reader can see from those hidden in the page."""
 
 import itertools
+import sys
 
 import numpy as np
 import pypdfium2 as pdfium
@@ -12,6 +13,7 @@ from gestalt_jax.reading.pdf.graphics import Drawn, Graphics
 from gestalt_jax.reading.pdf.lines import follows
 from gestalt_jax.reading.pdf.words import Frame, Span
 
+_MOST_SHAPES = 100  # that each word is compared with
 _FAINTEST = 0.06  # the least contrast that can be seen, where black on white is 1
 
 
@@ -48,7 +50,11 @@ def visible(
 def _suspects(words: list[Span], graphics: Graphics) -> list[Span]:
     """Pale words, those under something drawn later, and those on a fill of their own shade."""
     opaque = [s for s in graphics.shapes if (s.is_picture or s.fill is not None) and s.area > 200]
-    opaque = sorted(opaque, key=lambda shape: -shape.area)[:100]
+    opaque = sorted(opaque, key=lambda shape: -shape.area)
+    if rest := opaque[_MOST_SHAPES:]:  # one box around them stands for them all, on top
+        corners = np.array([(each.left, each.top, each.right, each.bottom) for each in rest])
+        (left, top, _, _), (_, _, right, bottom) = corners.min(axis=0), corners.max(axis=0)
+        opaque[_MOST_SHAPES:] = [Drawn(left, top, right, bottom, sys.maxsize, True, None)]
     top = min((shape.top for shape in opaque), default=0)
     bottom = max((shape.bottom for shape in opaque), default=0)
     found = []
@@ -70,18 +76,20 @@ def _may_hide(shape: Drawn, order: int, grey: float) -> bool:
     return shape.order > order or (shape.fill is not None and abs(shape.fill - grey) < 0.2)
 
 
+def picture(page: pdfium.PdfPage, frame: Frame, pixels_per_point: float = 1) -> np.ndarray:
+    """The page in grey, as uint8 [height, width] in the coordinates of a `Span`."""
+    turn = round(np.angle(frame.turn, deg=True) - page.get_rotation()) % 360
+    drawn = page.render(frame.scale * pixels_per_point, turn, draw_annots=False, grayscale=True)
+    return np.array(drawn.to_pil())
+
+
 def _without_effect(page: pdfium.PdfPage, suspects: list[Span], frame: Frame) -> list[Span]:
     """Those suspects whose place on the page looks the same with them and without them."""
 
-    def picture() -> np.ndarray:
-        turn = round(np.angle(frame.turn, deg=True) - page.get_rotation()) % 360
-        drawn = page.render(frame.scale, turn, draw_annots=False, grayscale=True)
-        return np.asarray(drawn.to_pil(), np.int16)
-
-    with_them = picture()
+    with_them = picture(page, frame).astype(np.int16)
     for ink in {word.ink for word in suspects if word.ink}:
         raw.FPDFPageObj_SetIsActive(ink.handle, False)
-    change = np.abs(with_them - picture())
+    change = np.abs(with_them - picture(page, frame))
 
     def is_unseen(word: Span) -> bool:
         top, left = max(0, int(word.baseline - 0.7 * word.size)), max(0, int(word.left))
