@@ -16,7 +16,7 @@ from gestalt_jax.errors import UserError
 
 _CONFIG_HELP = "a config's name or file, then a variant: han_st, han_st:accept, my.py:peerread_cl"
 _OVERRIDES = "Override any key with --config.KEY=VALUE, as in --config.data.path=papers.csv."
-_SHEET_HELP = ".csv, .tsv, .xlsx, .json or .jsonl (default: %(default)s)"
+_SHEET_HELP = ".csv, .tsv, .xlsx or .json (default: %(default)s)"
 _OWN_FLAGS = ("-h", "--help", "--version")
 
 

@@ -110,10 +110,6 @@ def claim(
     if target.exists() and not target.is_file():
         what = "a folder" if target.is_dir() else "a device or a pipe"
         raise UserError(f"{path} is {what}; --out names a file to write")
-    if suffixes and path.suffix.lower() not in suffixes:
-        *others, last = filter(None, suffixes)
-        listed = f"{', '.join(others)} or {last}" if others else last
-        raise UserError(f"--out is {path}, but its name must end in {listed}")
     rest = [each for each in _paths(given) if not _is_same(each, target)]
     output = Output(path, command, tuple(cache.digest(str(each.resolve())) for each in rest))
     if any(_is_same(each, target) for each in given):
@@ -127,6 +123,10 @@ def claim(
     ):
         part = f": it is a file of the run {target.parent}" if is_of_run else ""
         raise UserError(f"writing {path} would destroy an input{part}; choose another --out")
+    if suffixes and path.suffix.lower() not in suffixes:
+        *others, last = filter(None, suffixes)
+        listed = f"{', '.join(others)} or {last}" if others else last
+        raise UserError(f"--out is {path}, but its name must end in {listed}")
     files.check_writable(output._destination().parent)
     return output
 

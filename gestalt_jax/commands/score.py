@@ -55,6 +55,13 @@ def _print_cut_off(done: ranking.Screening, out: Path, options: dict[str, Any]) 
         f". In expectation this loses at most {done.cut_off.max_loss:.1%} of good papers, "
         f"if they are like the {'past' if from_past else 'validation'} papers."
     )
+    if only := done.cut_off.only_basis:
+        other = ABSTRACT if only == WHOLE_PAPER else WHOLE_PAPER
+        if count := done.counts.get(other):
+            print(
+                f"The past papers' basis is '{only}', so none of the {count:,} whose basis is "
+                f"'{other}' is flagged. Give both years in the same form."
+            )
     if threshold is not None and not from_past:  # the past papers may include the test split
         test = run.predictions("test")
         lost, removed = triage.outcome(test.labels, test.scores, threshold)

@@ -110,7 +110,7 @@ def check(
             output, both, [ABOUT_FINDINGS, *done.notes(), *_spare(pdfs, used), ABOUT_SCORES]
         )
     elif output:
-        sheets.write(output, done.sheet())
+        sheets.write_sheet(output, done.sheet())
     return done
 
 

@@ -3,6 +3,7 @@
 import dataclasses
 import logging
 import math
+import statistics
 from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -28,6 +29,7 @@ class CutOff:
     threshold: float | None  # None if each group has its own
     by_group: Mapping[str, float] = dataclasses.field(default_factory=dict)
     of_whole_papers: float | None = None  # their threshold, if they have a model of their own
+    only_basis: str = ""  # that of the past papers which set it, since it bounds no other's scores
 
     def of(self, group: str) -> float:
         """A group with too few past papers for the bound has no paper flagged."""
@@ -35,6 +37,8 @@ class CutOff:
 
     def flags(self, score: float, groups: Sequence[str] = ("",), basis: str = "") -> bool:
         """A paper of several groups gets their lowest cut-off, so that each group's bound holds."""
+        if basis and self.only_basis not in ("", basis):
+            return False
         if basis == WHOLE_PAPER and self.of_whole_papers is not None:
             return score < self.of_whole_papers
         return score < min(map(self.of, groups))
@@ -53,8 +57,9 @@ def choose(
                 f"{too_few}. For more papers, train with --config.folds=5 or give --past=TABLE"
             ) from None
     good: dict[str, list[float]] = {}
+    basis = statistics.mode([each.score.basis for each in past] or [""])
     for each in past:
-        if each.row.paper.accepted and each.score.score is not None:
+        if each.row.paper.accepted and each.score.score is not None and each.score.basis == basis:
             for name in each.groups(within) if within else [""]:
                 good.setdefault(name, []).append(each.score.score)
     needed = triage.papers_needed(max_loss)
@@ -64,13 +69,13 @@ def choose(
         if len(scores) >= needed
     }
     if within:
-        return CutOff(max_loss, None, thresholds)
+        return CutOff(max_loss, None, thresholds, only_basis=basis)
     if not thresholds:
         raise UserError(
             f"a loss of at most {max_loss:g} needs {needed} accepted papers that the run was not "
             f"trained on, and --past has {len(good.get('', []))}"
         )
-    return CutOff(max_loss, thresholds[""])
+    return CutOff(max_loss, thresholds[""], only_basis=basis)
 
 
 def _of_whole(scorer: Scorer, max_loss: float) -> float | None:

@@ -4,7 +4,7 @@ import collections
 import dataclasses
 import json
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ import numpy as np
 from gestalt_jax import files, outputs
 from gestalt_jax.data import fingerprints
 from gestalt_jax.errors import UserError
-from gestalt_jax.evaluation import baselines, calibration, cohorts, metrics, triage
+from gestalt_jax.evaluation import baselines, calibration, cohorts, triage
 from gestalt_jax.evaluation.predictions import Predictions
 from gestalt_jax.evaluation.tasks import Task
 from gestalt_jax.figures import plots
@@ -22,10 +22,10 @@ from gestalt_jax.runs.run_folder import Run
 from gestalt_jax.scoring import ABSTRACT, WHOLE_PAPER, Scorer, rounded
 from gestalt_jax.screening import cutoffs, fairness, labelled, sheets
 from gestalt_jax.screening.labelled import Labelled
-from gestalt_jax.screening.ranking import MIXED_BASES
 
 USUAL_LOSS = 0.05
 _WRITTEN = ("results.json", "predictions.csv", "scores.csv", "groups.csv", "plots/calibration.png")
+_TOO_OLD = "Warning: this run is too old to tell which papers it was trained on."
 _MEASURABLE = 10  # papers in a group, for a figure of its own
 
 
@@ -70,13 +70,19 @@ def evaluate(
     if cohort and not any(each.row.paper.cohort for each in papers):
         raise UserError(f"--cohort is '{cohort}', but no paper has a value in that column")
 
+    every, trained_on = papers, _trained_on(run, papers)
+    # They would flatter every figure, and so count only if their split is asked for.
+    known = {name for its, names in trained_on.items() if its != split for name in names}
+    papers = [each for each in every if each.score.id not in known]
     bases = collections.Counter(each.score.basis for each in papers)
-    scorer_of_most = scorer.on(WHOLE_PAPER if bases[WHOLE_PAPER] > bases[ABSTRACT] else ABSTRACT)
+    basis = WHOLE_PAPER if bases[WHOLE_PAPER] > bases[ABSTRACT] else ABSTRACT
+    of_most = [each for each in papers if each.score.basis in ("", basis)]
     measured = _predictions(run, run.task, papers)
     if len(np.unique(measured.labels)) < 2:
         raise UserError(
-            f"of the {len(papers):,} papers in {table}, {len(measured.ids):,} have a score and "
-            f"'{run.task.column}', and these do not differ in it, so nothing can be measured"
+            f"of the {len(every):,} papers in {table}, {len(measured.ids):,} are new to the run "
+            f"and have a score and '{run.task.column}', and these do not differ in it, so nothing "
+            "can be measured"
         )
     results: dict[str, Any] = {
         "run": str(run.name if run.is_shipped else run.path),
@@ -84,15 +90,15 @@ def evaluate(
     }
     results |= outcomes.summarise(run.task, {"test": measured}, run.dataset["training_mean"])
     results |= {
-        "left_out": _left_out(run.task, papers),
-        "also": _second_task(scorer_of_most.run, papers),
+        "left_out": _left_out(run.task, every, known),
+        "also": _second_task(scorer.on(basis).run, of_most),
     }
     results |= outcomes.curve(run.task, measured)
     results["warnings"] = baselines.shortfalls(run.task, results)
-    if bases[WHOLE_PAPER] and bases[ABSTRACT]:
-        results["warnings"].append(MIXED_BASES.format(bases[WHOLE_PAPER], bases[ABSTRACT]))
-    results["trained_on"] = _trained_on(run, papers, results["warnings"])
-    results["calibration"] = calibration.bins(*_observed_and_expected(scorer_of_most, measured))
+    results["trained_on"] = trained_on
+    if not trained_on:
+        results["warnings"].append(_TOO_OLD)
+    results["calibration"] = calibration.bins(*_observed_and_expected(scorer, measured, papers))
 
     cut_off, groups = None, []
     if run.task.is_decision and (max_loss or _supports(scorer, USUAL_LOSS)):
@@ -107,7 +113,7 @@ def evaluate(
         results["cut_off"] = {"max_loss": loss, **groups[-1].as_json()}
     if group:
         results["groups"] = _by_group(run, papers, group, groups)
-    _write(written, scorer, papers, measured, results, cut_off, groups, group)
+    _write(written, scorer, every, measured, results, cut_off, groups, group)
     return Evaluation(run, results, cut_off, groups)
 
 
@@ -121,6 +127,9 @@ def _predictions(run: Run, task: Task, papers: Sequence[Labelled]) -> Prediction
     labels = np.array([task.label(each.row.paper) for each in usable], float)
     names = [each.row.paper.cohort for each in usable]
     codes = cohorts.codes(names) if any(names) else None
+    if task.has_classes and len({each.score.basis for each in usable}) > 1:
+        # Whole papers and abstracts have a model each, and their scores do not compare.
+        codes = cohorts.codes([f"{each.row.paper.cohort} {each.score.basis}" for each in usable])
     if codes is not None and task.has_classes and not cohorts.class_weights(labels, codes).any():
         codes = None  # no cohort has both classes
     if usable and not task.has_classes and (any(names) or "cohorts" in run.dataset):
@@ -140,7 +149,9 @@ def _on_the_runs_scale(run: Run, task: Task, labels: np.ndarray, names: np.ndarr
     return cohorts.rescaled(labels, names.tolist(), scales, target, by_spread=task.scales_differ)
 
 
-def _observed_and_expected(scorer: Scorer, measured: Predictions) -> tuple[np.ndarray, np.ndarray]:
+def _observed_and_expected(
+    scorer: Scorer, measured: Predictions, papers: Sequence[Labelled]
+) -> tuple[np.ndarray, np.ndarray]:
     """The labels, and the scores as estimates of them. A count's score already is one.
 
     For a user's classes: whether the likeliest was right, and its probability.
@@ -150,7 +161,8 @@ def _observed_and_expected(scorer: Scorer, measured: Predictions) -> tuple[np.nd
         return 1.0 * (scores.argmax(axis=1) == labels), scores.max(axis=1)
     if task.score_column == "citations":
         return labels, scores
-    return labels, np.array(list(map(task.interpreter(scorer.validation), scores)))
+    written = {each.score.id: getattr(each.score, task.score_column) for each in papers}
+    return labels, np.array([written[name] for name in measured.ids])
 
 
 def _second_task(run: Run, papers: Sequence[Labelled]) -> dict[str, Any]:
@@ -162,7 +174,9 @@ def _second_task(run: Run, papers: Sequence[Labelled]) -> dict[str, Any]:
     return found
 
 
-def _left_out(task: Task, papers: Sequence[Labelled]) -> dict[str, list[str]]:
+def _left_out(
+    task: Task, papers: Sequence[Labelled], known: Container[str]
+) -> dict[str, list[str]]:
     reasons = collections.defaultdict(list)
     for each in papers:
         if task.label(each.row.paper) is None:
@@ -170,37 +184,21 @@ def _left_out(task: Task, papers: Sequence[Labelled]) -> dict[str, list[str]]:
             reasons[status or task.why_unlabelled(each.row.paper)].append(each.score.id)
         elif each.score.error:
             reasons[each.score.error].append(each.score.id)
+        elif each.score.id in known:
+            reasons["the run was trained or tuned on them"].append(each.score.id)
     return dict(reasons)
 
 
-def _trained_on(run: Run, papers: Sequence[Labelled], warnings: list[str]) -> dict[str, Any]:
-    """The papers that the run has seen, and its figure without them. Adds to `warnings`."""
-    task, seen = run.task, fingerprints.Seen(run.path)
+def _trained_on(run: Run, papers: Sequence[Labelled]) -> dict[str, list[str]]:
+    """The ids of those that the run learnt from, by split. Empty if it cannot tell."""
+    seen = fingerprints.Seen(run.path)
     if not seen:
-        warnings.append("Warning: this run is too old to tell which papers it was trained on.")
         return {}
-    papers = [p for p in papers if task.label(p.row.paper) is not None and not p.score.error]
     splits = [seen.split(each.keys) for each in papers]
-    found: dict[str, Any] = {
+    return {
         split: [each.score.id for each, its in zip(papers, splits, strict=True) if its == split]
         for split in ("train", "validation")
     }
-    if any(found.values()):
-        said = (
-            f"Warning: the run was trained on {len(found['train']):,} of these {len(papers):,} "
-            f"papers and tuned on {len(found['validation']):,}, which flatters every figure."
-        )
-        new = [each for each, its in zip(papers, splits, strict=True) if its in (None, "test")]
-        if rest := _headline(run, new):
-            found["without_them"] = rest
-            said += " On the other {n:,}, {name} is {value:.3f} ({:.3f} to {:.3f}).".format(
-                *rest["interval"],
-                n=rest["n"],
-                name=metrics.NAMES[task.headline],
-                value=rest[task.headline],
-            )
-        warnings.append(said)
-    return found
 
 
 def _headline(
@@ -251,11 +249,11 @@ def _write(
             flagged = cut_off.flags(score, each.groups(column), each.score.basis)
         rows.append([*(rounded(each.score, name) for name in ours), label, flagged])
     out["results.json"].write_text(json.dumps(results, indent=2) + "\n")
-    sheets.write(out["scores.csv"], rows)
+    sheets.write_sheet(out["scores.csv"], rows)
     with out["predictions.csv"].writing() as draft:
         measured.write(draft, as_classes=task.has_classes, names=task.classes)
     if column and groups:
-        sheets.write(out["groups.csv"], fairness.sheet(groups))
+        sheets.write_sheet(out["groups.csv"], fairness.sheet(groups))
     else:
         out["groups.csv"].discard()
     with (chart := out["plots/calibration.png"]).writing() as draft:

@@ -15,13 +15,9 @@ from gestalt_jax.progress import bar
 from gestalt_jax.reading import completion, sources, tables
 from gestalt_jax.reading.result import Reading
 from gestalt_jax.runs.run_folder import Run
-from gestalt_jax.scoring import ABSTRACT, WHOLE_PAPER, Input, Score, Scorer, rounded
+from gestalt_jax.scoring import Input, Score, Scorer, rounded
 from gestalt_jax.screening import checking, cutoffs, fairness, labelled, sheets
 
-MIXED_BASES = (
-    "Warning: {:,} papers were scored whole and {:,} from their abstracts alone, as the column "
-    "'basis' says. Whole papers' scores spread more widely, so rank each kind by itself."
-)
 _log = logging.getLogger(__name__)
 
 
@@ -126,20 +122,12 @@ def screen(
         _write_workbook(output, header, list(rows()), checked, rank)
     else:
         listed = _ranked(header, list(rows())) if rank else itertools.chain([header], rows())
-        sheets.write(output, listed)
+        sheets.write_sheet(output, listed)
     for name in (name for name in kept if name not in filled):
         _log.warning("Warning: the column '%s' is empty, since no input gives it.", name)
-    calibrating = {each.score.basis for each in decided or [] if past or per_group}
-    if calibrating and any(counts[b] and b not in calibrating for b in (WHOLE_PAPER, ABSTRACT)):
-        _log.warning(
-            "Warning: the cut-off's bound does not hold, since some of these papers were scored on "
-            "another basis than the past papers. Give both whole, or both as abstracts."
-        )
-    if counts[WHOLE_PAPER] and counts[ABSTRACT]:
-        _log.warning("%s", MIXED_BASES.format(counts[WHOLE_PAPER], counts[ABSTRACT]))
     groups = fairness.by_group(cut_off, scored, decided or [], group) if cut_off and scored else []
     if groups:
-        sheets.write(of_groups, fairness.sheet(groups))
+        sheets.write_sheet(of_groups, fairness.sheet(groups))
     return Screening(scorer.run, counts, first, failures, cut_off, groups)
 
 
@@ -180,10 +168,17 @@ def groups_path(out: Path) -> Path:
 
 
 def _ranked(header: list[str], rows: list[list[Any]]) -> Iterator[list[Any]]:
-    """Best first. Equal scores share a rank, and papers without a score come last, without one."""
-    at = header.index("score")
-    rows.sort(key=lambda row: (row[at] is None, -(row[at] or 0)))
-    ranks: dict[float | None, int | None] = {None: None}
+    """Best first. Equal scores share a rank, and papers without a score come last, without one.
+
+    Whole papers and abstracts have a model each, whose scores compare only as percentiles.
+    """
+    columns = [header.index("percentile"), header.index("score")]
+
+    def merit(row: list[Any]) -> tuple[float, ...]:
+        return tuple(row[at] for at in columns if row[at] is not None)
+
+    rows.sort(key=merit, reverse=True)
+    ranks: dict[tuple[float, ...], int | None] = {(): None}
     yield ["rank", *header]
     for place, row in enumerate(rows, 1):
-        yield [ranks.setdefault(row[at], place), *row]
+        yield [ranks.setdefault(merit(row), place), *row]

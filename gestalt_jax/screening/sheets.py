@@ -9,7 +9,7 @@ from typing import Any
 from gestalt_jax import files
 from gestalt_jax.outputs import Output
 
-SUFFIXES = (".csv", ".tsv", ".tab", ".xlsx", ".json", ".jsonl", "")
+SUFFIXES = (".csv", ".tsv", ".tab", ".xlsx", ".json", "")
 _WIDEST = 60  # characters, of a column
 
 
@@ -17,7 +17,7 @@ def is_workbook(out: Output) -> bool:
     return out.path.suffix.lower() == ".xlsx"
 
 
-def write(out: Output, rows: Iterable[Sequence[Any]]) -> None:
+def write_sheet(out: Output, rows: Iterable[Sequence[Any]]) -> None:
     """The first row is the header."""
     if is_workbook(out):
         write_workbook(out, {"gestalt": list(rows)})
@@ -26,8 +26,6 @@ def write(out: Output, rows: Iterable[Sequence[Any]]) -> None:
     with out.writing() as draft, files.create_text(draft) as stream:
         if suffix == ".json":
             stream.write("[\n" + ",\n".join(_objects(rows)) + "\n]\n")
-        elif suffix == ".jsonl":
-            stream.writelines(f"{each}\n" for each in _objects(rows))
         else:
             files.write_rows(stream, rows, "\t" if suffix in (".tsv", ".tab") else ",")
 
