@@ -13,16 +13,17 @@ from gestalt_jax.reading.document import Place, Unread
 from gestalt_jax.reading.pdf import visibility
 from gestalt_jax.reading.pdf.graphics import Graphics
 from gestalt_jax.reading.pdf.lines import Line
-from gestalt_jax.reading.pdf.words import Frame
+from gestalt_jax.reading.pdf.words import MATHS_LETTERS, Frame
 
-_FULL_PAGE, _STAMP = 2500, 200  # characters
+_FULL_PAGE, _SOME_PARAGRAPHS, _STAMP = 2500, 1000, 200  # characters
+_NUMBER = re.compile(r"(?<![^\s(±+-])\d[\d.,]*(?![^\s)%±])")
+_WORD = re.compile(r"(?<!\S)[A-Za-z][a-z]{3,}(?!\S)")
 _OCR = "Export the PDF with its text, or run OCR on it."
 
 
 def pictured_lines(page: pdfium.PdfPage, frame: Frame, read: Sequence[Line]) -> int:
     """How many lines of text the page shows besides those. Under a caption they are a figure's."""
-    has_caption = any(wording.caption_label(part) for line in read for part in line.parts)
-    if has_caption or _length(read) > _FULL_PAGE or not 50 < frame.width < 4000:
+    if _has_caption(read) or _length(read) > _FULL_PAGE or not 50 < frame.width < 4000:
         return 0
     grey = visibility.picture(page, frame, scans.PIXELS_PER_POINT)
     ground = np.median(grey[::4, ::4])
@@ -60,13 +61,21 @@ def _length(lines: Sequence[Line]) -> int:
 
 
 def _is_garbled(page: Sequence[Line]) -> bool:
-    """It is set like prose, and has none of the small words of English. Formulas have spaces."""
-    running = [x.text for x in page if len(x.parts) == 1 and len(x.text) > 30]
-    running = [text for text in running if len(text) > 4 * text.count(" ")]
-    if len(running) < max(20, 0.5 * len(page)):
+    """It has much text, with none of the small words of English, and is no table or formula."""
+    text = " ".join(line.text for line in page)
+    if len(text) < _SOME_PARAGRAPHS or _has_caption(page):
         return False
-    words = (word for text in running for word in re.findall(r"(?<!\S)[a-z]{2,}(?!\S)", text))
-    return len(list(itertools.islice(filter(FUNCTION_WORDS.__contains__, words), 3))) < 3
+    small_words = (word for word in text.split() if word[1:] and word in FUNCTION_WORDS)
+    if len(list(itertools.islice(small_words, 3))) == 3:
+        return False
+    numbers, words = (sum(map(len, each.findall(text))) / len(text) for each in (_NUMBER, _WORD))
+    has_columns = sum(len(line.parts) > 1 for line in page) > 0.3 * len(page)
+    is_table = numbers > 0.15 or (words > 0.1 and has_columns)
+    return not is_table and not any(MATHS_LETTERS.search(line.font) for line in page)
+
+
+def _has_caption(lines: Sequence[Line]) -> bool:
+    return any(wording.caption_label(part) for line in lines for part in line.parts)
 
 
 def _ranges(pages: Iterable[int], why: str, remedy: str, is_sure: bool = False) -> Iterator[Unread]:

@@ -28,7 +28,7 @@ _LIBERTINE |= dict(zip(range(0x89, 0x8D), ("ft", "tt", "Qu", "Th"), strict=True)
 _GREEK = dict(zip(range(0x0B, 0x20), "αβγδεζηθικλμνξπρστυφχ", strict=True))
 _GREEK[ord("ǫ")] = "ε"  # as Ghostscript names it
 _SYMBOLS = {0x0E: "∘", 0x0F: "•", 0x11: "≡", 0x14: "≤", 0x15: "≥", 0x18: "∼", 0x19: "≈"}
-_MATHS_LETTERS = re.compile(r"cmmi|mathitalic|mathmi|(tx|px|ec|eur)mi|mtmi", re.IGNORECASE)
+MATHS_LETTERS = re.compile(r"cmmi|mathitalic|mathmi|(tx|px|ec|eur)mi|mtmi", re.IGNORECASE)
 _MATHS_SYMBOLS = re.compile(r"cmb?sy|cmex|ms[ab]m|mathsym|mathext|[tp]x(sy|ex)|mtsy", re.IGNORECASE)
 _BOLD = re.compile(r"(?i:bold|black|heavy|demi|medi|cmb|sfbx)|[-.,]BI?(\+\w+)?$|T[BZ]I?$")
 _LINE_END_HYPHENS = "\x02\ufffe"  # PDFium's marks for them
@@ -231,7 +231,7 @@ def _letters(piece: str, font: str, word_length: int) -> str:
     if piece.isprintable() and "ǫ" not in piece:
         return piece
     table: dict[int, str] = {}
-    if _MATHS_LETTERS.search(font):
+    if MATHS_LETTERS.search(font):
         table = _GREEK
     elif _MATHS_SYMBOLS.search(font):
         table = _SYMBOLS
