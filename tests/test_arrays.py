@@ -65,7 +65,7 @@ def test_embed_writes_plain_arrays_and_names_what_failed(folder, trained, gestal
         )
         assert stored["ids"].tolist() == [row["id"] for row in rows]
         assert stored["column_split"].tolist() == [row["split"] for row in rows]
-    assert ".npz" in refusal("embed", run, table, f"--out={table}")
+    assert ".npz" in refusal("embed", run, table, "--out=vectors.csv")
     assert "nothing could be embedded" in refusal("embed", run, "missing.pdf")
     assert "of the run" in refusal("embed", run, table, f"--out={run / 'linear.npz'}")
     assert len(np.load("vectors.npz")["ids"]) == 19

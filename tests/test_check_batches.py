@@ -116,7 +116,7 @@ def test_mistakes_are_refused_before_any_work(tmp_path, refusal, conference):
     assert "unknown venue" in refusal("check", path, "--venue=iclrr", out)
     assert "1 or more" in refusal("check", path, "--max-pages=0", out)
     assert "does not exist" in refusal("check", tmp_path / "typo.pdf", out)
-    assert "destroy" in refusal("check", path, f"--out={conference[0]}")
+    assert "must end in" in refusal("check", path, f"--out={conference[0]}")
     assert not (tmp_path / "f.csv").exists()
 
 

@@ -58,9 +58,9 @@ def test_a_run_without_its_weights_has_not_already_finished(run, refusal):
 
 
 def test_out_never_replaces_a_paper_or_a_part_of_a_run(tmp_path, run, table, refusal):
-    paper, unnamed = pdfs.sample(tmp_path / "in" / "a.pdf"), pdfs.sample(tmp_path / "no-suffix")
+    paper = pdfs.sample(tmp_path / "in" / "a.pdf")
     (tmp_path / "draft.md").write_text("# A draft")
-    targets = (paper, unnamed, tmp_path / "draft.md", run / "config.json", run / "validation.csv")
+    targets = (paper, tmp_path / "draft.md", run / "config.json", run / "validation.csv")
     before = [path.read_bytes() for path in targets]
     for target in targets:
         for command in (
@@ -76,8 +76,7 @@ def test_out_never_replaces_a_table_of_papers_or_good_scores(
     tmp_path, run, table, gestalt, refusal
 ):
     paper, out = pdfs.sample(tmp_path / "a.pdf"), f"--out={tmp_path / 's.csv'}"
-    for command in (["score", run], ["read"]):
-        assert "a table of papers" in refusal(*command, paper, f"--out={table}")
+    assert "must end in" in refusal("score", run, paper, f"--out={table}")
     for _ in range(2):
         gestalt("score", run, table, "--keep=title", out)
     assert "does not exist" in refusal("score", run, tmp_path / "mistyped.csv", out)
@@ -171,10 +170,10 @@ def test_no_command_replaces_what_it_did_not_write(tmp_path, table, gestalt, ref
     for message, *command, out in (
         ("is left as it was", "read", tmp_path / "mistyped.csv", read),
         ("is left as it was", "score", "builtin:iclr", tmp_path / "mistyped.pdf", scores),
-        ("a table of papers", "score", "builtin:iclr", paper, read),
-        ("a table of papers", "report", paper, table),
-        ("a table;", "report", paper, notes),
-        ("the scores of another command", "report", paper, scores),
+        ("must end in", "score", "builtin:iclr", paper, read),
+        ("must end in", "report", paper, table),
+        ("must end in", "report", paper, notes),
+        ("must end in", "report", paper, scores),
         ("an input", "score", "builtin:iclr", table, round_about),
         ("an input", "read", table, round_about),
         ("nothing can be written", "score", "builtin:iclr", table, table / "s.xlsx"),

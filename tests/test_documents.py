@@ -36,6 +36,7 @@ TEXTS = {
 
 def write_all(folder):
     (folder / "parts").mkdir()
+    (folder / "all.bib").write_text("@misc{a, title = {Herons}, year = 2020}")
     (folder / "parts" / "macros.tex").write_text(
         r"\newcommand{\craft}{kite\xspace} \newcommand\key[1]{\textbf{#1}}"
     )
@@ -137,7 +138,8 @@ def test_read_writes_a_row_for_every_input_as_a_valid_table(tmp_path, gestalt, r
     assert "Read 5 of 6" in gestalt("read", tmp_path / "x", tmp_path / "y", table, f"--out={out}")
 
     written = list(map(json.loads, out.read_text().splitlines()))
-    assert [row["id"] for row in written] == ["a", "a-2", "bad", "sample-0000", "sample-0001", "c"]
+    ids = ["x/a", "y/a", "bad", "sample-0000", "sample-0001", "c"]
+    assert [row["id"] for row in written] == ids
     assert (written[0]["structure"]["figures"], written[-1]["track"]) == (2, "B")
     assert "damaged" in written[2]["error"]
     papers = [row.paper for row in tables.read(out)]

@@ -109,11 +109,13 @@ def test_papers_that_the_run_was_trained_on_are_found_under_new_ids(tmp_path, ve
     table = write_jsonl(tmp_path / "t.jsonl", [*new, *old, {"title": "T", "accepted": "withdrawn"}])
     results = gestalt_jax.evaluate(venue / "run", table, tmp_path / "out").results
     assert results["trained_on"]["train"] == [row["id"] for row in old]
-    assert "trained on 12 of these 112" in results["warnings"][-1]
-    assert results["left_out"] == {"withdrawn": ["row-113"]}
+    assert results["left_out"] == {
+        "the run was trained or tuned on them": results["trained_on"]["train"],
+        "withdrawn": ["row-113"],
+    }
     scores = [row.score for row in Scorer(venue / "run").score(table)][:100]
     expected = roc_auc_score([row["accepted"] for row in new], scores)
-    assert results["trained_on"]["without_them"]["auc"] == pytest.approx(expected)
+    assert results["test"]["auc"] == pytest.approx(expected)
 
 
 def test_a_regression_is_evaluated_too(tmp_path, venue, gestalt):

@@ -1,7 +1,6 @@
 """The model of whole papers: what it reads, what cannot move it, and how builtin:iclr uses it."""
 
 import itertools
-import logging
 import random
 import re
 
@@ -13,7 +12,7 @@ import gestalt_jax
 from gestalt_jax import Paper, Scorer
 from gestalt_jax.data.text import whole
 from gestalt_jax.reading import citations, formats
-from tests.helpers import read_csv, write_jsonl
+from tests.helpers import read_csv, sample_rows, write_jsonl
 from tests.layouts import ABSTRACT, TITLE
 
 SUBJECTS = ("The network", "Our model", "The baseline", "This method", "Each layer", "The loss")
@@ -121,26 +120,45 @@ def test_latex_counts_what_its_main_text_cites(tmp_path):
     assert (measured["references"], example["padding"].tolist()) == (1, [0, 2])
 
 
-def test_a_table_is_scored_by_what_each_row_has(tmp_path, gestalt, scorer, caplog):
+def test_a_table_is_scored_by_what_each_row_has(tmp_path, gestalt, scorer):
     (tmp_path / "a.md").write_text(markdown())
     rows = [
         f'{name},{TITLE},"{ABSTRACT}",{file}' for name, file in enumerate(("a.md", "", "no.md"))
     ]
     (tmp_path / "t.csv").write_text("\n".join(["id,title,abstract,file", *rows]))
-    with caplog.at_level(logging.WARNING, "gestalt_jax"):
-        done = gestalt_jax.screen(
-            "builtin:iclr", [tmp_path / "t.csv"], tmp_path / "s.csv", rank=True, max_loss=0.05
-        )
+    done = gestalt_jax.screen(
+        "builtin:iclr", [tmp_path / "t.csv"], tmp_path / "s.csv", rank=True, max_loss=0.05
+    )
     found = {row["id"]: row for row in read_csv(tmp_path / "s.csv")}
     assert [found[name]["basis"] for name in "012"] == ["whole paper", "abstract", "abstract"]
     assert found["0"]["score"] != found["1"]["score"] == found["2"]["score"]
     assert "Its file was not read" in found["2"]["warning"]
-    assert "1 papers were scored whole and 2 from their abstracts" in caplog.text
+    percentiles = [float(row["percentile"]) for row in found.values()]
+    assert percentiles == sorted(percentiles, reverse=True)
 
     own = scorer.threshold(0.05, "whole paper")
     assert own != scorer.threshold(0.05)
     flags = [done.cut_off.flags(own + step, basis="whole paper") for step in (-1e-6, 1e-6)]
     assert flags == [True, False]
+
+
+def test_past_abstracts_set_no_cut_off_for_whole_papers(tmp_path, gestalt):
+    past = write_jsonl(tmp_path / "past.jsonl", [row | {"body": ""} for row in sample_rows(20)])
+    (tmp_path / "a.md").write_text(markdown())
+    options = ("--max-loss=0.9", f"--past={past}", f"--out={tmp_path / 's.csv'}")
+    assert "none of the 1 whose" in gestalt("score", "builtin:iclr", tmp_path / "a.md", *options)
+    assert read_csv(tmp_path / "s.csv")[0]["flagged"] == "False"
+
+
+def test_whole_papers_are_not_measured_against_abstracts(tmp_path):
+    (tmp_path / "a.md").write_text(markdown())
+    rows = [
+        {"title": TITLE, "abstract": ABSTRACT, "file": file, "accepted": accepted}
+        for file, decisions in (("a.md", [1, 1, 1, 0]), ("", [1, 0, 0, 0]))
+        for accepted in decisions
+    ]
+    done = gestalt_jax.evaluate("builtin:iclr", write_jsonl(tmp_path / "t.jsonl", rows), tmp_path)
+    assert done.results["test"]["auc"] == 0.5  # within each basis, all the papers are alike
 
 
 def test_each_basis_is_calibrated_at_the_real_rate_of_acceptance(scorer):
