@@ -17,7 +17,7 @@ import joblib
 import numpy as np
 from ml_collections import ConfigDict
 
-from gestalt_jax import cache, files, runtime, workers
+from gestalt_jax import cache, files, outputs, runtime, workers
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import metrics
 from gestalt_jax.experiment import registry, training
@@ -115,7 +115,8 @@ def sweep(
     outcomes = [train_all(group, together, prepared) for group in jobs]
     done = _ranked(grid, outcomes, config.get("select", "auto"))
     if parallel.is_writer():
-        with files.replacing(workdir / "sweep.csv") as stream:
+        table = outputs.claim(workdir / "sweep.csv", "sweep")
+        with table.writing() as draft, files.create_text(draft) as stream:
             files.write_rows(stream, done.rows())
     return done
 
