@@ -2,29 +2,30 @@
 
 import collections
 import dataclasses
-from collections.abc import Mapping, Sequence
+import json
+import tempfile
+from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from gestalt_jax import files
+from gestalt_jax import files, outputs
 from gestalt_jax.data import fingerprints
 from gestalt_jax.errors import UserError
-from gestalt_jax.evaluation import calibration, cohorts, metrics, triage
+from gestalt_jax.evaluation import calibration, cohorts, triage
 from gestalt_jax.evaluation.predictions import Predictions
 from gestalt_jax.evaluation.tasks import Task
 from gestalt_jax.figures import plots
-from gestalt_jax.reading import outputs
 from gestalt_jax.runs import outcomes
 from gestalt_jax.runs.run_folder import Run
 from gestalt_jax.scoring import ABSTRACT, WHOLE_PAPER, Scorer, rounded
 from gestalt_jax.screening import cutoffs, fairness, labelled, sheets
 from gestalt_jax.screening.labelled import Labelled
-from gestalt_jax.screening.ranking import MIXED_BASES
 
 USUAL_LOSS = 0.05
-_WRITTEN = ("results.json", "predictions.csv", "scores.csv", "groups.csv", "plots")
+_WRITTEN = ("results.json", "predictions.csv", "scores.csv", "groups.csv", "plots/calibration.png")
+_TOO_OLD = "Warning: this run is too old to tell which papers it was trained on."
 _MEASURABLE = 10  # papers in a group, for a figure of its own
 
 
@@ -55,7 +56,9 @@ def evaluate(
     """Writes results.json, each paper's score and the plots into the folder `out`."""
     scorer, out = Scorer(run, precision), Path(out).expanduser()
     run, layout = scorer.run, scorer.layout(columns, encoding, pdfs)
-    _check_folder(out, [Path(each).expanduser() for each in (table, past) if each])
+    if (out / "run.json").exists():
+        raise UserError(f"{out} is a run, whose results would be lost; choose another --out")
+    written = outputs.claim_folder(out, "evaluate", _WRITTEN, (table, past, run.config.data.path))
     if max_loss is not None or per_group or past:
         scorer.check_cut_off(max_loss := USUAL_LOSS if max_loss is None else max_loss)
     column = run.config.data.cohort if cohort is None else cohort
@@ -67,13 +70,19 @@ def evaluate(
     if cohort and not any(each.row.paper.cohort for each in papers):
         raise UserError(f"--cohort is '{cohort}', but no paper has a value in that column")
 
+    every, trained_on = papers, _trained_on(run, papers)
+    # They would flatter every figure, and so count only if their split is asked for.
+    known = {name for its, names in trained_on.items() if its != split for name in names}
+    papers = [each for each in every if each.score.id not in known]
     bases = collections.Counter(each.score.basis for each in papers)
-    scorer_of_most = scorer.on(WHOLE_PAPER if bases[WHOLE_PAPER] > bases[ABSTRACT] else ABSTRACT)
+    basis = WHOLE_PAPER if bases[WHOLE_PAPER] > bases[ABSTRACT] else ABSTRACT
+    of_most = [each for each in papers if each.score.basis in ("", basis)]
     measured = _predictions(run, run.task, papers)
     if len(np.unique(measured.labels)) < 2:
         raise UserError(
-            f"of the {len(papers):,} papers in {table}, {len(measured.ids):,} have a score and "
-            f"'{run.task.column}', and these do not differ in it, so nothing can be measured"
+            f"of the {len(every):,} papers in {table}, {len(measured.ids):,} are new to the run "
+            f"and have a score and '{run.task.column}', and these do not differ in it, so nothing "
+            "can be measured"
         )
     results: dict[str, Any] = {
         "run": str(run.name if run.is_shipped else run.path),
@@ -81,14 +90,14 @@ def evaluate(
     }
     results |= outcomes.summarise(run.task, {"test": measured}, run.dataset["training_mean"])
     results |= {
-        "left_out": _left_out(run.task, papers),
-        "also": _second_task(scorer_of_most.run, papers),
+        "left_out": _left_out(run.task, every, known),
+        "also": _second_task(scorer.on(basis).run, of_most),
     }
     results |= outcomes.curve(run.task, measured)
-    if bases[WHOLE_PAPER] and bases[ABSTRACT]:
-        results["warnings"].append(MIXED_BASES.format(bases[WHOLE_PAPER], bases[ABSTRACT]))
-    results["trained_on"] = _trained_on(run, papers, results["warnings"])
-    results["calibration"] = calibration.bins(*_observed_and_expected(scorer_of_most, measured))
+    results["trained_on"] = trained_on
+    if not trained_on:
+        results["warnings"].append(_TOO_OLD)
+    results["calibration"] = calibration.bins(*_observed_and_expected(scorer, measured, papers))
 
     cut_off, groups = None, []
     if run.task.is_decision and (max_loss or _supports(scorer, USUAL_LOSS)):
@@ -103,22 +112,8 @@ def evaluate(
         results["cut_off"] = {"max_loss": loss, **groups[-1].as_json()}
     if group:
         results["groups"] = _by_group(run, papers, group, groups)
-    _write(out, scorer, papers, measured, results, cut_off, groups, group)
+    _write(written, scorer, every, measured, results, cut_off, groups, group)
     return Evaluation(run, results, cut_off, groups)
-
-
-def _check_folder(out: Path, inputs: Sequence[Path]) -> None:
-    """The folder may hold other files, or an earlier evaluation, but nothing that would be lost."""
-    if (out := out.resolve()).is_file():
-        raise UserError(f"{out} is a file; --out names a folder")
-    if (out / "run.json").exists():
-        raise UserError(f"{out} is a run, whose results would be lost; choose another --out")
-    for name in _WRITTEN[:-1]:
-        outputs.check(out / name, inputs, "scores")
-    present = [name for name in _WRITTEN if (out / name).exists()]
-    earlier = files.read_json(out / "results.json") if "results.json" in present else {}
-    if present and not (isinstance(earlier, dict) and "trained_on" in earlier):
-        raise UserError(f"{out / present[0]} is not from an evaluation; choose another --out")
 
 
 def _supports(scorer: Scorer, max_loss: float) -> bool:
@@ -131,6 +126,9 @@ def _predictions(run: Run, task: Task, papers: Sequence[Labelled]) -> Prediction
     labels = np.array([task.label(each.row.paper) for each in usable], float)
     names = [each.row.paper.cohort for each in usable]
     codes = cohorts.codes(names) if any(names) else None
+    if task.has_classes and len({each.score.basis for each in usable}) > 1:
+        # Whole papers and abstracts have a model each, and their scores do not compare.
+        codes = cohorts.codes([f"{each.row.paper.cohort} {each.score.basis}" for each in usable])
     if codes is not None and task.has_classes and not cohorts.class_weights(labels, codes).any():
         codes = None  # no cohort has both classes
     if usable and not task.has_classes and (any(names) or "cohorts" in run.dataset):
@@ -152,7 +150,9 @@ def _on_the_runs_scale(run: Run, task: Task, labels: np.ndarray, names: np.ndarr
     return cohorts.rescaled(labels, names.tolist(), scales, target, by_spread=task.scales_differ)
 
 
-def _observed_and_expected(scorer: Scorer, measured: Predictions) -> tuple[np.ndarray, np.ndarray]:
+def _observed_and_expected(
+    scorer: Scorer, measured: Predictions, papers: Sequence[Labelled]
+) -> tuple[np.ndarray, np.ndarray]:
     """The labels, and the scores as estimates of them. A count's score already is one.
 
     For a user's classes: whether the likeliest was right, and its probability.
@@ -162,7 +162,8 @@ def _observed_and_expected(scorer: Scorer, measured: Predictions) -> tuple[np.nd
         return 1.0 * (scores.argmax(axis=1) == labels), scores.max(axis=1)
     if task.score_column == "citations":
         return labels, scores
-    return labels, np.array(list(map(task.interpreter(scorer.validation), scores)))
+    written = {each.score.id: getattr(each.score, task.score_column) for each in papers}
+    return labels, np.array([written[name] for name in measured.ids])
 
 
 def _second_task(run: Run, papers: Sequence[Labelled]) -> dict[str, Any]:
@@ -174,7 +175,9 @@ def _second_task(run: Run, papers: Sequence[Labelled]) -> dict[str, Any]:
     return found
 
 
-def _left_out(task: Task, papers: Sequence[Labelled]) -> dict[str, list[str]]:
+def _left_out(
+    task: Task, papers: Sequence[Labelled], known: Container[str]
+) -> dict[str, list[str]]:
     reasons = collections.defaultdict(list)
     for each in papers:
         if task.label(each.row.paper) is None:
@@ -182,37 +185,21 @@ def _left_out(task: Task, papers: Sequence[Labelled]) -> dict[str, list[str]]:
             reasons[status or task.why_unlabelled(each.row.paper)].append(each.score.id)
         elif each.score.error:
             reasons[each.score.error].append(each.score.id)
+        elif each.score.id in known:
+            reasons["the run was trained or tuned on them"].append(each.score.id)
     return dict(reasons)
 
 
-def _trained_on(run: Run, papers: Sequence[Labelled], warnings: list[str]) -> dict[str, Any]:
-    """The papers that the run has seen, and its figure without them. Adds to `warnings`."""
-    task, seen = run.task, fingerprints.Seen(run.path)
+def _trained_on(run: Run, papers: Sequence[Labelled]) -> dict[str, list[str]]:
+    """The ids of those that the run learnt from, by split. Empty if it cannot tell."""
+    seen = fingerprints.Seen(run.path)
     if not seen:
-        warnings.append("Warning: this run is too old to tell which papers it was trained on.")
         return {}
-    papers = [p for p in papers if task.label(p.row.paper) is not None and not p.score.error]
     splits = [seen.split(each.keys) for each in papers]
-    found: dict[str, Any] = {
+    return {
         split: [each.score.id for each, its in zip(papers, splits, strict=True) if its == split]
         for split in ("train", "validation")
     }
-    if any(found.values()):
-        said = (
-            f"Warning: the run was trained on {len(found['train']):,} of these {len(papers):,} "
-            f"papers and tuned on {len(found['validation']):,}, which flatters every figure."
-        )
-        new = [each for each, its in zip(papers, splits, strict=True) if its in (None, "test")]
-        if rest := _headline(run, new):
-            found["without_them"] = rest
-            said += " On the other {n:,}, {name} is {value:.3f} ({:.3f} to {:.3f}).".format(
-                *rest["interval"],
-                n=rest["n"],
-                name=metrics.NAMES[task.headline],
-                value=rest[task.headline],
-            )
-        warnings.append(said)
-    return found
 
 
 def _headline(
@@ -245,7 +232,7 @@ def _by_group(
 
 
 def _write(
-    out: Path,
+    out: Mapping[str, outputs.Output],
     scorer: Scorer,
     papers: Sequence[Labelled],
     measured: Predictions,
@@ -263,14 +250,19 @@ def _write(
         if cut_off and score is not None:
             flagged = cut_off.flags(score, each.groups(column), each.score.basis)
         rows.append([*(rounded(each.score, name) for name in ours), label, flagged])
-    # First, so that an interrupted evaluation's folder can be used again.
-    files.write_json(out / "results.json", results)
-    with files.writing_in(out):
-        sheets.write(out / "scores.csv", rows)
-        measured.write(out / "predictions.csv", as_classes=task.has_classes, names=task.classes)
-        (out / "groups.csv").unlink(missing_ok=True)
-        if column and groups:
-            sheets.write(out / "groups.csv", fairness.sheet(groups))
-        outcomes.draw(task, measured, out / "plots")
+    out["results.json"].write_text(json.dumps(results, indent=2) + "\n")
+    sheets.write_sheet(out["scores.csv"], rows)
+    with out["predictions.csv"].writing() as draft:
+        measured.write(draft, as_classes=task.has_classes, names=task.classes)
+    if column and groups:
+        sheets.write_sheet(out["groups.csv"], fairness.sheet(groups))
+    else:
+        out["groups.csv"].discard()
+    with (chart := out["plots/calibration.png"]).writing() as draft:
         observed = "right class" if task.classes else task.label_name
-        plots.calibration(results["calibration"], out / "plots" / "calibration.png", observed)
+        plots.calibration(results["calibration"], draft, observed)
+    with files.writing_in(Path(tempfile.gettempdir())), tempfile.TemporaryDirectory() as drawn:
+        outcomes.draw(task, measured, Path(drawn))
+        for path in Path(drawn).iterdir():
+            with outputs.claim(chart.path.with_name(path.name), "evaluate").writing() as draft:
+                draft.write_bytes(path.read_bytes())
