@@ -1,7 +1,7 @@
 """A BiLSTM over the average word embedding of each sentence.
 
 gestalt --config=bilstm                # the synthetic sample
-gestalt --config=bilstm:peerread_cl    # published: accuracy 80.1%, AUC 0.744
+gestalt --config=bilstm:peerread_cl    # with ',published': accuracy 80.1%, AUC 0.744 in the paper
 gestalt --config=bilstm:accept --config.data.path=papers.csv
 """
 
@@ -15,5 +15,5 @@ def get_config(variant: str = "") -> ConfigDict:
     config = load_config(f"han:{variant}")  # the paper trains all its networks alike
     config.model.name = "bilstm"
     if presets.is_users_data(variant):
-        config.model.hidden_size = 100
+        config.model.hidden_size = config.reference_width = 100
     return config

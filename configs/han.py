@@ -1,7 +1,8 @@
 """A hierarchical attention network, without tags.
 
-gestalt --config=han                # the synthetic sample
-gestalt --config=han:peerread_cl    # published: accuracy 80.3%, AUC 0.712
+gestalt --config=han                          # the synthetic sample
+gestalt --config=han:peerread_cl              # the paper's network, trained so that it learns
+gestalt --config=han:peerread_cl,published    # to the letter; published: accuracy 80.3%, AUC 0.712
 gestalt --config=han:accept --config.data.path=papers.csv
 """
 
@@ -12,6 +13,7 @@ from gestalt_jax.runs import presets
 
 def get_config(variant: str = "") -> ConfigDict:
     """Table 2 of Structure-Tags, for PeerRead. The other variants change a few of its numbers."""
+    variant, is_exact = variant.removesuffix(presets.PUBLISHED), variant.endswith(presets.PUBLISHED)
     config = presets.text(variant)
     config.data.tags = 0
     config.data.cutoff = "characters"  # at 20,000; or "sentences"
@@ -26,6 +28,7 @@ def get_config(variant: str = "") -> ConfigDict:
 
     config.optimizer = "adam"
     config.learning_rate = 0.005
+    config.reference_width = 0  # if set, layers wider than this learn slower in proportion
     config.batch_size = 4
     config.epochs = 360
     config.balance = (
@@ -40,6 +43,10 @@ def get_config(variant: str = "") -> ConfigDict:
     config.also_weight = 0.85  # its share of the target, for papers with both labels
     config.also_only_weight = 0.5  # of a paper that has only that label
 
+    if is_exact:
+        presets.use_the_papers_input(config, variant)
+    elif variant in presets.PEERREAD_SECTIONS:
+        _corrections(config)
     if variant == "s2orc":
         _citations(config)
     elif presets.is_users_data(variant):
@@ -47,6 +54,15 @@ def get_config(variant: str = "") -> ConfigDict:
     elif not variant:
         _sample(config)
     return config.lock()
+
+
+def _corrections(config: ConfigDict) -> None:
+    """What makes the paper's sizes learn on PeerRead. docs/training.md gives the reasons."""
+    config.reference_width = 5  # so the embeddings learn at 0.005, and the layers at 0.0001
+    config.model.embedding_scale = 0.03
+    config.sampled_sentences = 48
+    config.select = "auc"
+    config.patience = 10
 
 
 def _citations(config: ConfigDict) -> None:
@@ -68,6 +84,7 @@ def _users_table(config: ConfigDict) -> None:
     config.model.dropout = 0.3
     config.batch_size = 16 if is_class else 64
     config.learning_rate = 0.002
+    config.reference_width = 32
     config.epochs = 10
     config.patience = 2
     config.warmup_epochs = 0.3

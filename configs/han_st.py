@@ -1,7 +1,7 @@
 """HAN with structure tags. --config.data.tags=2 is the paper's ablation.
 
 gestalt --config=han_st                # the synthetic sample: AUC near 1
-gestalt --config=han_st:peerread_cl    # published: accuracy 81.8%, AUC 0.745
+gestalt --config=han_st:peerread_cl    # with ',published': accuracy 81.8%, AUC 0.745 in the paper
 gestalt --config=han_st:accept --config.data.path=papers.csv
 """
 

@@ -3,7 +3,7 @@
 gestalt --config=joint                # the synthetic sample
 gestalt --config=joint:accept --config.data.path=papers.csv       # with a pdf column
 gestalt --config=joint:accept --config.data.path=papers.csv --config.model.text=encoder
-gestalt --config=joint:peerread_cl    # published: accuracy 77.1%; downloads the PDFs from arXiv
+gestalt --config=joint:peerread_cl    # downloads the PDFs from arXiv
 """
 
 from ml_collections import ConfigDict

@@ -22,11 +22,11 @@ train() {
   "$python" -m gestalt_jax.main "--workdir=$out/$1" "${@:2}" "--config.data.path=${tables[0]}" \
     --config.data.cohort=cohort --config.data.max_characters=4000 >&2
 }
-train model --config=ngram:accept --config.also=rating --config.data.clean=true
+train model --config=ngram:accept --config.also=rating
 "$python" -m gestalt_jax.commands.ship model "$out/model" iclr "ICLR 2017–2026"
 
 # What the card compares it with.
-train uncleaned --config=ngram:accept --config.also=rating
-train tfidf_accept --config=tfidf:accept --config.data.clean=true
-train tfidf_rating --config=tfidf:rating --config.data.clean=true
+train uncleaned --config=ngram:accept --config.also=rating --config.data.clean=false
+train tfidf_accept --config=tfidf:accept
+train tfidf_rating --config=tfidf:rating
 PYTHONPATH=$root${PYTHONPATH:+:$PYTHONPATH} "$python" -m benchmarks.iclr_card "$out" "${tables[@]}"

@@ -28,5 +28,5 @@ train model
 # What the card compares it with.
 train words_alone --config.model.measure_scale=1e-6
 train iclr_alone --config.also_only_weight=1e-6
-left_out tfidf --config=tfidf:accept --config.data.max_characters=60000 --config.data.clean=true
+left_out tfidf --config=tfidf:accept --config.data.max_characters=60000
 "$python" -m benchmarks.whole_card "$out"/{model,words_alone,iclr_alone,tfidf}

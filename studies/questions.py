@@ -7,7 +7,7 @@ from studies.study import Study
 
 def ask_abstracts(study: Study) -> None:
     """Does HAN_ST match TF-IDF on abstracts? --table needs accepted, rating and cohort."""
-    text = {"data.cohort": "cohort", "data.clean": True, "data.max_characters": 4000}
+    text = {"data.cohort": "cohort", "data.max_characters": 4000}
     network = {
         **text,
         "yearly_weight": 0.8,

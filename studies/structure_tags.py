@@ -9,7 +9,7 @@ PEERREAD = ("peerread_ai", "peerread_cl", "peerread_lg")
 MODELS = ("tfidf", "awe", "bilstm", "han", "han_st")
 
 WEIGHTED = {"data.cohort": "cohort", "data.weight": "weight"}
-WHOLE = {**WEIGHTED, "data.max_characters": 60_000, "data.clean": True}
+WHOLE = {**WEIGHTED, "data.max_characters": 60_000}
 # Our best: the whole text, 48 random sentences at a time, and the rating beside the decision.
 OURS = {**WHOLE, "also": "rating", "sampled_sentences": 48, "learning_rate": 0.003}
 SMALL = {**OURS, "model.hidden_size": 16, "model.embedding_scale": 0.03, "epochs": 6, "patience": 1}

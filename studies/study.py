@@ -10,7 +10,8 @@ from typing import Any
 import gestalt_jax
 from gestalt_jax import Run, UserError
 from gestalt_jax.experiment import sweeping
-from gestalt_jax.reports import published, tables
+from gestalt_jax.reports import tables
+from gestalt_jax.runs import presets
 
 Settings = Mapping[str, Any]
 _LINEAR = ("tfidf", "ngram", "structure", "whole")  # these draw no random numbers
@@ -61,7 +62,7 @@ class Study:
         runs: list[Run] = []
         for variant in self.variants:
             # On a paper's dataset a study rebuilds its table, and so reads what the paper read.
-            own = {**published.UNCORRECTED.get(variant, {}), **(settings or {}), **given}
+            own = {**presets.UNCORRECTED.get(variant, {}), **(settings or {}), **given}
             runs += self.train(
                 {
                     self.out / variant / f"{name}-seed{seed}": gestalt_jax.load_config(

@@ -36,6 +36,7 @@ run = gestalt_jax.train(config)
 found = dict(path=str(run.path), scores=run.predictions("test").scores.tolist())
 for first in sys.argv[1:]:
     found["resuming"] = outcome(lambda: gestalt_jax.train(config, first))
+    found["rows"] = [each["model"] for each in gestalt_jax.compare([first, run]).results]
     found["scoring"] = outcome(lambda: gestalt_jax.Scorer(first))
 print(json.dumps(found))
 """
@@ -62,7 +63,7 @@ def test_editing_the_cell_the_loss_or_the_tokeniser_changes_the_result(tmp_path)
     for module, old, new in (
         ("models.lstm", "nn.sigmoid(o) * jnp.tanh(c), c", "jnp.tanh(3 * c), c"),
         ("training.losses", "labels(logits, labels", "labels(-logits, labels"),
-        ("data.text.splitting", "token.text_with_ws for", "token.text_with_ws[:2] for"),
+        ("data.text.splitting", "token.text_with_ws for", "token.text_with_ws[::-1] for"),
     ):
         path = tmp_path / "gestalt_jax" / f"{module.replace('.', '/')}.py"
         replace(path, old, new)
@@ -71,6 +72,7 @@ def test_editing_the_cell_the_loss_or_the_tokeniser_changes_the_result(tmp_path)
         assert edited["path"] != first["path"]
         assert np.abs(np.subtract(edited["scores"], first["scores"])).max() > 0.001, module
         assert f"before a change to gestalt_jax.{module}; use another" in edited["resuming"]
+        assert [row.partition("@")[0] for row in edited["rows"]] == [f"bilstm {module}"] * 2
         if module == "training.losses":  # which the trained weights no longer depend on
             assert edited["scoring"] is None
         else:

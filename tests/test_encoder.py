@@ -156,7 +156,12 @@ def test_pretraining_leaves_out_held_out_papers_and_carries_over(
 
     other = f"--workdir={tmp_path / 'third'}"
     assert "same model.hidden_size" in refusal(*command, "--config.model.hidden_size=8", other)
-    assert "may have trained on" in gestalt(*command, f"--config.data.path={cited}", other)
+    # The same papers in other splits: some of these test papers were trained on there.
+    moved = [row | {"split": later["split"]} for row, later in zip(rows, rows[4:], strict=False)]
+    moved_table = write_jsonl(tmp_path / "moved.jsonl", moved)
+    assert "papers that this run holds out" in refusal(
+        *command, f"--config.data.path={moved_table}", other
+    )
 
 
 @pytest.mark.slow

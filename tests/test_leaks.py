@@ -6,11 +6,12 @@ import string
 import numpy as np
 import pytest
 
-from gestalt_jax import Paper, load_config, train
-from gestalt_jax.evaluation import duplicates
+from gestalt_jax import Paper, compare, load_config, train
+from gestalt_jax.evaluation import baselines, duplicates
 from gestalt_jax.evaluation.tasks import TASKS
 from gestalt_jax.experiment import datasets, folds, given_papers, registry
 from gestalt_jax.paper import SPLITS
+from gestalt_jax.reports.results import closing_table
 
 WORDS = [
     "".join(w) for w in np.random.default_rng(0).choice(list(string.ascii_lowercase), (3000, 6))
@@ -81,3 +82,32 @@ def test_papers_that_share_a_template_are_no_versions_of_each_other():
     template = text(np.random.default_rng(2), 60)
     texts = [f"{template} {paper.abstract}" for paper in papers(30)]
     assert duplicates.groups(["A placeholder for a title"] * 31, [*texts, texts[7]]) == [[7, 30]]
+
+
+@pytest.mark.parametrize("folds", [0, 3])
+def test_what_length_alone_achieves_stands_beside_the_result(tmp_path, folds):
+    told = papers(300, lambda rng, accepted: text(rng, rng.integers(30, 60) + 15 * accepted))
+    config = load_config("tfidf:accept", {"folds": folds})
+    run = train(config, tmp_path / "told", papers=told)
+    length = run.results["length_alone"]["test"]
+    assert length["interval"][0] > 0.6
+    assert f"AUC of length alone  {length['value']:.3f}" in closing_table(run)
+    (_, (header, _, row)), *_ = compare([run])
+    assert row[header.index("AUC of length alone")] == f"{length['value']:.3f}"
+
+    low, high = train(config, tmp_path / "plain", papers=papers(300)).results["length_alone"][
+        "test"
+    ]["interval"]
+    assert low <= 0.5 <= high
+
+
+def test_a_model_that_is_not_ahead_of_length_says_so():
+    def warning(auc, length):
+        results = {"test": {"auc": auc}, "baseline": {"test": {"auc": 0.5}}}
+        results["length_alone"] = {
+            "test": {"value": length, "interval": [length - 0.1, length + 0.1]}
+        }
+        return baselines.length_warning(TASKS["accept"], results, "test")
+
+    assert "length alone does about as well, with a test AUC of 0.750" in warning(0.76, 0.75)
+    assert warning(0.9, 0.75) == warning(0.6, 0.55) == ""

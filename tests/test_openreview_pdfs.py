@@ -230,7 +230,14 @@ def venue(site, tmp_path):
             abstract="This abstract was rewritten after the decision.",
         )
     site.faults["p00"] = (404, "{}")
-    return {"data.options.venues": f"{NEW},{OLD}", "data.options.held_out": OLD}
+    venues = {"data.options.venues": f"{NEW},{OLD}", "data.options.held_out": OLD}
+    return venues | {"data.options.latest_versions": True}
+
+
+def test_latest_versions_are_not_learnt_from_by_default(venue):
+    del venue["data.options.latest_versions"]
+    with pytest.raises(UserError, match="too few PDFs are as submitted"):
+        datasets.open_corpus(load_config("structure:openreview", venue))
 
 
 def test_a_text_model_reads_the_whole_pdf_and_the_audit_warns(venue):

@@ -7,13 +7,11 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from gestalt_jax import outputs
 from gestalt_jax.data.batching import batches, chunk_packing
 from gestalt_jax.data.store import corpus
 from gestalt_jax.evaluation.tasks import TASKS
 from gestalt_jax.experiment import registry
 from gestalt_jax.experiment.config import load_config
-from gestalt_jax.screening import sheets
 
 load = load_config
 BASELINE_NAMES, HEADLINE, METRICS, OUTPUTS, TEST_NAMES = (
@@ -54,14 +52,6 @@ class _Builders(collections.UserDict[str, Any]):
 
 BUILDERS = _Builders()
 BUILDERS.data = corpus.BUILDER_CLASSES  # so that adding a builder has its effect
-
-
-def check_sheet(path: Path) -> outputs.Output:
-    return outputs.claim(path, "score", sheets.SUFFIXES)
-
-
-def write_sheet(path: Path, rows: Any) -> None:
-    sheets.write_sheet(check_sheet(path), rows)
 
 
 def parts(config: ConfigDict) -> tuple[str, ...]:

@@ -170,7 +170,6 @@ ADAPTED = {
     "pipelines.networks": _in("adapters", "OUTPUTS"),
     "pipelines.words": _in("adapters", "is_used"),
     "runs.presets": _in("presets", "from_table"),
-    "screening.sheets": {"check": "adapters:check_sheet", "write": "adapters:write_sheet"},
     "training.cycle": {"Objective": "modules:CycleObjective", "query_pool": "modules:query_pool"},
     "training.loop": {"Evaluation": "modules:Evaluation", "train": "modules:train"},
     "training.wgan": {"Objective": "modules:WganObjective"},

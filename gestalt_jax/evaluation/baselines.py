@@ -43,6 +43,8 @@ def shortfalls(task: Task, results: Mapping[str, Any]) -> list[str]:
         ]
     if miss := _miss(task, results, "test"):
         return [f"Warning: this run is {NO_BETTER}. {miss}"]
+    if said := length_warning(task, results, "test"):
+        return [f"Warning: {said}."]
     baseline = results["baseline"]["test"]
     if task.is_decision and test["accuracy"] < baseline["accuracy"] - 0.01:
         return [
@@ -50,6 +52,21 @@ def shortfalls(task: Task, results: Mapping[str, Any]) -> list[str]:
             f", is below the majority baseline's {baseline['accuracy']:.3f}."
         ]
     return []
+
+
+def length_warning(task: Task, results: Mapping[str, Any], split: str) -> str:
+    """If the label shows in the papers' length, and the model is not clearly ahead of that."""
+    if not (length := results.get("length_alone", {}).get(split)):
+        return ""
+    name, (low, high) = task.headline, length["interval"]
+    # Any guess beats the majority's macro-F1, and a blind one gets about one in so many classes.
+    bar = 1 / len(task.classes) if task.classes else bars(task, results["baseline"][split])[name]
+    if low <= bar or results[split][name] > high:
+        return ""
+    return (
+        f"length alone does about as well, with a {split} {metrics.NAMES[name]} of "
+        f"{length['value']:.3f} ({low:.3f} to {high:.3f})"
+    )
 
 
 def verdict(task: Task, results: Mapping[str, Any]) -> dict[str, Any]:

@@ -27,7 +27,7 @@ from gestalt_jax.terminal import printable
 
 MAX_LABELLED = 3000  # enough to see any leak that matters
 _CHARACTERS = 20_000
-_CLEAN = "add --config.data.clean=true to the audit and to training"
+_CLEAN = "leave data.clean on, as it is by default"
 _AS_SUBMITTED = (
     "authors revise a paper once it is accepted, so keep to venues that show the versions as "
     "submitted, or do not read the figures as a prediction from a submission"

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from ml_collections import ConfigDict
 
-from gestalt_jax import cache, files
+from gestalt_jax import cache, files, source_code
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import baselines, multiclass, stacking
 from gestalt_jax.evaluation.predictions import Predictions
@@ -36,7 +36,7 @@ def blend(runs: Sequence[Run | str | Path], workdir: str | Path) -> Run:
     weights = stacking.fit(first.task, validation.scores, validation.labels, shares)
     kept = ("name", "digest", "synthetic", "training_mean", "cohorts", "classes", "is_weighted")
     dataset = {key: first.dataset[key] for key in kept if key in first.dataset}
-    with claim(workdir, config, dataset) as run:
+    with claim(workdir, config, dataset, source_code.digests([__name__])) as run:
         if not run.finished:
             for index, member in enumerate(members):
                 copy = workdir / "members" / str(index)
@@ -74,7 +74,8 @@ def _config(members: Sequence[Run]) -> ConfigDict:
     balances = [each.config.balance for each in members if each.task.classes]
     # Classes are balanced if any member's are, since one bias cannot restore all their shares.
     balance = next((each for each in balances if each != "none"), "none")
-    digest = cache.digest([(identity(each.config), each.dataset["digest"]) for each in members])
+    made = [(identity(each.config), each.dataset["digest"]) for each in members]
+    digest = cache.digest([*made, *(each.provenance for each in members if each.provenance)])
     return ConfigDict(
         {
             **{"name": "blend", "variant": first.variant, "task": first.task, "seed": 0},

@@ -135,6 +135,8 @@ def _for_task(
             "Warning: the text does not seem to be English. The models cut it into words and "
             "sentences by English rules, and may learn nothing from it."
         )
+    if papers.latex:
+        summary["latex"] = papers.latex
     if task.classes:
         summary["classes"] = list(task.classes)
     if cohorts:

@@ -6,9 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from gestalt_jax import cache, files, source_code
+from gestalt_jax.data import fingerprints
 from gestalt_jax.data.dataset import Dataset
 from gestalt_jax.data.store.examples import Examples, example_text
+from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation.task import Task
+from gestalt_jax.runs.run_folder import Run
 from gestalt_jax.terminal import printable
 
 _PAPERS, _CHARACTERS, _SHOWN = 3000, 3000, 3
@@ -21,6 +24,19 @@ def warnings(dataset: Dataset, task: Task, is_folded: bool) -> list[str]:
     found = _telltales(dataset.splits["train"], task)
     found += [] if is_folded else _resubmissions(dataset)  # folds keep them together
     return [f"Possible leak: {each}. See 'gestalt audit'." for each in found]
+
+
+def check_start(start: Run, dataset: Dataset, is_folded: bool) -> None:
+    """Refuses to continue a run that has learnt the papers on which this one is measured."""
+    seen = fingerprints.Seen(start.path)
+    forbidden = {"test": ("train", "validation"), "validation": ("train",), "train": ()}
+    for split, part in dataset.splits.items():
+        theirs = forbidden["test" if is_folded else split]
+        if known := [paper for paper in part.ids if seen.split(dataset.keys[paper]) in theirs]:
+            raise UserError(
+                f"{start.path} has learnt from {len(known):,} papers that this run holds out, such "
+                f"as {printable(known[0])}; train it again with --config.data.exclude=THIS_TABLE"
+            )
 
 
 def _telltales(training: Examples, task: Task) -> list[str]:

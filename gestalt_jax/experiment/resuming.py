@@ -9,6 +9,9 @@ from gestalt_jax.experiment.config import load_config
 from gestalt_jax.runs import migration, run_folder
 from gestalt_jax.runs.settings import flatten
 
+_RETUNED = ("reference_width", "model.embedding_scale", "sampled_sentences", "select", "patience")
+_RETUNED_FOR_ALL = {"data.clean": True, "data.options.latest_versions": False}
+
 
 def as_stored(config: ConfigDict, path: Path) -> ConfigDict:
     """The config with the former defaults, if the folder holds a run that a release began."""
@@ -27,8 +30,9 @@ def awaits(run: run_folder.Run, config: ConfigDict) -> bool:
 
 
 def as_begun(config: ConfigDict, stored: ConfigDict) -> ConfigDict:
-    if "clean" in config.data and not stored.data.get("clean"):
-        config = migration.with_values(config, {"data.clean": False})
+    # Releases before this one recorded no code, and had other defaults for these.
+    retuned = {key: value for key, value in _defaults(config).items() if key in _RETUNED}
+    config = migration.with_former_defaults(config, stored, retuned | _RETUNED_FOR_ALL)
     if "folds" not in stored:  # a key since 0.2
         config = migration.with_former_defaults(config, stored, _defaults(config))
     if "retouch" in stored.model and "template" not in stored.model:

@@ -23,7 +23,7 @@ from gestalt_jax.experiment.config import resolve
 from gestalt_jax.experiment.resuming import as_stored, awaits
 from gestalt_jax.families import probe
 from gestalt_jax.families.base import Family
-from gestalt_jax.runs import run_folder, settings
+from gestalt_jax.runs import length_baseline, run_folder, settings
 from gestalt_jax.runs.run_folder import Run
 from gestalt_jax.training import devices, parallel
 
@@ -61,6 +61,8 @@ def train(
         begun = run.dataset if (workdir / "run.json").exists() else {}
         dataset = datasets.prepare(config, family.reader(), begun.get("stalled", ()))
 
+    if config.get("start_from") and not run.finished:
+        quick_audit.check_start(run_folder.open_run(config.start_from), dataset, is_folded)
     leaks = quick_audit.warnings(dataset, TASKS[config.task].of(dataset.summary), is_folded)
     dataset = dataclasses.replace(dataset, summary=dataset.summary | {"leaks": leaks})
     opening = datasets.describe(dataset, config.folds, config.hold_out)
@@ -105,6 +107,8 @@ def _claimed(
                 print(devices.sentence(used), flush=True)
             if not run.finished and not is_folded:
                 _record_papers(run, dataset)
+                if family.name not in registry.GANS:
+                    length_baseline.store(run.path, dataset, run.task)
         parallel.wait_for_all("claim")
         if run.finished:
             _check_whole(run, family)

@@ -24,10 +24,6 @@ from gestalt_jax.pretrained.token_ids import TokenReader
 from gestalt_jax.runs.run_folder import Run, open_run
 from gestalt_jax.training import checkpoints
 
-_LEAK_WARNING = (
-    "Warning: {run} may have trained on this dataset's validation or test papers. "
-    "Training it with --config.data.exclude=TABLE rules that out."
-)
 _MEASURED_PAPERS = 128
 _SHARED_WITH_START = ("model.unfrozen_layers", "model.tune_embeddings", "model.hidden_size")
 
@@ -106,8 +102,6 @@ class Encoder(Network):
         if earlier := starting_run(self.config, self.bert):
             assert self.folder
             run = Run(self.folder)
-            if earlier.dataset["excluded"] != run.dataset["papers"]:
-                print(_LEAK_WARNING.format(run=earlier.path))
             learnt = checkpoints.restore_best(earlier.path)
             head = params["head"]
             if _classes(earlier) == _classes(run):

@@ -73,6 +73,9 @@ def _optimizer(config: ConfigDict, steps_per_epoch: int) -> optax.GradientTransf
     optimizer = optimizers.make_optimizer(
         config.optimizer, rate, decay_steps, warmup_steps, config.clip_norm, config.weight_decay
     )
+    if "reference_width" in config and 0 < config.reference_width < config.model.hidden_size:
+        share = config.reference_width / config.model.hidden_size
+        optimizer = optimizers.scale_layer_updates(optimizer, share)
     if "pretrained_learning_rate" in config:
         share = config.pretrained_learning_rate / rate
         optimizer = optimizers.scale_pretrained_updates(optimizer, share)

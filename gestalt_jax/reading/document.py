@@ -131,6 +131,8 @@ class Document:
     links: tuple[Passage, ...] = ()  # each address that is not printed, after its line's words
     source: SourceFaults | None = None
     unread: tuple[Unread, ...] = ()
+    # Each file that LaTeX looked for around its main file, with its hash, or "" if it is missing.
+    inputs: tuple[tuple[str, str], ...] = ()
 
     @property
     def is_whole(self) -> bool:

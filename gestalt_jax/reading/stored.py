@@ -19,6 +19,7 @@ from gestalt_jax import cache, files, source_code
 from gestalt_jax.errors import UserError
 from gestalt_jax.reading import document, formats
 from gestalt_jax.reading.document import Document
+from gestalt_jax.reading.latex import project
 from gestalt_jax.reading.result import Reading
 
 _CLASSES = {
@@ -46,9 +47,8 @@ def reader() -> Callable[[Path], Reading]:
 
 
 def _read(folder: Path, path: Path) -> Reading:
-    # LaTeX source depends on the files around it.
-    if path.is_dir() or path.suffix.lower() == ".tex":
-        return formats.read(path)
+    if project.is_unpacked(path):
+        return Reading.of(formats.name_of(path), _project(folder, path))
     content = files.content_hash(path)
     entry = folder / f"{cache.digest([content, path.name])}.json.gz"  # a `Place` names its file
     if not (found := _load(entry)):
@@ -56,6 +56,15 @@ def _read(folder: Path, path: Path) -> Reading:
         if content == files.content_hash(path):  # it may have been replaced meanwhile
             _save(entry, found)
     return Reading.of(formats.name_of(path), found)
+
+
+def _project(folder: Path, path: Path) -> Document:
+    """Only reading LaTeX tells which files it needs, so the entry itself lists them."""
+    entry = folder / f"{cache.digest([str(path.resolve()), cache.fingerprint([path])])}.json.gz"
+    found = _load(entry)
+    if not found or found.inputs != project.hashed(path, (name for name, _ in found.inputs)):
+        _save(entry, found := formats.document(path))
+    return found
 
 
 def _load(entry: Path) -> Document | None:

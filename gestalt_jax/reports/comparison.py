@@ -61,7 +61,8 @@ def compare(
 def group_seeds(compared: Sequence[Run]) -> Groups:
     by_settings = collections.defaultdict(list)
     for run in compared:
-        by_settings[cache.digest([_settings(run), run.dataset["digest"]])].append(run)
+        data = [run.dataset.get(key) for key in ("digest", "latex")]
+        by_settings[cache.digest([_settings(run), data, run.provenance])].append(run)
     groups: Groups = {}
     for seeds in by_settings.values():
         for first, second in itertools.combinations(seeds, 2):
@@ -101,6 +102,7 @@ def _figures(groups: Groups, split: str) -> list[Record]:
                 "interval": over_seeds.figure(seeds, split, task.headline).interval,
                 "seeds": each,
                 "baseline": {key: baseline.get(key, 0.0) for key in each},
+                "length_alone": seeds[0].results.get("length_alone", {}).get(split),
                 "beats_baseline": is_better,
                 "warning": over_seeds.shortfall(seeds, split, is_better),
                 "published": cited,
@@ -149,15 +151,17 @@ def _results_table(groups: Groups, split: str, figures: Sequence[Record]) -> lis
     interval = f"{metrics.NAMES[first.task.headline]} 95% interval"
     names = [metrics.NAMES[key] for key in baseline]
     rows = [["model", "runs", "n", *names, interval, "warning", "published", "words per paper"]]
+    rows[0].append(f"{metrics.NAMES[first.task.headline]} of length alone")
     constant = [f"{value:z.3f}" for value in baseline.values()]
-    rows.append([f"{first.task.baseline_name} baseline", "", size, *constant, *[""] * 4])
+    rows.append([f"{first.task.baseline_name} baseline", "", size, *constant, *[""] * 5])
     others = (published.others(seeds[0].config, seeds[0].dataset) for seeds in groups.values())
     for name, cited in next(filter(None, others), {}).items() if split == "test" else ():
-        rows.append([name, "", "", *[""] * len(names), "", "", _cited(cited), ""])
+        rows.append([name, "", "", *[""] * len(names), "", "", _cited(cited), "", ""])
     for seeds, each in zip(groups.values(), figures, strict=True):
         own = [*map(_spread, each["seeds"].values()), "{:.3f} to {:.3f}".format(*each["interval"])]
         words = _words(seeds[0]) if len(cutoffs) > 1 else ""
         remarks = [each["warning"], _cited(each["published"]), words]
+        remarks.append(f"{each['length_alone']['value']:z.3f}" if each["length_alone"] else "")
         rows.append([each["model"], str(len(seeds)), size, *own, *remarks])
     filled = [column for column in zip(*rows, strict=True) if any(column[1:])]
     return [list(row) for row in zip(*filled, strict=True)]
@@ -194,14 +198,21 @@ def _settings(run: Run) -> dict[str, object]:
 
 
 def _name(run: Run, compared: Sequence[Run]) -> str:
-    """The config's name, and the settings that tell it from others of that name."""
+    """The config's name, and the settings or modules that tell it from others of that name."""
     namesakes = [_settings(other) for other in compared if other.name == run.name]
     differing = [
         f"{key.rpartition('.')[2]}={'none' if value == '' else value}"
         for key, value in _settings(run).items()
         if any(other.get(key) != value for other in namesakes)
     ]
-    return " ".join([run.name, *differing])
+    # Earlier releases recorded no code, so there is nothing to name.
+    twins = [each for each in compared if _settings(each) == _settings(run) and each.provenance]
+    edited = [
+        f"{module.removeprefix('gestalt_jax.')}@{digest[:4]}"
+        for module, digest in run.provenance.items()
+        if any(other.provenance.get(module, digest) != digest for other in twins)
+    ]
+    return " ".join([run.name, *differing, *edited[:2]])
 
 
 def _cited(figures: Mapping[str, float]) -> str:

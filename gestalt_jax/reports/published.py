@@ -31,11 +31,6 @@ _SIZES = {
     "s2orc": (78894 + 4383, 4382, 0.05),
     "cvpg": (5896, 1225, 0.01),
 }
-# The papers' own input, where the defaults correct it.
-UNCORRECTED: dict[str, dict[str, Any]] = {
-    **{variant: {"data.clean": False, "data.options.raw": True} for variant in _PEERREAD},
-    "s2orc": {"data.clean": False, "data.options.text": "first_paragraph"},
-}
 # A config that has one of these keys must give it this value.
 _SPLITS = {"folds": 0, "hold_out": "", "data.cohort": "", "data.weight": "", "also": ""}
 _TEXT = {"data.max_characters": 20_000, "data.cutoff": "characters", "data.section_tags": False}
@@ -73,7 +68,7 @@ def _is_the_papers_input(config: Any, dataset: Mapping[str, Any] | None) -> bool
     source, ours = presets.base(variant, [variant]), settings.flatten(config)
     needed = {"task": source.task, "data.builder": source.data.builder}
     needed |= {f"data.options.{key}": value for key, value in source.data.options.items()}
-    needed |= UNCORRECTED.get(variant, {})
+    needed |= presets.UNCORRECTED.get(variant, {})
     optional = _SPLITS | (_SHEETS if variant == "cvpg" else _TEXT)
     return (
         all(ours.get(key) == value for key, value in needed.items())

@@ -66,6 +66,13 @@ def _metrics_table(task: Task, results: dict[str, Any]) -> str:
             value, baseline = results[split][name], results["baseline"][split][name]
             figures = [f"{value:.3f}", f"{low:.3f} to {high:.3f}", f"{baseline:z.3f}"]
             rows.append([split, f"{results[split]['n']:,}", metrics.NAMES[name], *figures])
+        if found := results.get("length_alone", {}).get(split):
+            figures = [
+                f"{found['value']:z.3f}",
+                "{:z.3f} to {:z.3f}".format(*found["interval"]),
+                "",
+            ]
+            rows.append([split, "", f"{metrics.NAMES[task.headline]} of length alone", *figures])
         for name, found in results.get("weighted", {}).get(split, {}).items():
             figures = [f"{found['value']:.3f}", "{:.3f} to {:.3f}".format(*found["interval"]), ""]
             rows.append([split, "weighted", metrics.NAMES[name], *figures])

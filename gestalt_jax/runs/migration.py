@@ -12,6 +12,7 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from gestalt_jax.paper import FIELDS
+from gestalt_jax.runs.presets import PEERREAD_SECTIONS
 from gestalt_jax.runs.settings import flatten
 
 _TABLE = {f"data.columns.{field}": "" for field in FIELDS}
@@ -20,7 +21,7 @@ _TABLE_FILE = {"data.encoding": "", "data.pdfs": ""}
 _ADDED_KEYS: dict[tuple[str, ...], dict[str, Any]] = {
     (): {"folds": 0, "hold_out": "", "data.cohort": "", "data.weight": ""},
     ("data.max_characters",): {"data.clean": False},
-    ("data.tags",): {"data.section_tags": False, "sampled_sentences": 0},
+    ("data.tags",): {"data.section_tags": False, "sampled_sentences": 0, "reference_width": 0},
     ("learning_rate",): {"precision": "float32"},
     ("optimizer",): {
         "patience": 0,
@@ -57,6 +58,7 @@ OLD_BEHAVIOUR: dict[str, Any] = {
     **{key: value for added in _ADDED_KEYS.values() for key, value in added.items()},
     **_TABLE,
     "data.options.download_pdfs": False,  # likewise
+    "data.options.latest_versions": True,  # likewise
     "data.options.raw": True,  # never filled in, since a builder's options are its cache key
 }
 
@@ -77,6 +79,7 @@ FORMER_DEFAULTS: dict[str, dict[str, Any]] = {
     **{f"{n}:citations": _WORDS | {"model.dropout": 0.2} for n in _WORD_MODELS},
     **{f"resnet18:{variant}": _RESNET for variant in _TABLES},
     **{f"joint:{variant}": _PAGES | {"pretrained_learning_rate": 0.0001} for variant in _TABLES},
+    **{f"{n}:{part}": {"select": "accuracy"} for n in _WORD_MODELS for part in PEERREAD_SECTIONS},
     "cyclegan:accept": FORMER_TRANSLATOR,
 }
 

@@ -13,7 +13,7 @@ from gestalt_jax.data.store.examples import Examples
 from gestalt_jax.evaluation import baselines, multiclass, significance, triage, weighted
 from gestalt_jax.evaluation.predictions import Predictions
 from gestalt_jax.evaluation.tasks import TASKS, Task
-from gestalt_jax.runs import balancing
+from gestalt_jax.runs import balancing, length_baseline
 from gestalt_jax.runs.run_folder import Run
 
 HELD_OUT = ("validation", "test")
@@ -92,6 +92,8 @@ def finish(
     predictions = {split: part.calibrated(scaling) for split, part in predictions.items()}
     task, test = run.task, predictions["test"]
     results = summarise(task, predictions, run.dataset["training_mean"]) | {"chosen": chosen}
+    results["length_alone"] = length_baseline.figures(run.path, task, predictions)
+    results |= baselines.verdict(task, results)
     if scaling:
         results["scaling"] = dataclasses.asdict(scaling)
     for split, part in predictions.items():

@@ -20,6 +20,12 @@ VARIANTS = ("", *PEERREAD_SECTIONS, "s2orc", "cvpg", "openreview", *TASKS)
 TEXT_VARIANTS = tuple(variant for variant in VARIANTS if variant != "cvpg")
 PAGE_VARIANTS = ("", *PEERREAD_SECTIONS, "cvpg", "openreview", *TASKS)
 GAN_VARIANTS = ("", "cvpg", "accept")
+PUBLISHED = ",published"  # after a variant of Structure-Tags, it asks for that paper to the letter
+# The paper's own input, where the defaults correct it.
+UNCORRECTED: dict[str, dict[str, Any]] = {
+    **{name: {"data.clean": False, "data.options.raw": True} for name in PEERREAD_SECTIONS},
+    "s2orc": {"data.clean": False, "data.options.text": "first_paragraph"},
+}
 CVPG_EDITIONS = "CVPR2013,ICCV2013,CVPR2014,CVPR2015,ICCV2015,CVPR2016,CVPR2017,ICCV2017,CVPR2018"
 
 
@@ -53,6 +59,12 @@ def text(variant: str) -> ConfigDict:
     config.data.max_characters = 20_000 if variant else 1000
     config.data.clean = bool(variant)  # authors add links and notices once a paper is accepted
     return config
+
+
+def use_the_papers_input(config: ConfigDict, variant: str) -> None:
+    if variant not in UNCORRECTED:
+        raise UserError(f"'{PUBLISHED}' follows only {', '.join(UNCORRECTED)}")
+    config.update_from_flattened_dict(UNCORRECTED[variant])
 
 
 def pdfs(variant: str, variants: Collection[str] = PAGE_VARIANTS) -> ConfigDict:
@@ -114,7 +126,8 @@ def _source(variant: str) -> tuple[str, dict[str, Any]]:
     if variant == "cvpg":
         return "cvpg", {"editions": CVPG_EDITIONS, "test": "CVPR2018"}
     if variant == "openreview":
-        return "openreview", {"venues": "", "held_out": "", "snapshot": "", "download_pdfs": False}
+        venues = {"venues": "", "held_out": "", "snapshot": ""}
+        return "openreview", venues | {"download_pdfs": False, "latest_versions": False}
     if variant:
         return "table", {"raw": False}
     return "sample", {"papers": 1200, "seed": 0, "pdfs": "none"}

@@ -52,6 +52,18 @@ def scale_pretrained_updates(
     return optax.chain(optimizer, optax.masked(optax.scale(share), mask))
 
 
+def scale_layer_updates(
+    optimizer: optax.GradientTransformation, share: float
+) -> optax.GradientTransformation:
+    """Everything but the word embeddings learns at this share of the rate.
+
+    Adam moves each weight by about the rate, and at first all in step, so a unit's input moves in
+    proportion to the layer's width. An embedding is looked up, and sums nothing.
+    """
+    mask = functools.partial(jax.tree.map_with_path, lambda path, _: path[-1].key != "embedding")
+    return optax.chain(optimizer, optax.masked(optax.scale(share), mask))
+
+
 def accumulating(
     optimizer: optax.GradientTransformation, batches: int, steps_per_epoch: int
 ) -> optax.GradientTransformation:

@@ -90,7 +90,19 @@ class OpenReview(PaperBuilder):
     def _papers(self) -> list[Paper]:
         papers = [paper for _, paper, _ in self._submissions]
         self.notes += openreview_pdfs.remarks(self._pdfs)
-        return papers
+        latest = {paper for paper, pdf in self._pdfs.items() if pdf.version == "latest"}
+        if not latest or self.options.get("latest_versions"):
+            return papers
+        kept = [paper for paper in papers if paper.id not in latest]
+        reason = "a camera-ready copy gives the decision away (see data.options.latest_versions)"
+        read = [paper for paper in kept if paper.id in self._pdfs and self._pdfs[paper.id].version]
+        if (
+            len({paper.rating if self.options.get("ratings") else paper.accepted for paper in read})
+            < 2
+        ):
+            raise UserError(f"too few PDFs are as submitted to learn from, and {reason}")
+        self.notes.append(f"The latest versions are left out, since {reason}.")
+        return kept
 
     @functools.cached_property
     def _pdfs(self) -> dict[str, openreview_pdfs.Pdf]:

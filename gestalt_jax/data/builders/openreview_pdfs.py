@@ -56,8 +56,6 @@ def remarks(pdfs: Mapping[str, Pdf]) -> Iterator[str]:
         return
     versions = collections.Counter(pdf.version for pdf in pdfs.values())
     yield f"PDFs: {versions['submitted']:,} as submitted, {versions['latest']:,} latest versions."
-    if versions["latest"]:
-        yield "Warning: a latest version can give the decision away; see 'gestalt audit'."
     if faults := [pdf.fault for pdf in pdfs.values() if pdf.fault]:
         yield f"Missing PDFs: {_tally(faults)}. A new data.options.snapshot asks for them again."
 

@@ -19,6 +19,9 @@ from gestalt_jax.data.builders import base
 from gestalt_jax.data.store import resubmissions
 from gestalt_jax.errors import UserError
 from gestalt_jax.paper import SPLITS, Paper
+from gestalt_jax.reading import completion, stored
+from gestalt_jax.reading.latex import project
+from gestalt_jax.reading.result import Reading
 
 # From `data.builder` to its class, which is imported only when it is used.
 BUILDER_CLASSES: dict[str, Any] = {
@@ -56,7 +59,22 @@ class Corpus:
     @functools.cached_property
     def state(self) -> str:
         """Changes with any file that a paper is read from."""
-        return cache.fingerprint(map(Path, filter(None, [*self.pdfs, *self.files])))
+        return cache.digest([cache.fingerprint(map(Path, self._paths)), self.latex])
+
+    @functools.cached_property
+    def latex(self) -> str:
+        """A hash of every file that the papers' LaTeX projects read, or "" if there is none."""
+        projects = [Paper("", file=path) for path in self._paths if project.is_unpacked(Path(path))]
+        if not projects:
+            return ""
+        with stored.keeping():
+            found = completion.read_files(projects)
+        documents = (each.document if isinstance(each, Reading) else None for each in found)
+        return cache.digest([each and [n for n in each.inputs if n[1]] for each in documents])
+
+    @property
+    def _paths(self) -> list[str]:
+        return [*self.pdfs, *filter(None, self.files)]
 
     def _source(self, split: str) -> Any:
         return tfds.builder_from_directory(self.folder).as_data_source(split)

@@ -5,6 +5,7 @@ Nothing outside the project is read, since its source may be a stranger's.
 
 import dataclasses
 import functools
+import hashlib
 import os
 import posixpath
 import re
@@ -34,18 +35,21 @@ class Project:
     loader: Callable[[str], Loader | None]  # of a file, by its path within the project
     main: str
     doubts: tuple[str, ...] = ()
+    sought: set[str] = dataclasses.field(default_factory=set)  # so far, whether found or not
 
     def find(self, name: str, suffixes: Sequence[str], beside: str = "") -> str | None:
         """TeX looks in the main file's folder, and Overleaf also at the project's top."""
         for folder in (posixpath.dirname(self.main), posixpath.dirname(beside), ""):
             for suffix in suffixes:
                 candidate = posixpath.normpath(posixpath.join(folder, name + suffix))
+                self.sought.add(candidate)
                 if self.loader(candidate):
                     return candidate
         return None
 
     def read(self, name: str) -> str:
         """Bytes that are not UTF-8 are kept as surrogates: in a comment they do no harm."""
+        self.sought.add(name)
         load = self.loader(name)
         assert load
         return _decoded(load())
@@ -65,6 +69,21 @@ def open_project(path: Path) -> Project:
     if path.is_dir():
         return _with_main(path, loader, _listing(path))
     return Project(path, lambda n: path.read_bytes if n == path.name else loader(n), path.name)
+
+
+def is_unpacked(path: Path) -> bool:
+    """Whether it is a project whose text lies in other files too."""
+    return path.is_dir() or path.suffix.lower() == ".tex"
+
+
+def hashed(path: Path, names: Iterable[str]) -> tuple[tuple[str, str], ...]:
+    """These files of an unpacked project, each with a hash. A picture's content is not read."""
+    root = (path if path.is_dir() else path.parent).resolve()
+    loaders = ((name, _in_folder(root, name)) for name in sorted(names) if is_unpacked(path))
+    return tuple(
+        (name, hashlib.sha256(load() if _is_source(name) else b"").hexdigest()[:16] if load else "")
+        for name, load in loaders
+    )
 
 
 def is_main(source: bytes) -> bool:

@@ -63,6 +63,7 @@ def document(path: Path) -> Document:
         creators=(*typesetter.credits.creators, *typesetter.credits.in_options()),
         source=source,
         unread=(*dict.fromkeys(typesetter.stream.unread), *faults.cut_off(typesetter)),
+        inputs=project.hashed(path, files.sought),
     )
 
 
