@@ -9,11 +9,12 @@ gestalt --config=han:accept --config.data.path=papers.csv
 from ml_collections import ConfigDict
 
 from gestalt_jax.runs import presets
+from gestalt_jax.runs.settings import PUBLISHED
 
 
 def get_config(variant: str = "") -> ConfigDict:
     """Table 2 of Structure-Tags, for PeerRead. The other variants change a few of its numbers."""
-    variant, is_exact = variant.removesuffix(presets.PUBLISHED), variant.endswith(presets.PUBLISHED)
+    variant, is_exact = variant.removesuffix(PUBLISHED), variant.endswith(PUBLISHED)
     config = presets.text(variant)
     config.data.tags = 0
     config.data.cutoff = "characters"  # at 20,000; or "sentences"
@@ -61,7 +62,7 @@ def _corrections(config: ConfigDict) -> None:
     config.reference_width = 5  # so the embeddings learn at 0.005, and the layers at 0.0001
     config.model.embedding_scale = 0.03
     config.sampled_sentences = 48
-    config.select = "auc"
+    config.select = "auto"  # AUC
     config.patience = 10
 
 

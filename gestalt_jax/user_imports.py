@@ -70,6 +70,11 @@ class _Folder(importlib.abc.Loader):
             vars(module)["__builtins__"] = vars(builtins) | {"__import__": self._import}
             exec(compile(Path(file).read_bytes(), file, "exec"), vars(module))
 
+    def get_resource_reader(self, name: str) -> Any:
+        """For `importlib.resources`, with which TFDS looks for a builder's file."""
+        inside = self.path.joinpath(*name.split(".")[1:], "__init__.py")
+        return importlib.machinery.SourceFileLoader(name, str(inside)).get_resource_reader(name)
+
     def _import(
         self,
         name: str,

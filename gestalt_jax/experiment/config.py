@@ -12,8 +12,8 @@ from ml_collections import ConfigDict
 from gestalt_jax.errors import UserError
 from gestalt_jax.experiment.known_keys import check_keys, hint
 from gestalt_jax.experiment.registry import FAMILIES, GANS
-from gestalt_jax.runs import migration, presets
-from gestalt_jax.runs.settings import PRECISIONS, flatten
+from gestalt_jax.runs import migration
+from gestalt_jax.runs.settings import PRECISIONS, PUBLISHED, flatten
 from gestalt_jax.user_imports import import_file
 
 _CHOICES: dict[str, tuple[Any, ...]] = {
@@ -66,7 +66,7 @@ def load_config(spec: str, overrides: Mapping[str, Any] | None = None) -> Config
         raise UserError(f"{path} has no variants; leave out ':{variant}'")
     config = get_config(variant) if variant else get_config()
     with config.unlocked():
-        config.name, config.variant = path.stem, variant.removesuffix(presets.PUBLISHED)
+        config.name, config.variant = path.stem, variant.removesuffix(PUBLISHED)
     return overridden(config, overrides or {})
 
 

@@ -4,9 +4,9 @@ import collections
 import dataclasses
 import functools
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from ml_collections import ConfigDict
@@ -37,7 +37,7 @@ SYNTHETIC_NOTE = (
 )
 
 
-def open_corpus(config: ConfigDict) -> "Corpus":
+def open_corpus(config: ConfigDict, regroup: bool = True) -> "Corpus":
     from gestalt_jax.data.store import corpus  # training on prepared data must not import TFDS
 
     # These options are given only when needed, so that they change no other dataset's digest.
@@ -54,14 +54,19 @@ def open_corpus(config: ConfigDict) -> "Corpus":
         options |= {key: value for key, value in settings.table_layout(config).items() if value}
         if config.task != "accept":
             options["label"] = TASKS[config.task].column
-    return corpus.prepare(config.data.builder, config.data.path, options)
+    return corpus.prepare(config.data.builder, config.data.path, options, regroup)
 
 
 @stored.keeping()
-def prepare(config: ConfigDict, reader: Reader, give_up: Collection[str] = ()) -> Dataset:
-    """Papers whose files have timed out are tried again, but for those to `give_up`."""
-    papers = open_corpus(config)
-    for_task = functools.partial(_for_task, config, reader, papers, give_up)
+def prepare(config: ConfigDict, reader: Reader, begun: Mapping[str, Any] | None = None) -> Dataset:
+    """`begun` is the dataset's summary in a run that is resumed, which must get the same papers.
+
+    So a paper that timed out then stays out, and an earlier release's split is not regrouped.
+    """
+    papers = open_corpus(config, regroup=not begun or "versions" in begun)
+    for_task = functools.partial(
+        _for_task, config, reader, papers, (begun or {}).get("stalled", ())
+    )
     dataset, second = for_task(task_of(config, papers)), settings.second_task(config)
     also = for_task(TASKS[second], dataset) if second else None
     if also:

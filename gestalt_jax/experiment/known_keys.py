@@ -8,7 +8,6 @@ from ml_collections import ConfigDict
 
 from gestalt_jax.errors import UserError
 from gestalt_jax.experiment.registry import FAMILIES, GANS
-from gestalt_jax.runs import presets
 from gestalt_jax.runs.settings import flatten
 
 # The shipped configs that show a custom network's keys. Any other family has its own.
@@ -25,8 +24,9 @@ def check_keys(config: ConfigDict, keys_of: Callable[[str], set[str]]) -> None:
     known |= {"balance"} if config.task == "classes" else set()
     if name == "custom":
         module = config.model.get("module")
-        fields = dataclasses.fields(module) if dataclasses.is_dataclass(module) else ()
-        known |= {"model.module", *(f"model.{field.name}" for field in fields)}
+        if not dataclasses.is_dataclass(module):  # which its family refuses
+            return
+        known |= {"model.module", *(f"model.{field.name}" for field in dataclasses.fields(module))}
     for other in (*FAMILIES, *GANS) if keys - known else ():
         # With another `model.name`, a config still has all the keys of the one that it began as.
         theirs = keys_of(other) if other != "custom" else set()
@@ -44,6 +44,8 @@ def hint(key: str, known: set[str]) -> str:
 
 def _of_the_data(config: ConfigDict) -> set[str]:
     """A user's own builder may have any options."""
+    from gestalt_jax.runs import presets  # it imports NumPy
+
     if not isinstance(builder := config.data.builder, str):
         return {key for key in flatten(config) if key.startswith("data.options.")}
     sources = (presets.pdfs(variant, presets.VARIANTS) for variant in presets.VARIANTS)

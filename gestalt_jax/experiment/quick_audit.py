@@ -40,7 +40,10 @@ def check_start(start: Run, dataset: Dataset, is_folded: bool) -> None:
 
 
 def _telltales(training: Examples, task: Task) -> list[str]:
-    chosen = np.sort(np.random.default_rng(0).permutation(len(training))[:_PAPERS])
+    # With `data.cohort` a phrase that only tells the cohort earns nothing, so draw by its weights.
+    rng, weights = np.random.default_rng(0), training.weights
+    drawn = np.flatnonzero(rng.random(len(weights)) < weights / np.quantile(weights, 0.95))
+    chosen = np.sort(rng.permutation(drawn)[:_PAPERS])
     texts = [example_text(training[index])[:_CHARACTERS] for index in chosen]
     groups, names = task.groups(training.labels)[chosen], task.group_names
 

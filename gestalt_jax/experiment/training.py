@@ -57,9 +57,8 @@ def train(
     if prepared:
         dataset = prepared_data.load(Path(prepared), config, family.reader())
     else:
-        # A run that began without a paper that timed out goes on without it.
-        begun = run.dataset if (workdir / "run.json").exists() else {}
-        dataset = datasets.prepare(config, family.reader(), begun.get("stalled", ()))
+        begun = run.dataset if (workdir / "run.json").exists() else None
+        dataset = datasets.prepare(config, family.reader(), begun)
 
     if config.get("start_from") and not run.finished:
         quick_audit.check_start(run_folder.open_run(config.start_from), dataset, is_folded)

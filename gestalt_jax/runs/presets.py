@@ -8,6 +8,7 @@ from ml_collections import ConfigDict, FieldReference
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation.tasks import TASKS
 from gestalt_jax.paper import FIELDS
+from gestalt_jax.runs.settings import PUBLISHED
 
 PEERREAD_SECTIONS = {
     "peerread_ai": "arxiv.cs.ai_2007-2017",
@@ -20,7 +21,6 @@ VARIANTS = ("", *PEERREAD_SECTIONS, "s2orc", "cvpg", "openreview", *TASKS)
 TEXT_VARIANTS = tuple(variant for variant in VARIANTS if variant != "cvpg")
 PAGE_VARIANTS = ("", *PEERREAD_SECTIONS, "cvpg", "openreview", *TASKS)
 GAN_VARIANTS = ("", "cvpg", "accept")
-PUBLISHED = ",published"  # after a variant of Structure-Tags, it asks for that paper to the letter
 # The paper's own input, where the defaults correct it.
 UNCORRECTED: dict[str, dict[str, Any]] = {
     **{name: {"data.clean": False, "data.options.raw": True} for name in PEERREAD_SECTIONS},

@@ -9,6 +9,7 @@ from ml_collections import ConfigDict
 from gestalt_jax import user_code
 
 PRECISIONS = ("float32", "tensorfloat32", "bfloat16", "auto")
+PUBLISHED = ",published"  # after a variant of Structure-Tags, it asks for that paper to the letter
 
 
 def as_dict(config: ConfigDict) -> dict[str, Any]:

@@ -87,7 +87,10 @@ def builder_class(name: str) -> type[base.PaperBuilder]:
     return pkgutil.resolve_name(listed) if isinstance(listed, str) else listed
 
 
-def prepare(builder: str | type[base.PaperBuilder], path: str, options: dict[str, Any]) -> Corpus:
+def prepare(
+    builder: str | type[base.PaperBuilder], path: str, options: dict[str, Any], regroup: bool = True
+) -> Corpus:
+    """Unless told not to `regroup`, it puts the versions of each paper into one split."""
     logging.set_verbosity(logging.ERROR)
     kind = builder_class(builder) if isinstance(builder, str) else builder
     local = files.existing(path, "data.path") if path else None
@@ -100,7 +103,7 @@ def prepare(builder: str | type[base.PaperBuilder], path: str, options: dict[str
     )
     summary = files.read_json(folder / "corpus.json")
     corpus = Corpus(folder / kind.name / str(kind.VERSION), kind, **summary)
-    return corpus if kind.is_synthetic else _with_versions_together(corpus)
+    return _with_versions_together(corpus) if regroup and not kind.is_synthetic else corpus
 
 
 def _with_versions_together(corpus: Corpus) -> Corpus:
