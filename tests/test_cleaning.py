@@ -134,12 +134,12 @@ def leaky_table(path):
 
 def test_the_audit_flags_an_impure_leak_and_passes_it_once_cleaned(tmp_path, gestalt):
     command = ["audit", "--config=tfidf:accept", leaky_table(tmp_path / "t.jsonl")]
-    printed = gestalt(*command)
+    printed = gestalt(*command, "--config.data.clean=false")
     assert "LEAK  phrases" in printed
     assert "github" in printed
     assert "LEAK  links" in printed
-    assert printed.count("Remedy: add --config.data.clean=true") == printed.count("LEAK")
-    assert "LEAK" not in gestalt(*command, "--config.data.clean=true")
+    assert printed.count("Remedy: leave data.clean on") == printed.count("LEAK")
+    assert "LEAK" not in gestalt(*command)
 
 
 def test_cleaning_applies_in_training_and_in_scoring(tmp_path, gestalt, refusal):
@@ -152,4 +152,5 @@ def test_cleaning_applies_in_training_and_in_scoring(tmp_path, gestalt, refusal)
         before, after = Scorer(run).score(paper, linked)
         assert after.score == before.score if cleaned else after.score > before.score
         assert ("github" in (open_run(run).path / "vocabulary.json").read_text()) != cleaned
-    assert "data.clean is True there, off here" in refusal(*command, f"--workdir={run}")
+    uncleaned = [*command, "--config.data.clean=false", f"--workdir={run}"]
+    assert "data.clean is True there, off here" in refusal(*uncleaned)

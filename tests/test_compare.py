@@ -18,7 +18,7 @@ from gestalt_jax.evaluation.tasks import TASKS
 from gestalt_jax.experiment.config import overridden
 from gestalt_jax.families import tfidf
 from gestalt_jax.reports import published, tables
-from gestalt_jax.runs import outcomes, settings
+from gestalt_jax.runs import outcomes, presets, settings
 from gestalt_jax.runs.run_folder import Run, open_run
 from tests.helpers import ROOT, SMALL, sample_rows, write_jsonl
 
@@ -57,7 +57,7 @@ def test_holm():
 
 def cited(spec, overrides=None, sizes=None, source=published.figures):
     """For the paper's input, with these changes."""
-    own = published.UNCORRECTED.get(spec.partition(":")[2], {})
+    own = presets.UNCORRECTED.get(spec.partition(":")[2], {})
     dataset = sizes and {"sizes": dict(zip(("train", "validation", "test"), sizes, strict=True))}
     return source(load_config(spec, own | (overrides or {})), dataset)
 

@@ -6,10 +6,11 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 import requests
 
-from gestalt_jax import UserError, open_run
+from gestalt_jax import UserError, load_config, open_run
 from gestalt_jax.data import download
 from gestalt_jax.data.builders import openreview_api, synthetic
 from gestalt_jax.data.store import corpus
+from gestalt_jax.experiment import datasets
 from gestalt_jax.paper import SPLITS
 from gestalt_jax.reading.tables import openreview_notes, structured
 from gestalt_jax.reading.tables.columns import TableLayout
@@ -332,7 +333,8 @@ def test_a_lack_of_ratings_reaches_the_user(tmp_path, caplog):
 
 def test_without_pdfs_the_papers_are_those_on_which_a_release_began_its_runs(tmp_path):
     path = write_jsonl(tmp_path / "n.jsonl", NOTES + FILLER)
-    assert papers(path, download_pdfs=False)[1].digest == "99a6c25774dfcdf123e2"
+    config = load_config("tfidf:openreview", {"data.path": path})
+    assert datasets.open_corpus(config, regroup=False).digest == "99a6c25774dfcdf123e2"
 
 
 def test_saved_notes_are_read_in_any_arrangement(tmp_path):

@@ -200,16 +200,17 @@ def test_a_redirect_is_followed_without_the_token(site):
 
 def test_saved_notes_get_the_pdfs_of_their_labelled_papers_in_the_same_splits(site, tmp_path):
     for index in range(60):
-        site.add(f"p{index}", f"p{index}")
+        site.add(f"p{index}", f"p{index}", abstract="None is a version of another.")
     site.add("undecided", "undecided", outcome="")
     path = write_jsonl(tmp_path / "notes.jsonl", site.notes)
-    (_, without), (found, prepared) = papers(path), papers(path, download_pdfs=True)
+    wanted = {"download_pdfs": True, "latest_versions": True}
+    (_, without), (found, prepared) = papers(path), papers(path, **wanted)
     assert [p.id for p in prepared.papers("test")] == [p.id for p in without.papers("test")]
     assert (found["p7"].version, found["undecided"].pdf) == ("latest", "")
     assert len(site.downloads) == 60
 
     Path(found["p7"].pdf).unlink()
-    assert papers(path, download_pdfs=True, ratings=True)[0]["undecided"].pdf
+    assert papers(path, **wanted, ratings=True)[0]["undecided"].pdf
     assert site.downloads[60:] == ["p7", "undecided"]
 
 

@@ -100,7 +100,8 @@ def test_evaluating_the_test_split_repeats_the_runs_own_results(tmp_path, venue)
     assert ours["warnings"] == []
     assert sum(part["n"] for part in ours["calibration"]) == 300
     assert {path.name for path in tmp_path.glob("plots/*")} == {"trade_off.png", "calibration.png"}
-    shown = gestalt_jax.compare([done.run])[0][1][-1][-1]
+    header, *_, row = gestalt_jax.compare([done.run])[0][1]
+    shown = row[header.index("AUC 95% interval")]
     assert shown == "{:.3f} to {:.3f}".format(*ours["intervals"]["test"]["auc"])
 
 

@@ -16,7 +16,7 @@ from gestalt_jax.evaluation.predictions import Predictions
 from gestalt_jax.evaluation.scaling import Scaling
 from gestalt_jax.evaluation.tasks import TASKS
 from gestalt_jax.reports import published, tables
-from gestalt_jax.runs import outcomes, run_folder, seeds
+from gestalt_jax.runs import outcomes, presets, run_folder, seeds
 from studies import equal_methods
 from tests.helpers import read_csv, sample_rows, write_jsonl
 
@@ -90,7 +90,7 @@ def test_compare_tells_luck_with_seeds_from_a_better_method(tmp_path):
 
 
 def test_a_folder_in_peerreads_layout_gets_no_published_figure(tmp_path):
-    settings = published.UNCORRECTED["peerread_cl"]
+    settings = presets.UNCORRECTED["peerread_cl"]
     run, _ = made_up(tmp_path, 1, "han_st:peerread_cl", **settings)
     assert published.figures(run.config) and "published" not in compare([run])[0][1][0]
 
@@ -132,7 +132,10 @@ def test_a_run_that_learnt_nothing_says_so_wherever_it_is_used(tmp_path):
         gestalt_jax.blend([trial.runs[0] for trial in swept.trials], tmp_path / "blend")
     gestalt_jax.screen(run, [table], tmp_path / "scores.csv")
     assert baselines.NO_BETTER in read_csv(tmp_path / "scores.csv")[0]["model_warning"]
-    assert gestalt_jax.evaluate(run, table, tmp_path / "e").results["beats_baseline"] is False
+    assert (
+        gestalt_jax.evaluate(run, table, tmp_path / "e", split="train").results["beats_baseline"]
+        is False
+    )
 
 
 def test_scaling_restores_shares_and_confidence_and_can_be_undone():
@@ -197,6 +200,8 @@ def test_folds_blends_and_evaluations_of_classes_keep_the_real_shares(tmp_path):
         # Though it is never the likeliest, the rare class is predicted.
         assert stored.predicted[stored.labels == 1].mean() > 0.6
         assert all(row.score == row.probabilities[row.label] for row in scored)
+    new = [r | {"id": f"n{r['id']}", "abstract": f"Unseen {r['abstract']}"} for r in rows]
+    scored = list(Scorer(run).score(table := write_jsonl(tmp_path / "new.jsonl", new)))
     measured = gestalt_jax.evaluate(run, table, tmp_path / "e").results
     assert np.sum(measured["confusion"]["test"], 0)[1] == sum(r.label == "rare" for r in scored) > 0
 

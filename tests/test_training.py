@@ -7,6 +7,7 @@ import sys
 import zipfile
 from unittest import mock
 
+import jax
 import numpy as np
 import pytest
 from sklearn import metrics as reference
@@ -15,6 +16,7 @@ from gestalt_jax import load_config, runtime
 from gestalt_jax.evaluation import metrics
 from gestalt_jax.experiment import datasets
 from gestalt_jax.reading import tables
+from gestalt_jax.reports import published
 from gestalt_jax.runs import run_folder
 from gestalt_jax.training import checkpoints, loop, memory, optimizers, parallel
 from tests.helpers import ROOT, SMALL, read_csv, sample_rows, write_jsonl
@@ -176,7 +178,11 @@ def test_the_wheel_works_outside_the_checkout(tmp_path):
 
 
 def test_the_papers_settings():
-    peerread, s2orc = load_config("han_st:peerread_cl"), load_config("han_st:s2orc")
+    peerread, s2orc = (load_config(f"han_st:{name},published") for name in ("peerread_cl", "s2orc"))
+    assert (peerread.learning_rate, peerread.reference_width, peerread.patience) == (0.005, 0, 0)
+    assert (peerread.model.embedding_scale, peerread.sampled_sentences) == (0, 0)
+    assert published.figures(peerread) == {"accuracy": 0.818, "auc": 0.745}
+    assert published.figures(s2orc) == {"r2": 0.285}
     assert (peerread.epochs, peerread.batch_size, peerread.select) == (360, 4, "accuracy")
     assert (peerread.balance, load_config("han:peerread_lg").balance) == ("resample", "none")
     assert (s2orc.batch_size, s2orc.model.dropout, s2orc.regression_loss) == (64, 0.2, "mae")
@@ -250,3 +256,13 @@ def test_reading_mapped_examples_is_not_taken_for_growth(tmp_path):
     before, mapped = memory.resident_bytes(), np.memmap(tmp_path / "examples", mode="r")
     assert not mapped.any()
     assert memory.resident_bytes() - before < 40_000_000
+
+
+def test_layers_learn_slower_than_embeddings_in_proportion_to_their_width():
+    from gestalt_jax.families.network_training import _optimizer
+
+    params = {"embedding": np.zeros(1, "f4"), "word_lstm": {"forward_state": np.zeros(1, "f4")}}
+    for variant, layers in (("peerread_cl", 0.005 * 5 / 256), ("peerread_cl,published", 0.005)):
+        optimizer = _optimizer(load_config(f"han_st:{variant}"), 10)
+        steps, _ = optimizer.update(jax.tree.map(np.ones_like, params), optimizer.init(params))
+        np.testing.assert_allclose(jax.tree.leaves(steps), [[-0.005], [-layers]], rtol=1e-4)
