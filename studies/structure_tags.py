@@ -18,6 +18,7 @@ PAPERS = {
     **{**WEIGHTED, "data.vocabulary_size": 10_000, "model.hidden_size": 256, "model.dropout": 0.5},
     **{"batch_size": 4, "learning_rate": 0.005, "balance": "resample", "start_at_baseline": False},
     **dict.fromkeys(("model.embedding_scale", "patience", "warmup_epochs", "clip_norm"), 0),
+    "reference_width": 0,
     "average_decay": 0,
 }
 
