@@ -1,7 +1,7 @@
 """The code that a result depends on: some modules, and all that they import.
 
 Caches and runs record a digest of each, so that an edit is never answered with an old result.
-Comments, docstrings and layout do not count. Installed libraries count by their version.
+Comments, docstrings and layout do not count. Installed libraries are not followed.
 """
 
 import ast
@@ -29,6 +29,7 @@ _READING_LIBRARIES = ["spacy", "tokenizers", "pypdfium2", "pillow", "pylatexenc"
 _READING_LIBRARIES += ["python-docx", "pyyaml", "numpy"]
 _INSTALLED = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
 _FRAMEWORKS = (PACKAGE, "jax", "flax", "optax", "numpy")  # which may be installed from a clone
+_sources: dict[str, tuple[int, bytes]] = {}  # with the time of the import that they belong to
 
 
 class _Parsed(NamedTuple):
@@ -40,13 +41,28 @@ def digests(modules: Iterable[str]) -> Digests:
     """Of these modules and what they import, even within a function."""
     found = {}
     for name, path in closure(modules).items():
-        if import_times.is_edited_since_import(name, path):
+        found[plain_name(name)] = digest = _parse(path.read_bytes()).digest
+        if not import_times.is_edited_since(name, path):
+            remember(name, path.read_bytes())
+        if (running := source(name)) is None or _parse(running).digest != digest:
             raise UserError(
                 f"{path} has been edited since Python imported it, so the edit is not in effect; "
                 "restart Python"
             )
-        found[plain_name(name)] = _parse(path.read_bytes()).digest
+        for other in _imports(name, path):
+            if import_times.is_reloaded_since(name, other):
+                raise UserError(f"{name} still uses {other} as before its reload; restart Python")
     return dict(sorted(found.items()))
+
+
+def remember(module: str, code: bytes) -> None:
+    _sources[module] = import_times.of(module), code
+
+
+def source(module: str) -> bytes | None:
+    """The code that runs, if `digests` or the importer saw it, whatever its file holds by now."""
+    imported, code = _sources.get(module, (None, None))
+    return code if imported == import_times.of(module) else None
 
 
 def changed(recorded: Mapping[str, str], now: Mapping[str, str]) -> str:
@@ -71,16 +87,19 @@ def closure(modules: Iterable[str]) -> dict[str, Path]:
         if name in found or name.startswith(_COSMETIC) or not (path := _file(name)):
             continue
         found[name] = path
-        parent = name.rpartition(".")[0]
-        package = name if path.name == "__init__.py" else parent
-        waiting.append(parent)
-        for written in _parse(path.read_bytes()).imports:
-            beside = f"{name.partition('.')[0]}.{written}"
-            if name.startswith(OWN_FOLDER) and written[0] != "." and _is_beside(beside):
-                written = beside
-            with contextlib.suppress(ImportError):  # Python itself will report it
-                waiting.append(importlib.util.resolve_name(written, package))
+        waiting += [name.rpartition(".")[0], *_imports(name, path)]
     return found
+
+
+def _imports(name: str, path: Path) -> Iterator[str]:
+    package = name if path.name == "__init__.py" else name.rpartition(".")[0]
+    top = name.partition(".")[0]
+    for written in _parse(path.read_bytes()).imports:
+        if top.startswith(OWN_FOLDER) and written[0] != ".":
+            is_own = is_beside(Path(sys.modules[top].__path__[0]), written.partition(".")[0])
+            written = f"{top}.{written}" if is_own else written
+        with contextlib.suppress(ImportError):  # Python itself will report it
+            yield importlib.util.resolve_name(written, package)
 
 
 def within(package: str) -> list[str]:
@@ -111,6 +130,16 @@ def is_library(top: str) -> bool:
     return any(place.startswith(_INSTALLED) for place in places)
 
 
+def is_beside(folder: Path, top: str) -> bool:
+    """Whether a user's file in this folder gets a top-level import from there."""
+    if (folder / f"{top}.py").is_file() or (folder / top / "__init__.py").is_file():
+        return not is_library(top)
+    # As in Python, a plain folder gives way to a real package.
+    if not (folder / top).is_dir() or is_library(top):
+        return False
+    return not getattr(importlib.util.find_spec(top), "origin", None)
+
+
 @functools.cache
 def reading_libraries() -> dict[str, str]:
     """The versions of the libraries that turn files into text, words and pictures."""
@@ -119,12 +148,6 @@ def reading_libraries() -> dict[str, str]:
         with contextlib.suppress(importlib.metadata.PackageNotFoundError):
             versions[name] = importlib.metadata.version(name)
     return versions
-
-
-def _is_beside(module: str) -> bool:
-    package, top, *_ = module.split(".")
-    base = Path(sys.modules[package].__path__[0], top)
-    return (base.is_dir() or base.with_suffix(".py").is_file()) and not is_library(top)
 
 
 def _file(module: str) -> Path | None:

@@ -1,11 +1,12 @@
 """A user's own class, from a file or a notebook: its identity, and the copy that a run keeps."""
 
+import dis
+import functools
 import hashlib
 import inspect
 import pickle
 import platform
 import re
-import shutil
 import sys
 import types
 from collections.abc import Iterator
@@ -40,19 +41,29 @@ def save(kind: type, folder: Path) -> None:
         (folder / _PICKLE).write_bytes(_pickled(kind))
         files.write_text(folder / "python.txt", _python())
         return
-    home = source_code.plain_name(kind.__module__)
-    for module, path in source_code.closure([kind.__module__]).items():
+    home, own = source_code.plain_name(kind.__module__), modules(kind)
+    for module, path in source_code.closure(own).items():
         parts = source_code.plain_name(module).split(".")
         if parts[0] != source_code.PACKAGE:
-            copy = folder.joinpath(
-                *(parts if path.name == "__init__.py" else parts[:-1]), path.name
-            )
+            copy = folder.joinpath(*parts[: None if path.name == "__init__.py" else -1], path.name)
             copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, copy)
-    if all(part.isidentifier() for part in home.split(".")) and "." not in source.stem:
+            copy.write_bytes(source_code.source(module) or path.read_bytes())
+    can_import = all(part.isidentifier() for part in (*home.split("."), source.stem))
+    if can_import and (source_code.is_users(own[0]) or b"from ." in source.read_bytes()):
         files.write_text(folder / _SOURCE, f"from {home} import {kind.__name__}\n")
-    else:  # such as my-model.py, which nothing can import
-        (folder / source.name).rename(folder / _SOURCE)
+    else:  # such as my-model.py, or a file of an installed package
+        (folder / _SOURCE).write_bytes(source_code.source(own[0]) or source.read_bytes())
+
+
+def modules(kind: type) -> list[str]:
+    """The class's own, and any beside it that were imported by name. A notebook has none."""
+    if not (source := source_file(kind)):
+        return []
+    if getattr(sys.modules[kind.__module__], kind.__name__, kind) is not kind:
+        raise UserError(f"{source} has been reloaded; import {kind.__name__} from it again")
+    by_name = source.read_bytes().count(b"import_module(")
+    beside = [path.stem for path in source.parent.glob("*.py") if by_name]
+    return [kind.__module__, *filter(source_code.is_users, beside)]
 
 
 def _pickled(kind: type) -> bytes:
@@ -99,7 +110,7 @@ def _parts(thing: Any, home: str, seen: dict[int, Any]) -> Iterator[Any]:
     inside: list[Any] = []
     thing = thing.fget if isinstance(thing, property) else thing
     if callable(thing) or isinstance(thing, classmethod):
-        thing = inspect.unwrap(thing)  # type: ignore[arg-type]
+        thing = inspect.unwrap(thing, stop=lambda each: _is_own_function(each, home))  # type: ignore[arg-type]
     if inspect.isclass(thing) or inspect.isfunction(thing):
         yield thing.__name__
         is_own = thing.__module__ == home or source_code.is_users(thing.__module__)
@@ -108,7 +119,13 @@ def _parts(thing: Any, home: str, seen: dict[int, Any]) -> Iterator[Any]:
         seen[id(thing)] = thing
     if inspect.isclass(thing):
         members = vars(thing).items()
-        own = [(k, v) for k, v in members if k == "__call__" or not k.startswith(("__", "_abc"))]
+        own = [
+            (name, member)
+            for name, member in members
+            if not name.startswith(("__", "_abc"))
+            or name == "__call__"
+            or _is_written(member, home)
+        ]
         inside = [*thing.__bases__, list(vars(thing).get("__annotations__", ())), *own]
     elif inspect.isfunction(thing):
         cells = [cell.cell_contents for cell in thing.__closure__ or ()]
@@ -116,21 +133,52 @@ def _parts(thing: Any, home: str, seen: dict[int, Any]) -> Iterator[Any]:
         inside = [thing.__code__, thing.__defaults__, thing.__kwdefaults__, *cells, *used]
     elif isinstance(thing, types.CodeType):
         yield thing.co_code, thing.co_names
+        yield from _imported(thing)
         inside = list(thing.co_consts)
     elif isinstance(thing, list | tuple | dict):
         inside = list(thing.items() if isinstance(thing, dict) else thing)
     elif isinstance(thing, set | frozenset):
         yield sorted(map(repr, thing))
     elif inspect.ismodule(thing):
-        yield thing.__name__
+        yield source_code.plain_name(thing.__name__)
         if source_code.is_users(thing.__name__):
             yield source_code.digests([thing.__name__])
+    elif isinstance(thing, functools.partial):
+        inside = [thing.func, thing.args, thing.keywords]
+    elif type(thing).__module__ == home or source_code.is_users(type(thing).__module__):
+        if id(thing) not in seen:
+            seen[id(thing)] = thing
+            inside = [type(thing), getattr(thing, "__dict__", None)]
     elif hasattr(thing, "tobytes"):
         yield hashlib.sha256(thing.tobytes()).hexdigest()
     else:
-        yield re.sub(r" at 0x\w+", "", repr(thing))
+        yield re.sub(rf" at 0x\w+|{source_code.OWN_FOLDER}\w+", "", repr(thing))
     for each in inside:
         yield from _parts(each, home, seen)
+
+
+def _is_own_function(thing: Any, home: str) -> bool:
+    """By where its code was written, since a decorator copies the wrapped function's name."""
+    module = getattr(thing, "__globals__", {}).get("__name__", "")
+    return module == home or source_code.is_users(module)
+
+
+def _is_written(member: Any, home: str) -> bool:
+    """A method that the user wrote, and that no dataclass generated."""
+    method = inspect.unwrap(member) if inspect.isfunction(member) else None
+    return _is_own_function(method, home) and method.__code__.co_filename != "<string>"  # type: ignore[union-attr]
+
+
+def _imported(code: types.CodeType) -> Iterator[source_code.Digests]:
+    """The user's modules that a function imports when it runs."""
+    names, origin = [], ""
+    for step in dis.get_instructions(code):
+        if step.opname == "IMPORT_NAME":
+            names.append(origin := step.argval)
+        elif step.opname == "IMPORT_FROM":
+            names.append(f"{origin}.{step.argval}")
+    if own := [name for name in names if name.partition(".")[0] != source_code.PACKAGE]:
+        yield source_code.digests(own)
 
 
 def _names(code: types.CodeType) -> list[str]:

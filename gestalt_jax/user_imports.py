@@ -24,6 +24,8 @@ def import_file(path: Path, *, is_stored: bool = False) -> Any:
     folder = _Folder(path.absolute().parent, is_stored)
     sys.meta_path.insert(0, folder)
     name = f"{folder.package}.{path.stem.replace('.', '_')}"
+    sys.path.append(str(folder.path))  # for what it imports by name, with importlib
+    wrote_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True  # it may be in a run
     try:
         importlib.import_module(folder.package)
         module = sys.modules[name] = importlib.util.module_from_spec(folder.spec(name, path))
@@ -31,6 +33,9 @@ def import_file(path: Path, *, is_stored: bool = False) -> Any:
     except (SyntaxError, ImportError) as error:
         reason = str(error).replace(f"{folder.package}.", "")
         raise UserError(f"{path} cannot be loaded: {reason}") from None
+    finally:
+        sys.path.remove(str(folder.path))
+        sys.dont_write_bytecode = wrote_bytecode
     return module
 
 
@@ -67,8 +72,9 @@ class _Folder(importlib.abc.Loader):
         """From its source, since cached bytecode can be stale, and cannot be read before trust."""
         if file := vars(module).get("__file__"):
             import_times.note(module.__name__)
+            source_code.remember(module.__name__, code := Path(file).read_bytes())
             vars(module)["__builtins__"] = vars(builtins) | {"__import__": self._import}
-            exec(compile(Path(file).read_bytes(), file, "exec"), vars(module))
+            exec(compile(code, file, "exec"), vars(module))
 
     def get_resource_reader(self, name: str) -> Any:
         """For `importlib.resources`, with which TFDS looks for a builder's file."""
@@ -90,6 +96,6 @@ class _Folder(importlib.abc.Loader):
         return found if fromlist else sys.modules[f"{self.package}.{top}"]
 
     def _holds(self, top: str) -> bool:
-        if not self.find_spec(f"{self.package}.{top}"):
-            return False
-        return self.is_stored or not source_code.is_library(top)
+        if self.is_stored:
+            return bool(self.find_spec(f"{self.package}.{top}"))
+        return source_code.is_beside(self.path, top)

@@ -11,7 +11,7 @@ import time
 import numpy as np
 import pytest
 
-from gestalt_jax import Scorer, UserError, load_config, source_code, train
+from gestalt_jax import Scorer, UserError, load_config, source_code, train, user_code, user_imports
 from gestalt_jax.data.builders import synthetic
 from gestalt_jax.experiment import config as configs
 from gestalt_jax.experiment import provenance, training
@@ -104,7 +104,8 @@ def test_only_an_edit_that_could_change_a_result_counts(tmp_path, monkeypatch):
 def test_an_edit_that_python_has_not_loaded_is_refused(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     (path := tmp_path / "loaded_helper.py").write_text("SIZE = 1")
-    module = importlib.import_module("loaded_helper")
+    (tmp_path / "its_importer.py").write_text("from loaded_helper import SIZE")
+    module, _ = map(importlib.import_module, ("loaded_helper", "its_importer"))
     before = source_code.digests(["loaded_helper"])
     time.sleep(0.02)  # files' times are coarser than the clock
     path.write_text("SIZE = 22")
@@ -112,7 +113,9 @@ def test_an_edit_that_python_has_not_loaded_is_refused(tmp_path, monkeypatch):
         source_code.digests(["loaded_helper"])
     importlib.reload(module)
     assert source_code.digests(["loaded_helper"]) != before
-    del sys.modules["loaded_helper"]
+    with pytest.raises(UserError, match="still uses loaded_helper as before its reload"):
+        source_code.digests(["its_importer"])
+    del sys.modules["loaded_helper"], sys.modules["its_importer"]
 
 
 NETWORK = """
@@ -199,6 +202,7 @@ def test_a_paper_that_timed_out_is_tried_again_but_not_within_a_run(tmp_path, mo
             left_out = train(config, tmp_path / name).dataset["left_out"]
             assert left_out == {"the file took over 30 s to read": [rows[0]["id"]]}
     assert train(config, tmp_path / "quiet").dataset["left_out"] == {}
+    monkeypatch.setenv("GESTALT_CACHE", str(tmp_path / "another_cache"))
     assert train(config, tmp_path / "busy").dataset["left_out"] == left_out
 
 
@@ -263,3 +267,68 @@ def test_a_gpu_launch_without_a_gpu_stops(tmp_path):
     assert done.returncode == 1
     assert "asks for a GPU, and JAX can use none" in done.stderr.splitlines()[-1]
     assert not (tmp_path / "run").exists()
+
+
+NOTEBOOK = """
+import functools
+
+def twice(function):
+    @functools.wraps(function)
+    def wrapper(x):
+        return 2 * function(x)
+    return wrapper
+
+def shift(x, by):
+    return x + by + 3
+
+class Scale:
+    def __init__(self):
+        self.factor = 4
+    def __call__(self, x):
+        return self.factor * x + 5
+
+shifted, scale = functools.partial(shift, by=6), Scale()
+
+class Mine:
+    @twice
+    def __call__(x):
+        from late_helper import SIZE
+        return scale(shifted(x)) + Scale()(SIZE)
+"""
+
+
+def test_a_notebooks_model_changes_with_all_that_it_uses(tmp_path, monkeypatch):
+    def code_hash(code, size=7):
+        (tmp_path / "late_helper.py").write_text(f"SIZE = {size}")
+        importlib.invalidate_caches()
+        exec(compile(code, "cell", "exec"), found := {"__name__": "__main__"})
+        return user_code.code_hash(found["Mine"])
+
+    monkeypatch.syspath_prepend(tmp_path)
+    assert code_hash(NOTEBOOK) == code_hash(NOTEBOOK) != code_hash(NOTEBOOK, size=8)
+    edited = {code_hash(NOTEBOOK.replace(number, "9")) for number in "23456"}
+    assert len(edited - {code_hash(NOTEBOOK)}) == 5
+
+
+def test_a_run_keeps_the_code_that_was_loaded_though_its_file_is_edited_meanwhile(tmp_path):
+    (tmp_path / "size.py").write_text("SIZE = 1")
+    (tmp_path / "mine.py").write_text("from size import SIZE\nclass Mine: size = SIZE")
+    kind = user_imports.import_file(tmp_path / "mine.py").Mine
+    before = source_code.digests([kind.__module__])
+    time.sleep(0.02)
+    (tmp_path / "size.py").write_text("SIZE = 1  # only a comment")
+    assert source_code.digests([kind.__module__]) == before
+    (tmp_path / "size.py").write_text("SIZE = 2")
+    user_code.save(kind, tmp_path / "code")
+    assert user_code.load(tmp_path / "code", "Mine").size == 1
+
+
+def test_a_run_of_an_earlier_release_resumes_again_and_again_with_its_own_defaults(tmp_path):
+    table = {"data.path": write_jsonl(tmp_path / "t.jsonl", sample_rows())}
+    run = train(load_config("tfidf:accept", table | {"data.clean": False}), tmp_path / "run")
+    manifest = json.loads((run.path / "run.json").read_text())
+    del manifest["provenance"], manifest["dataset"]["versions"]
+    (run.path / "run.json").write_text(json.dumps(manifest))
+    for _ in range(2):
+        (run.path / "results.json").unlink()
+        assert not train(load_config("tfidf:accept", table), run.path).config.data.clean

@@ -43,7 +43,7 @@ def ship(source: str, recent_table: str, name: str, dataset_title: str) -> None:
     slope = at_one - at_zero
 
     reader = registry.create(run.config).reader()
-    dataset = datasets.prepare(run.config, reader)
+    dataset = datasets.prepare(run.config, reader, run.dataset)
     papers = linear.standings(run.config, dataset, SPLITS)
     rows = tables.read(Path(recent_table), needed=())
     read = reader([row.paper for row in rows if row.cells["anonymous"] == "true"])

@@ -44,7 +44,8 @@ def _reworded(texts: Sequence[str]) -> list[tuple[int, int]]:
     vectors = TfidfTransformer().fit_transform(terms)
     rare = sparse.csr_array(vectors.multiply(terms.getnnz(axis=0) <= _COMMON))
     rare.eliminate_zeros()
-    columns, background, pairs = rare.T.tocsr(), np.zeros(len(texts)), []
+    columns, background = rare.T.tocsr(), np.zeros(len(texts))
+    pairs: list[tuple[float, int, int]] = []
     for start in range(0, len(texts), 1000):
         block = rare[start : start + 1000] @ columns
         for own, (begin, end) in enumerate(itertools.pairwise(block.indptr), start):

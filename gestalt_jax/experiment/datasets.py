@@ -4,7 +4,7 @@ import collections
 import dataclasses
 import functools
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -64,9 +64,9 @@ def prepare(config: ConfigDict, reader: Reader, begun: Mapping[str, Any] | None 
     So a paper that timed out then stays out, and an earlier release's split is not regrouped.
     """
     papers = open_corpus(config, regroup=not begun or "versions" in begun)
-    for_task = functools.partial(
-        _for_task, config, reader, papers, (begun or {}).get("stalled", ())
-    )
+    left_out = {paper for ids in (begun or {}).get("left_out", {}).values() for paper in ids}
+    stalled = {paper: paper in left_out for paper in (begun or {}).get("stalled", ())}
+    for_task = functools.partial(_for_task, config, reader, papers, stalled)
     dataset, second = for_task(task_of(config, papers)), settings.second_task(config)
     also = for_task(TASKS[second], dataset) if second else None
     if also:
@@ -100,15 +100,21 @@ def _for_task(
     config: ConfigDict,
     reader: Reader,
     papers: "Corpus",
-    give_up: Collection[str],
+    stalled: Mapping[str, bool],
     task: Task,
     first: Dataset | None = None,
 ) -> Dataset:
-    """The examples that the `first` task's dataset has are not made again."""
+    """The examples that the `first` task's dataset has are not made again.
+
+    `stalled` has the papers that timed out when the run began, and whether that left them out.
+    """
     exclude = config.data.get("exclude")  # only the encoder has the key
     other = _excluded(files.existing(exclude, "data.exclude")) if exclude else None
-    folder = example_cache.folder_of(papers, reader, task, first.splits if first else None, give_up)
-    splits = {split: Examples(folder / split) for split in SPLITS}
+    folder = example_cache.folder_of(papers, reader, task, first.splits if first else None, stalled)
+    lost = {paper for paper, is_left_out in stalled.items() if is_left_out}
+    splits = {
+        split: Examples(folder / split).without(lost, "it timed out before") for split in SPLITS
+    }
     if other:
         shared = exclusion.held_out_by(other, papers)
         for split in exclusion.LEARNT_FROM:
@@ -184,7 +190,8 @@ def _excluded(path: Path) -> "Corpus":
     from gestalt_jax.data.store import corpus
 
     if path.is_dir():
-        return open_corpus(run_folder.open_run(path).config)
+        run = run_folder.open_run(path)
+        return open_corpus(run.config, regroup=not run.is_of_earlier_release)
     return corpus.prepare("table", str(path), {})
 
 

@@ -18,10 +18,12 @@ def of(config: ConfigDict) -> source_code.Digests:
     family = (registry.FAMILIES | registry.GANS).get(config.model.name, "").partition(":")[0]
     modules = ["gestalt_jax.experiment.training", family]
     modules += source_code.within("gestalt_jax.reading")
-    if inspect.isclass(own := config.model.get("module")) and user_code.source_file(own):
-        modules.append(own.__module__)
+    if inspect.isclass(own := config.model.get("module")):
+        modules += user_code.modules(own)
     values = flatten(config)
     named = {key: Path(values[key]).expanduser() for key in _NAMING_FILES if values.get(key)}
+    if "start_from" in named:
+        named["start_from"] /= "checkpoints/best"
     return source_code.digests(modules) | {
         key: _content(path, cache.fingerprint([path]))
         for key, path in named.items()

@@ -23,6 +23,8 @@ def warnings(dataset: Dataset, task: Task, is_folded: bool) -> list[str]:
         return []
     found = _telltales(dataset.splits["train"], task)
     found += [] if is_folded else _resubmissions(dataset)  # folds keep them together
+    if "versions" not in dataset.summary:
+        found.append("an earlier release prepared this data, without grouping or default cleaning")
     return [f"Possible leak: {each}. See 'gestalt audit'." for each in found]
 
 

@@ -9,8 +9,14 @@ from gestalt_jax.experiment.config import load_config
 from gestalt_jax.runs import migration, run_folder
 from gestalt_jax.runs.settings import flatten
 
-_RETUNED = ("reference_width", "model.embedding_scale", "sampled_sentences", "select", "patience")
-_RETUNED_FOR_ALL = {"data.clean": True, "data.options.latest_versions": False}
+# Today's default and the former one, for the releases that recorded no code.
+_RETUNED = {"data.clean": (True, False), "data.options.latest_versions": (False, True)}
+_RETUNED_ON_PEERREAD = {
+    "model.embedding_scale": (0.03, 0.0),
+    "sampled_sentences": (48, 0),
+    "select": ("auto", "accuracy"),
+    "patience": (10, 0),
+}
 
 
 def as_stored(config: ConfigDict, path: Path) -> ConfigDict:
@@ -18,21 +24,27 @@ def as_stored(config: ConfigDict, path: Path) -> ConfigDict:
     if not all((path / name).is_file() for name in ("run.json", "config.json")):
         return config
     run_folder.check_format(run := run_folder.Run(path))
-    return config if run.provenance else as_begun(config, run.stored_config)
+    return as_begun(config, run.stored_config) if run.is_of_earlier_release else config
 
 
 def awaits(run: run_folder.Run, config: ConfigDict) -> bool:
     """Whether an earlier release began this config's run there, and did not finish it."""
-    if run.finished or not (run.path / "config.json").is_file() or run.provenance:
+    if run.finished or not (run.path / "config.json").is_file() or not run.is_of_earlier_release:
         return False
     ours, theirs = map(run_folder.identity, (as_stored(config, run.path), run.config))
     return ours == theirs and config.data.path == run.config.data.path
 
 
 def as_begun(config: ConfigDict, stored: ConfigDict) -> ConfigDict:
-    # Releases before this one recorded no code, and had other defaults for these.
-    retuned = {key: value for key, value in _defaults(config).items() if key in _RETUNED}
-    config = migration.with_former_defaults(config, stored, retuned | _RETUNED_FOR_ALL)
+    ours, theirs = flatten(config), flatten(stored)
+    retuned = _RETUNED | (_RETUNED_ON_PEERREAD if config.data.builder == "peerread" else {})
+    retuned |= {"reference_width": (ours.get("reference_width"), 0)}
+    former = {
+        key: before
+        for key, (now, before) in retuned.items()
+        if key in ours and ours[key] == now and theirs.get(key, before) == before
+    }
+    config = migration.with_values(config, former)
     if "folds" not in stored:  # a key since 0.2
         config = migration.with_former_defaults(config, stored, _defaults(config))
     if "retouch" in stored.model and "template" not in stored.model:

@@ -118,6 +118,10 @@ def sweep(
     ]
     for path, each in (job for group in jobs for job in group.items()):
         training.settled(each, path, prepared)  # so that a taken folder is refused at once
+    paths = [path for group in jobs for path in group]
+    begun = [Run(path) for path in paths if (path / "run.json").exists()]
+    if len(begun) < len(paths) and not all(run.provenance for run in begun):
+        raise UserError(f"an earlier release began {workdir}, so widen it in another --workdir")
 
     outcomes = [train_all(group, together, prepared) for group in jobs]
     done = _ranked(grid, outcomes, config.get("select", "auto"))

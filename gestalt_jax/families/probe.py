@@ -53,7 +53,11 @@ def record(run: Run, predictor: Predictor, example: Example) -> None:
 
 
 def check(run: Run, predictor: Predictor) -> None:
-    if not (run.path / _FILE).exists() or not (edited := source_code.edited(run.provenance)):
+    if not (run.path / _FILE).exists():
+        return
+    # A custom model may import what no run can keep, such as an installed package.
+    own = "the code that it imports" if run.config.model.name == "custom" else ""
+    if not (edited := source_code.edited(run.provenance) or own):
         return
     (example,) = predictor.read([_paper()])
     # An encoder's frozen layers may run in another precision than they did in training.

@@ -71,7 +71,6 @@ FORMER_TRANSLATOR = {
     **{"cycle_weight": 10.0, "identity_weight": 5.0, "precision": "float32"},
 }
 _WORD_MODELS, _TABLES = ("awe", "bilstm", "han", "han_st"), ("accept", "citations")
-_PEERREAD = [f"peerread_{section}" for section in ("ai", "cl", "lg", "iclr")]
 # The defaults of a release that have been retuned since, by config and variant.
 FORMER_DEFAULTS: dict[str, dict[str, Any]] = {
     **{f"{n}:cvpg": {"data.mask": "margins"} for n in ("resnet18", "joint", "progan", "cyclegan")},
@@ -79,7 +78,6 @@ FORMER_DEFAULTS: dict[str, dict[str, Any]] = {
     **{f"{n}:citations": _WORDS | {"model.dropout": 0.2} for n in _WORD_MODELS},
     **{f"resnet18:{variant}": _RESNET for variant in _TABLES},
     **{f"joint:{variant}": _PAGES | {"pretrained_learning_rate": 0.0001} for variant in _TABLES},
-    **{f"{n}:{part}": {"select": "accuracy"} for n in _WORD_MODELS for part in _PEERREAD},
     "cyclegan:accept": FORMER_TRANSLATOR,
 }
 

@@ -86,6 +86,11 @@ class Run:
         return self._read("run.json").get("provenance", {})
 
     @property
+    def is_of_earlier_release(self) -> bool:
+        """Whether it, or its prepared data, is from before cleaning and grouping by default."""
+        return "versions" not in self._read("run.json").get("dataset", {})
+
+    @property
     def dataset_title(self) -> str:
         if "title" in self.dataset:
             return self.dataset["title"]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import baselines, metrics, significance
 from gestalt_jax.evaluation.significance import Difference, Measured
 from gestalt_jax.runs.run_folder import Run
@@ -24,7 +25,14 @@ class Figure(NamedTuple):
 
 def stacked(seeds: Sequence[Run], split: str, metric: str) -> np.ndarray:
     """The scores that the metric is taken on, [seeds, papers, ...], in the order of the ids."""
-    return np.stack([run.predictions(split).by_id().scores_for(metric) for run in seeds])
+    each = [run.predictions(split).by_id() for run in seeds]
+    for run, own in zip(seeds, each, strict=True):
+        if own.ids != each[0].ids:
+            raise UserError(
+                f"{run.path} and {seeds[0].path} have different {split} papers, as when a file "
+                "has timed out for one; delete the run that has fewer, and repeat the command"
+            )
+    return np.stack([own.scores_for(metric) for own in each])
 
 
 def values(seeds: Sequence[Run], split: str, metric: str) -> list[float]:

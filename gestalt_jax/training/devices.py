@@ -28,7 +28,11 @@ def describe(precision: str | None = "float32") -> dict[str, Any]:
 
 def require_named_platform() -> None:
     """JAX passes over a GPU that `JAX_PLATFORMS` names first, if the machine has none."""
-    if (named := jax.config.jax_platforms or "").partition(",")[0] not in ("cuda", "rocm", "gpu"):
+    if (named := jax.config.values["jax_platforms"] or "").partition(",")[0] not in (
+        "cuda",
+        "rocm",
+        "gpu",
+    ):
         return
     try:
         cause = "" if jax.default_backend() == "gpu" else "none is visible"

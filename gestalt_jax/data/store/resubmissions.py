@@ -27,7 +27,7 @@ def search(splits: Mapping[str, Iterable[Paper]], drawn: Collection[str]) -> dic
                 text = f"{paper.title} {paper.abstract or paper.body}"[:_CHARACTERS]
                 found.append((paper.id, split, paper.title, text))
     ids, homes, titles, texts = zip(*found, strict=True)
-    groups, moved = duplicates.groups(titles, texts), {}
+    groups, moved = duplicates.groups(titles, texts), dict[str, str]()
     for group in groups:
         movable = [index for index in group if homes[index] in ("train", *drawn)]
         # Chosen by its text, so that sorting or renumbering the rows changes nothing.

@@ -124,4 +124,4 @@ def _add_tangent(value: Array, probe: Array) -> Array:
     return value
 
 
-_add_tangent.defjvp(lambda primals, tangents: (_add_tangent(*primals), sum(tangents)))
+_add_tangent.defjvp(lambda primals, tangents: (_add_tangent(*primals), jnp.add(*tangents)))
