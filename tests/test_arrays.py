@@ -109,7 +109,7 @@ def test_a_deep_networks_maps_add_up_to_its_logits(trained):
     assert maps.shape == (2, 2, 3) and "layer3.5.conv3" in network.params
     logits = maps.mean(axis=(0, 1)) + network.params["head"]["bias"]
     np.testing.assert_allclose(
-        jax.nn.softmax(logits), next(Scorer(run).score(paper)).raw, atol=1e-4
+        run.scaling.apply(jax.nn.softmax(logits)), next(Scorer(run).score(paper)).raw, atol=1e-4
     )
 
 

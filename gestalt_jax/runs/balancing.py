@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from ml_collections import ConfigDict
 
+from gestalt_jax.evaluation import cohorts
 from gestalt_jax.evaluation.predictions import Predictions
 from gestalt_jax.evaluation.scaling import Scaling
 from gestalt_jax.runs import settings
@@ -26,4 +28,7 @@ def scaling(
     """From the model's own scores of the validation papers."""
     if not distorts_shares(config, dataset):
         return None
-    return Scaling.fit(validation.labels, validation.scores, validation.weights)
+    weights = np.ones(len(validation.ids)) if validation.weights is None else validation.weights
+    if validation.cohorts is not None:  # or it would magnify whatever tells the cohorts apart
+        weights = weights * cohorts.class_weights(validation.labels, validation.cohorts)
+    return Scaling.fit(validation.labels, validation.scores, weights if weights.any() else None)
