@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from gestalt_jax import cache, files, source_code
-from gestalt_jax.data.store.examples import Example, Reader
+from gestalt_jax.data.store.examples import Example, Reader, array_text
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.families.base import Predictor
 from gestalt_jax.paper import Paper
@@ -49,7 +49,8 @@ def example(reader: Reader, code: source_code.Digests) -> Example | None:
 
 
 def record(run: Run, predictor: Predictor, example: Example) -> None:
-    files.write_json(run.path / _FILE, predictor.scores([example])[0].tolist())
+    score = predictor.scores([example])[0].tolist()
+    files.write_json(run.path / _FILE, {"words": _words(example), "score": score})
 
 
 def check(run: Run, predictor: Predictor) -> None:
@@ -63,11 +64,19 @@ def check(run: Run, predictor: Predictor) -> None:
     # An encoder's frozen layers may run in another precision than they did in training.
     tolerance = 0.02 if "frozen_precision" in run.config else 0.001
     with files.intact(run.path / _FILE):
-        expected = np.array(files.read_json(run.path / _FILE), float)
-    if isinstance(example, Unreadable) or not np.allclose(
-        predictor.scores([example])[0], expected, tolerance, tolerance
+        stored = files.read_json(run.path / _FILE)
+        words, score = stored["words"], np.array(stored["score"], float)
+    if (
+        isinstance(example, Unreadable)
+        or _words(example) != words
+        or not np.allclose(predictor.scores([example])[0], score, tolerance, tolerance)
     ):
         raise UserError(
             f"{run.path} was trained before a change to {edited}, and its weights now give other "
             "scores; undo the change, or train the run again"
         )
+
+
+def _words(example: Example) -> str:
+    """As the tokeniser cut them. The score alone would miss the words that a model lacks."""
+    return array_text(example["words"]) if "words" in example else ""
