@@ -194,7 +194,9 @@ def _first(groups: Groups) -> Run:
 
 
 def _settings(run: Run) -> dict[str, object]:
-    return {key: value for key, value in run_folder.identity(run.config).items() if key != "seed"}
+    own = {key: value for key, value in run_folder.identity(run.config).items() if key != "seed"}
+    # An identity leaves this key out when it is off, which is when a row's name must show it.
+    return own | ({"data.clean": run.config.data.clean} if "clean" in run.config.data else {})
 
 
 def _name(run: Run, compared: Sequence[Run]) -> str:
