@@ -95,7 +95,6 @@ def test_the_custom_network_learns_and_its_code_needs_trust(folder, gestalt, tra
 
     (folder / "word_cnn.py").unlink()
     (folder / "neighbour.py").unlink()
-    del sys.modules["neighbour"]
     monkeypatch.setenv("GESTALT_CACHE", str(folder / "another machine"))
     with pytest.raises(UserError, match="GESTALT_TRUST_CODE=1"):
         Scorer("cnn")

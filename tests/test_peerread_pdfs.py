@@ -42,7 +42,7 @@ def test_downloads_continue_where_they_stopped(site, tmp_path, monkeypatch):
 
 @pytest.mark.slow
 @pytest.mark.tiny
-def test_the_joint_model_has_its_row_in_table_5(site, tmp_path):
+def test_the_joint_model_trains_on_peerreads_layout(site, tmp_path):
     for index in range(12):
         split = tmp_path / "data" / "arxiv.cs.cl_2007-2017" / ("train", "dev", "test")[index // 4]
         paper, name = synthetic.paper(0, index), f"1702.{index:05d}"
@@ -56,6 +56,5 @@ def test_the_joint_model_has_its_row_in_table_5(site, tmp_path):
     settings |= {"data.path": tmp_path, "data.glove": "none", "model.weights": "none"}
     run = gestalt_jax.train(load_config("joint:peerread_cl", settings), tmp_path / "run")
     assert site[1] == ["/1702.00000v1"] and run.dataset["sizes"]["train"] == 4
-    ((_, (header, *rows)),) = gestalt_jax.compare([run])
-    cited = {row[0]: row[header.index("published")] for row in rows}
-    assert (cited["Kang et al. (2018)"], cited["joint"]) == ("accuracy 0.757", "accuracy 0.771")
+    (row,) = gestalt_jax.compare([run]).results
+    assert (row["model"], row["published"]) == ("joint", {})  # twelve papers are not PeerRead
