@@ -213,4 +213,4 @@ class Scorer:
 
 
 def _model_warning(run: Run) -> str:
-    return "" if baselines.beats(run.task, run.results) else f"The model is {baselines.NO_BETTER}."
+    return "" if run.results["beats_baseline"] else f"The model is {baselines.NO_BETTER}."

@@ -41,9 +41,9 @@ def digests(modules: Iterable[str]) -> Digests:
     """Of these modules and what they import, even within a function."""
     found = {}
     for name, path in closure(modules).items():
-        found[plain_name(name)] = digest = _parse(path.read_bytes()).digest
+        found[plain_name(name)] = digest = _parse(code := path.read_bytes()).digest
         if not import_times.is_edited_since(name, path):
-            remember(name, path.read_bytes())
+            remember(name, code)
         if (running := source(name)) is None or _parse(running).digest != digest:
             raise UserError(
                 f"{path} has been edited since Python imported it, so the edit is not in effect; "

@@ -75,15 +75,11 @@ def similar_abstracts(
     texts: Sequence[str], least: float = REWORDED
 ) -> Iterator[tuple[tuple[int, int], float]]:
     """By the cosine of their words and pairs of words, weighted by how rare each is."""
-    from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
+    from gestalt_jax.evaluation.duplicates import term_vectors  # it imports scikit-learn
 
-    hasher = HashingVectorizer(
-        ngram_range=(1, 2), stop_words="english", binary=True, norm=None, n_features=2**22
-    )
-    terms = hasher.transform([each if each.count(" ") >= _LEAST_WORDS else "" for each in texts])
-    vectors = TfidfTransformer().fit_transform(terms)
+    vectors, having = term_vectors(texts)
     # Rare terms find the candidates, and all terms then give their cosine.
-    rare = vectors.multiply(terms.getnnz(axis=0) <= max(_COMMON, len(texts) // 20)).tocsr()
+    rare = vectors.multiply(having <= max(_COMMON, len(texts) // 20)).tocsr()
     rare.eliminate_zeros()
     for pair, _ in _products(rare, least / 2):
         if (cosine := float(vectors[pair[0]].multiply(vectors[pair[1]]).sum())) >= least:

@@ -4,6 +4,7 @@ import collections
 import itertools
 import re
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -26,23 +27,33 @@ def groups(titles: Sequence[str], texts: Sequence[str]) -> list[list[int]]:
     return [sorted(own) for index, own in group_of.items() if len(own) > 1 and index == min(own)]
 
 
-def _same_titles(titles: Sequence[str]) -> Iterator[tuple[int, int]]:
+def namesakes(titles: Sequence[str]) -> list[list[int]]:
+    """The indices under each title that is long enough to tell papers apart."""
     by_title = collections.defaultdict(list)
     for index, title in enumerate(titles):
         if len(letters := re.sub(r"\W", "", title.lower())) > 12:
             by_title[letters].append(index)
-    for same in by_title.values():
+    return list(by_title.values())
+
+
+def term_vectors(texts: Sequence[str]) -> tuple[Any, np.ndarray]:
+    """The TF-IDF of their words and pairs of words, and how many texts have each term."""
+    hasher = HashingVectorizer(
+        ngram_range=(1, 2), stop_words="english", binary=True, norm=None, n_features=2**22
+    )
+    terms = hasher.transform([text if text.count(" ") >= _LEAST_WORDS else "" for text in texts])
+    return TfidfTransformer().fit_transform(terms), terms.getnnz(axis=0)
+
+
+def _same_titles(titles: Sequence[str]) -> Iterator[tuple[int, int]]:
+    for same in namesakes(titles):
         yield from itertools.pairwise(same if len(same) <= MOST_VERSIONS else ())
 
 
 def _reworded(texts: Sequence[str]) -> list[tuple[int, int]]:
     """The most alike first, by the cosine of their rarer words and pairs of words."""
-    hasher = HashingVectorizer(
-        ngram_range=(1, 2), stop_words="english", binary=True, norm=None, n_features=2**22
-    )
-    terms = hasher.transform([text if text.count(" ") >= _LEAST_WORDS else "" for text in texts])
-    vectors = TfidfTransformer().fit_transform(terms)
-    rare = sparse.csr_array(vectors.multiply(terms.getnnz(axis=0) <= _COMMON))
+    vectors, having = term_vectors(texts)
+    rare = sparse.csr_array(vectors.multiply(having <= _COMMON))
     rare.eliminate_zeros()
     columns, background = rare.T.tocsr(), np.zeros(len(texts))
     pairs: list[tuple[float, int, int]] = []

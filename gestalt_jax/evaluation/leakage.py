@@ -1,7 +1,6 @@
 """Ways in which a dataset can give its labels away. Labels here are 1 or 0."""
 
-import collections
-import re
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,6 +12,7 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.tree import DecisionTreeClassifier
 
 from gestalt_jax.evaluation import metrics
+from gestalt_jax.evaluation.duplicates import namesakes
 
 PHRASE_PRECISION, PHRASE_COVERAGE = 0.97, 0.1
 # A phrase that few papers have cannot decide the label, but it can still tilt the model.
@@ -100,12 +100,7 @@ def near_duplicates(
         )
     except ValueError:  # no text has three words
         return []
-    pairs, by_title = set(), collections.defaultdict(list)
-    for index, title in enumerate(titles):
-        if len(key := re.sub(r"\W", "", title.lower())) > 12:
-            by_title[key].append(index)
-    for same in by_title.values():
-        pairs |= {(a, b) for a in same for b in same if a < b}
+    pairs = {pair for same in namesakes(titles) for pair in itertools.combinations(same, 2)}
     held_out, transposed = np.flatnonzero(np.array(splits) != "train"), vectors.T.tocsr()
     for start in range(0, len(held_out), 256):
         block = held_out[start : start + 256]
