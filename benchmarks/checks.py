@@ -19,11 +19,11 @@ from reportlab.pdfgen.canvas import Canvas
 
 import gestalt_jax
 from gestalt_jax import Paper
-from gestalt_jax.checks import likeness
-from gestalt_jax.checks.paper import Inspection
+from gestalt_jax.desk.checks import likeness
+from gestalt_jax.desk.checks.paper import Inspection
+from gestalt_jax.desk.reports.tables import markdown
 from gestalt_jax.evaluation.triage import Share
 from gestalt_jax.reading import tables, wording
-from gestalt_jax.reports.tables import markdown
 
 _KEPT_PAGES, _BATCH = 13, 20_000
 # Each fault's check, words that its finding must quote, and the line that plants it.

@@ -10,10 +10,11 @@ _MODEL, _CHUNK_TOKENS, _CHARACTERS = "sentence-transformers/all-MiniLM-L6-v2", 1
 
 
 def ours(inputs: Inputs) -> Work:
-    from gestalt_jax.pretrained import bert_checkpoint, frozen_layers
+    from gestalt_jax.pretrained import bert_checkpoint
+    from gestalt_jax.pretrained import chunks as frozen_layers
 
     encoder = bert_checkpoint.load(_MODEL)
-    reader = frozen_layers.RoundingEncodingReader(
+    reader = frozen_layers.RoundingEncodingPreprocessor(
         encoder, 0, _CHUNK_TOKENS, _CHARACTERS, inputs.precision
     )
 
@@ -28,7 +29,7 @@ def ours(inputs: Inputs) -> Work:
 def sentence_transformers(inputs: Inputs) -> Work:
     from sentence_transformers import SentenceTransformer
 
-    from gestalt_jax.data.text.chunks import chunks
+    from gestalt_jax.pretrained.chunks import chunks
 
     model = SentenceTransformer(_MODEL, model_kwargs={"dtype": inputs.precision})
     tokenizer = tokenizers.Tokenizer.from_pretrained(_MODEL)

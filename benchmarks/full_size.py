@@ -14,8 +14,8 @@ import jax
 import numpy as np
 
 from gestalt_jax import load_config
-from gestalt_jax.generative import cyclegan, progan
 from gestalt_jax.reading.pdf.pages import HEIGHT, WIDTH
+from gestalt_jax.training.families import cyclegan, progan
 
 _RNG = np.random.default_rng(0)
 

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from gestalt_jax import Paper, Scorer, files
+from gestalt_jax.desk.reports import tables
 from gestalt_jax.evaluation import metrics, triage
-from gestalt_jax.reports import tables
 
 Rows = list[dict[str, Any]]
 ADDITIONS = {

@@ -11,11 +11,11 @@ import optax
 
 from benchmarks import work
 from benchmarks.work import Inputs, Work
-from gestalt_jax.data.batching.packing import SentenceLayout
+from gestalt_jax.data.packing import SentenceLayout
 from gestalt_jax.models import resnet
 from gestalt_jax.models.precision import matmul_precision
 from gestalt_jax.models.words import HAN
-from gestalt_jax.training import supervised
+from gestalt_jax.training import steps as supervised
 from gestalt_jax.training.losses import LOSSES
 
 _LOSS = LOSSES["cross_entropy"]

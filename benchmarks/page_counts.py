@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import pypdfium2 as pdfium
 
+from gestalt_jax.desk.reports import comparison, tables
 from gestalt_jax.evaluation.tasks import TASKS
 from gestalt_jax.reading import tables as user_tables
-from gestalt_jax.reports import comparison, tables
-from gestalt_jax.runs import run_folder
+from gestalt_jax.training import run_folder
 
 LONG = 10  # pages, so that a short paper's blank cells cannot tell
 

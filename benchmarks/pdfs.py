@@ -11,7 +11,7 @@ import pypdfium2 as pdfium
 from PIL import Image
 
 from benchmarks.work import Inputs, Work
-from gestalt_jax.data.sheets import SheetReader
+from gestalt_jax.data.page_grids import GridPreprocessor
 from gestalt_jax.paper import Paper
 from gestalt_jax.reading import completion, formats, isolation
 from gestalt_jax.reading.pdf import extraction, lines
@@ -23,7 +23,7 @@ def sheets(inputs: Inputs) -> Work:
     """On all cores."""
 
     def render() -> list[np.ndarray]:
-        read = SheetReader(_SIDE, _SIDE, mask="none")(_papers(inputs))
+        read = GridPreprocessor(_SIDE, _SIDE, mask="none")(_papers(inputs))
         return [example["sheet"] for example in read]  # type: ignore[index]
 
     return Work(lambda: _brightness(render()), render, len(inputs.pdfs))

@@ -13,10 +13,11 @@ import numpy as np
 
 from benchmarks.work import ABSTRACTS, PDFS
 from gestalt_jax import load_config
-from gestalt_jax.data.sheets import SheetReader
+from gestalt_jax.data.page_grids import GridPreprocessor
 from gestalt_jax.data.text.vocabulary import Vocabulary
-from gestalt_jax.experiment import datasets, registry
 from gestalt_jax.paper import Paper
+from gestalt_jax.training import datasets
+from gestalt_jax.training.families import registry
 
 PAPERS = 400
 
@@ -24,11 +25,11 @@ PAPERS = 400
 def prepare(papers: Path, pdfs: Path, out: Path) -> None:
     variant = "peerread_iclr" if papers.is_dir() else "accept"
     settings = load_config(f"han_st:{variant}", {"data.path": papers})
-    training = datasets.prepare(settings, registry.create(settings).reader()).splits["train"]
+    training = datasets.prepare(settings, registry.create(settings).preprocessor()).splits["train"]
     vocabulary = Vocabulary.build(training, 10_000, 3)
     chosen = [training[index] for index in range(min(PAPERS, len(training)))]
     paths = sorted(pdfs.rglob("*.pdf"))[: 2 * PDFS]
-    read = SheetReader(224, 224)([Paper(path.stem, pdf=str(path)) for path in paths])
+    read = GridPreprocessor(224, 224)([Paper(path.stem, pdf=str(path)) for path in paths])
     abstracts = (paper.abstract for paper in datasets.open_corpus(settings).papers("train"))
     np.savez_compressed(
         out,

@@ -18,7 +18,7 @@ from pathlib import Path
 
 import duckdb
 
-from gestalt_jax.data.builders import synthetic, synthetic_pdf
+from gestalt_jax.data.builders import synthetic
 
 _GESTALT = [sys.executable, "-m", "gestalt_jax.main"]
 _PREPARE_S2ORC = """
@@ -80,7 +80,7 @@ def _folder(size: int, scratch: Path) -> Path:
     paths[0].parent.mkdir()
     for index, path in enumerate(paths):
         if index < _DISTINCT_PDFS:
-            synthetic_pdf.write(synthetic.paper(1, index), "layout", path)
+            synthetic.write(synthetic.paper(1, index), "layout", path)
         else:
             shutil.copyfile(paths[index % _DISTINCT_PDFS], path)
     return paths[0].parent

@@ -11,11 +11,11 @@ import sys
 import numpy as np
 
 from gestalt_jax import open_run
+from gestalt_jax.desk.reports import tables
 from gestalt_jax.errors import Unreadable
 from gestalt_jax.evaluation import metrics
-from gestalt_jax.experiment import datasets, registry
-from gestalt_jax.generative import cyclegan
-from gestalt_jax.reports import tables
+from gestalt_jax.training import datasets
+from gestalt_jax.training.families import cyclegan, registry
 
 
 def main(translator: str, *classifiers: str) -> None:

@@ -8,12 +8,12 @@ gestalt --config=bilstm:accept --config.data.path=papers.csv
 from ml_collections import ConfigDict
 
 from gestalt_jax import load_config
-from gestalt_jax.runs import presets
+from gestalt_jax.training import variants
 
 
 def get_config(variant: str = "") -> ConfigDict:
     config = load_config(f"han:{variant}")  # the paper trains all its networks alike
     config.model.name = "bilstm"
-    if presets.is_users_data(variant):
+    if variants.is_users_data(variant):
         config.model.hidden_size = config.reference_width = 100
     return config

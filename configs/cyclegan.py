@@ -1,4 +1,4 @@
-"""The bad-to-good translator: a CycleGAN from rejected (workshop) to accepted sheets.
+"""The bad-to-good translator: a CycleGAN from rejected (workshop) to accepted grids.
 
 gestalt --config=cyclegan             # the synthetic sample at 104×68
 gestalt --config=cyclegan:cvpg        # 680×440 at full width: days on a GPU
@@ -7,12 +7,12 @@ gestalt --config=cyclegan:accept --config.data.path=papers.csv    # 204×132: an
 
 from ml_collections import ConfigDict
 
-from gestalt_jax.runs import presets
+from gestalt_jax.training import variants
 
 
 def get_config(variant: str = "") -> ConfigDict:
     """The settings of Zhu et al. (2017), for CVPG. The other variants suit a CPU."""
-    config = presets.sheets(variant, presets.GAN_VARIANTS)
+    config = variants.page_grids(variant, variants.GAN_VARIANTS)
     config.data.size = 680
     config.model.name = "cyclegan"
     config.model.width = 64

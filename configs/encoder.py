@@ -8,11 +8,11 @@ gestalt --config=encoder --config.model.encoder=FacebookAI/roberta-base
 
 from ml_collections import ConfigDict
 
-from gestalt_jax.runs import presets
+from gestalt_jax.training import variants
 
 
 def get_config(variant: str = "") -> ConfigDict:
-    config = presets.text(variant)
+    config = variants.text(variant)
     config.data.chunk_tokens = 128
     config.data.exclude = ""
     config.start_from = ""
@@ -25,8 +25,8 @@ def get_config(variant: str = "") -> ConfigDict:
     config.model.hidden_size = 256
     config.model.dropout = 0.1
 
-    presets.add_training_aids(config)
-    config.precision = "auto" if presets.is_users_data(variant) else "float32"
+    variants.add_training_aids(config)
+    config.precision = "auto" if variants.is_users_data(variant) else "float32"
     config.frozen_precision = config.get_ref("precision").identity()  # follows it
     config.optimizer = "adam"
     config.learning_rate = 0.001
@@ -34,7 +34,7 @@ def get_config(variant: str = "") -> ConfigDict:
     config.epochs = 6
     config.batch_size = 32
     config.average_decay = 0.99
-    config.balance = presets.balance(variant)
+    config.balance = variants.balance(variant)
     config.select = "accuracy" if config.data.builder == "peerread" else "auto"
     config.regression_loss = "mse"
     return config.lock()

@@ -8,14 +8,14 @@ gestalt --config=han:accept --config.data.path=papers.csv
 
 from ml_collections import ConfigDict
 
-from gestalt_jax.runs import presets
-from gestalt_jax.runs.settings import PUBLISHED
+from gestalt_jax.training import variants
+from gestalt_jax.training.settings import PUBLISHED
 
 
 def get_config(variant: str = "") -> ConfigDict:
     """Table 2 of Structure-Tags, for PeerRead. The other variants change a few of its numbers."""
     variant, is_exact = variant.removesuffix(PUBLISHED), variant.endswith(PUBLISHED)
-    config = presets.text(variant)
+    config = variants.text(variant)
     config.data.tags = 0
     config.data.cutoff = "characters"  # at 20,000; or "sentences"
     config.data.max_sentences = 360
@@ -33,24 +33,24 @@ def get_config(variant: str = "") -> ConfigDict:
     config.batch_size = 4
     config.epochs = 360
     config.balance = (
-        "resample" if variant in ("peerread_ai", "peerread_cl") else presets.balance(variant)
+        "resample" if variant in ("peerread_ai", "peerread_cl") else variants.balance(variant)
     )
     config.select = "accuracy" if config.data.builder == "peerread" else "auto"
     config.regression_loss = "mae"
     config.model.embedding_scale = 0.0
-    presets.add_training_aids(config)
+    variants.add_training_aids(config)
     config.sampled_sentences = 0  # if set, a training step sees so many of each paper, at random
     config.also = ""  # or "rating", to learn it beside acceptance
     config.also_weight = 0.85  # its share of the target, for papers with both labels
     config.also_only_weight = 0.5  # of a paper that has only that label
 
     if is_exact:
-        presets.use_the_papers_input(config, variant)
-    elif variant in presets.PEERREAD_SECTIONS:
+        variants.use_the_papers_input(config, variant)
+    elif variant in variants.PEERREAD_SECTIONS:
         _corrections(config)
     if variant == "s2orc":
         _citations(config)
-    elif presets.is_users_data(variant):
+    elif variants.is_users_data(variant):
         _users_table(config)
     elif not variant:
         _sample(config)

@@ -9,7 +9,7 @@ gestalt --config=joint:peerread_cl    # downloads the PDFs from arXiv
 from ml_collections import ConfigDict
 
 from gestalt_jax import load_config
-from gestalt_jax.runs import presets
+from gestalt_jax.training import variants
 
 
 def get_config(variant: str = "") -> ConfigDict:
@@ -17,12 +17,12 @@ def get_config(variant: str = "") -> ConfigDict:
     with config.unlocked():
         config.model.name = "joint"
         _text_half(config, variant)
-        config.model.normalise = presets.is_users_data(variant)
-        config.model.fusion_dropout = 0.3 if presets.is_users_data(variant) else 0.0
+        config.model.normalise = variants.is_users_data(variant)
+        config.model.fusion_dropout = 0.3 if variants.is_users_data(variant) else 0.0
 
         config.optimizer = "adam"
         config.learning_rate = 0.001
-        config.pretrained_learning_rate = 0.0002 if presets.is_users_data(variant) else 0.0001
+        config.pretrained_learning_rate = 0.0002 if variants.is_users_data(variant) else 0.0001
         config.decay_epochs = 0
         config.patience = 0
         config.epochs = 10 if variant else 4
@@ -40,7 +40,7 @@ def _text_half(config: ConfigDict, variant: str) -> None:
     config.data.vocabulary_size = 10_000
     config.data.glove = "hub"
     config.model.embedding_size = 50
-    config.model.embedding_scale = 0.1 if presets.is_users_data(variant) else 0.0
+    config.model.embedding_scale = 0.1 if variants.is_users_data(variant) else 0.0
     config.model.hidden_size = 100
     config.model.dropout = 0.5
 

@@ -7,11 +7,11 @@ launch/build_iclr.sh iclr.jsonl.gz    # with data.cohort and also=rating
 
 from ml_collections import ConfigDict
 
-from gestalt_jax.runs import presets
+from gestalt_jax.training import variants
 
 
 def get_config(variant: str = "") -> ConfigDict:
-    config = presets.text(variant)
+    config = variants.text(variant)
     config.model.name = "ngram"
     config.model.shares = {"words": 1.0, "shapes": 0.25, "characters": 0.25}
     config.model.penalty = 5.0

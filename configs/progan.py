@@ -1,4 +1,4 @@
-"""The good-paper generator: a progressive GAN on the sheets of accepted papers.
+"""The good-paper generator: a progressive GAN on the grids of accepted papers.
 
 gestalt --config=progan               # the synthetic sample at 32×32
 gestalt --config=progan:cvpg          # 512×512 at full width: days on GPUs
@@ -7,12 +7,12 @@ gestalt --config=progan:accept --config.data.path=papers.csv      # 64×64, narr
 
 from ml_collections import ConfigDict
 
-from gestalt_jax.runs import presets
+from gestalt_jax.training import variants
 
 
 def get_config(variant: str = "") -> ConfigDict:
     """The settings of Karras et al. (2018), for CVPG. The other variants suit a CPU."""
-    config = presets.sheets(variant, presets.GAN_VARIANTS)
+    config = variants.page_grids(variant, variants.GAN_VARIANTS)
     config.data.size = 512
     config.model.name = "progan"
     config.model.latent_size = 512

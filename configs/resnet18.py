@@ -1,4 +1,4 @@
-"""Deep Paper Gestalt: ResNet-18 on a sheet of a paper's first 8 pages.
+"""Deep Paper Gestalt: ResNet-18 on a grid of a paper's first 8 pages.
 
 gestalt --config=resnet18             # the synthetic sample, from scratch: AUC near 1
 gestalt --config=resnet18:cvpg        # published: accuracy 92%
@@ -7,12 +7,12 @@ gestalt --config=resnet18:accept --config.data.path=papers.csv    # with a pdf c
 
 from ml_collections import ConfigDict
 
-from gestalt_jax.runs import presets
+from gestalt_jax.training import variants
 
 
 def get_config(variant: str = "") -> ConfigDict:
     """Section 3.3 of the paper, for CVPG. The other variants change a few of its numbers."""
-    config = presets.sheets(variant)
+    config = variants.page_grids(variant)
     config.data.size = 224
     config.data.height = 0  # square
 
@@ -24,7 +24,7 @@ def get_config(variant: str = "") -> ConfigDict:
     config.model.frozen_stages = 0
     config.model.by_page = False
 
-    presets.add_training_aids(config)
+    variants.add_training_aids(config)
     config.optimizer = "sgd"
     config.learning_rate = 0.001
     config.decay_epochs = 10
@@ -34,7 +34,7 @@ def get_config(variant: str = "") -> ConfigDict:
     config.select = "accuracy" if config.data.builder in ("cvpg", "peerread") else "auto"
     config.regression_loss = "mae"
 
-    if presets.is_users_data(variant):
+    if variants.is_users_data(variant):
         _users_table(config)
     elif not variant:
         _sample(config)

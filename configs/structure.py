@@ -6,11 +6,11 @@ gestalt --config=structure:citations --config.data.path=papers.csv    # with a p
 
 from ml_collections import ConfigDict
 
-from gestalt_jax.runs import presets
+from gestalt_jax.training import variants
 
 
 def get_config(variant: str = "") -> ConfigDict:
-    config = presets.pdfs(variant)
+    config = variants.pdfs(variant)
     config.model.name = "structure"
     config.select = "auto"
     return config.lock()

@@ -6,11 +6,11 @@ gestalt --config=tfidf:accept --config.data.path=papers.csv
 
 from ml_collections import ConfigDict
 
-from gestalt_jax.runs import presets
+from gestalt_jax.training import variants
 
 
 def get_config(variant: str = "") -> ConfigDict:
-    config = presets.text(variant)
+    config = variants.text(variant)
     config.model.name = "tfidf"
     config.model.max_terms = 200_000
     config.model.style = False  # also case, punctuation, letter groups, title and lengths

@@ -6,11 +6,11 @@ gestalt --config=whole:accept --config.data.path=papers.csv     # with a file, p
 
 from ml_collections import ConfigDict
 
-from gestalt_jax.runs import presets
+from gestalt_jax.training import variants
 
 
 def get_config(variant: str = "") -> ConfigDict:
-    config = presets.text(variant)
+    config = variants.text(variant)
     config.data.max_characters = 100_000
     config.model.name = "whole"
     config.model.penalty = 1.0 if config.task == "citations" else 2.0

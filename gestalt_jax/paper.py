@@ -5,6 +5,7 @@ import math
 from dataclasses import dataclass, field
 
 SPLITS = ("train", "validation", "test")
+LEAST_WORDS = 1000  # of prose, for a text to count as a whole paper
 _LABELS = ("accepted", "citations", "split", "rating")
 # What a table can have a column for.
 FIELDS = ("id", "title", "abstract", "body", "pdf", *_LABELS, "file", "label")

@@ -24,7 +24,7 @@ Digests = dict[str, str]  # by the name of the module
 PACKAGE = "gestalt_jax"
 OWN_FOLDER = "gestalt_user_"  # starts the name of the package that `user_imports` makes
 # These change no result, so editing them need not cost one.
-_COSMETIC = tuple(f"{PACKAGE}.{name}" for name in ("figures", "progress", "terminal", "version"))
+_COSMETIC = tuple(f"{PACKAGE}.{name}" for name in ("figures", "terminal", "version"))
 _READING_LIBRARIES = ["spacy", "tokenizers", "pypdfium2", "pillow", "pylatexenc", "markdown-it-py"]
 _READING_LIBRARIES += ["python-docx", "pyyaml", "numpy"]
 _INSTALLED = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())

@@ -10,9 +10,9 @@ from unittest import mock
 import numpy as np
 from scipy.special import expit
 
+from gestalt_jax.desk.reports import tables
 from gestalt_jax.evaluation import metrics, significance
 from gestalt_jax.evaluation.tasks import TASKS
-from gestalt_jax.reports import tables
 
 PAPERS, RESAMPLES = 200, 100
 TASK_OF = {"auc": "accept", "accuracy": "accept", "r2": "citations"}

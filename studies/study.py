@@ -9,9 +9,9 @@ from typing import Any
 
 import gestalt_jax
 from gestalt_jax import Run, UserError
-from gestalt_jax.experiment import sweeping
-from gestalt_jax.reports import tables
-from gestalt_jax.runs import presets
+from gestalt_jax.desk.reports import tables
+from gestalt_jax.training import sweeping
+from gestalt_jax.training import variants as presets
 
 Settings = Mapping[str, Any]
 _LINEAR = ("tfidf", "ngram", "structure", "whole")  # these draw no random numbers

@@ -8,7 +8,7 @@ import pytest
 # Set before anything imports JAX or the hub's client, and inherited by subprocesses.
 _scratch = tempfile.TemporaryDirectory(prefix="gestalt-tests-")
 os.environ["GESTALT_CACHE"] = os.environ.setdefault("GESTALT_TEST_CACHE", _scratch.name)
-os.environ["JAX_COMPILATION_CACHE_DIR"] = os.path.join(os.environ["GESTALT_CACHE"], "xla")  # noqa: PTH118
+os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", f"{os.environ['GESTALT_CACHE']}/xla")
 os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.2"
 # Splitting a program for many compiler threads only costs time on one core.
 os.environ["XLA_FLAGS"] = (

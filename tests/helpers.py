@@ -15,8 +15,7 @@ import jax
 import numpy as np
 
 from gestalt_jax.data.builders import synthetic
-from gestalt_jax.runs import run_folder
-from gestalt_jax.training import checkpoints
+from gestalt_jax.training import checkpoints, run_folder
 
 ROOT = Path(__file__).parent.parent
 SMALL = (

@@ -2,7 +2,7 @@
 
 from reportlab.pdfgen.canvas import Canvas
 
-from gestalt_jax.data.builders import synthetic, synthetic_pdf
+from gestalt_jax.data.builders import synthetic
 
 
 def draw(path, paint, pages=1, size=(612, 792), **options):
@@ -20,5 +20,5 @@ def black(canvas, page):
 
 def sample(path, index=0, style="layout"):
     path.parent.mkdir(parents=True, exist_ok=True)
-    synthetic_pdf.write(synthetic.paper(7, index), style, path)
+    synthetic.write(synthetic.paper(7, index), style, path)
     return path

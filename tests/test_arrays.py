@@ -13,11 +13,11 @@ from PIL import Image
 
 import gestalt_jax
 from gestalt_jax import Paper, Scorer, TrainedNetwork, UserError, load_config, open_run, user_code
-from gestalt_jax.data.batching import batches
+from gestalt_jax.data import batches
 from gestalt_jax.data.builders import synthetic
 from gestalt_jax.data.text.vocabulary import Vocabulary
-from gestalt_jax.experiment import datasets, registry
-from gestalt_jax.families import linear
+from gestalt_jax.training import datasets
+from gestalt_jax.training.families import linear, registry
 from tests.helpers import sample_rows, write_examples, write_jsonl
 from tests.test_families import PAGES
 
@@ -184,7 +184,7 @@ def test_any_edit_of_a_cell_makes_another_experiment(old, new):
 
 
 def test_a_custom_batch_has_the_sentences_boundaries():
-    examples = registry.create(load_config("han_st")).reader()(
+    examples = registry.create(load_config("han_st")).preprocessor()(
         [Paper("p", "A title", "One. And two.")]
     )
     batch = batches.collate_padded(Vocabulary([], 3), 2, [examples], slice(None))

@@ -9,12 +9,12 @@ import pytest
 import safetensors.numpy
 
 from gestalt_jax import Paper, UserError
-from gestalt_jax.data.batching import chunk_packing, packing
+from gestalt_jax.data import packing
 from gestalt_jax.data.builders import synthetic
-from gestalt_jax.data.text import chunks, splitting
+from gestalt_jax.data.text import splitting
 from gestalt_jax.models import bert
-from gestalt_jax.pretrained import bert_checkpoint, bert_config, bert_tokenizer, torch_file
-from gestalt_jax.pretrained.frozen_layers import EncodingReader
+from gestalt_jax.pretrained import bert_checkpoint, bert_tokenizer, chunks, torch_file
+from gestalt_jax.pretrained.chunks import EncodingPreprocessor
 from tests import berts
 from tests.helpers import serve, start
 
@@ -33,7 +33,7 @@ def tokenizer_of(folder, model_type):
 
 def assert_packed_texts_match(encoder, reference, texts, width):
     torch = pytest.importorskip("torch")
-    encoded = EncodingReader(encoder, 0, width, 1000).encode(texts)
+    encoded = EncodingPreprocessor(encoder, 0, width, 1000).encode(texts)
     for tokens, (states, means) in zip(texts, encoded, strict=True):
         with torch.no_grad():
             layers = reference(torch.tensor([tokens]), output_hidden_states=True).hidden_states
@@ -127,9 +127,9 @@ def test_a_plain_berts_copy_and_cache_key_name_no_variant(tiny_bert, tmp_path):
     ],
 )
 def test_a_variants_config_is_read_by_its_own_keys(config, expected):
-    shape = bert_config.shape("model", config)
+    shape = bert_checkpoint.shape("model", config)
     assert (shape.hidden_size, shape.num_hidden_layers, shape.max_tokens) == expected
-    assert bert_config.shape("copy", bert_config.settings(shape)) == shape
+    assert bert_checkpoint.shape("copy", bert_checkpoint.settings(shape)) == shape
 
 
 def test_a_hub_name_without_its_owner_is_explained():
@@ -259,7 +259,7 @@ def test_placed_chunks_never_overlap_or_cross_a_row():
     rng = np.random.default_rng(0)
     for _ in range(50):
         sizes = rng.integers(3, 65, rng.integers(1, 80))
-        starts, rows = chunk_packing.place(sizes, 64)
+        starts, rows = packing.place(sizes, 64)
         places = np.repeat(starts, sizes) + packing.within(sizes)
         assert len(set(places)) == sizes.sum()
         assert places.max() < 64 * rows

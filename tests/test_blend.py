@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 
 from gestalt_jax import Scorer
-from gestalt_jax.evaluation import stacking
-from gestalt_jax.experiment import datasets
-from gestalt_jax.runs.run_folder import open_run
+from gestalt_jax.evaluation import combining
+from gestalt_jax.training import datasets
+from gestalt_jax.training.run_folder import open_run
 
 
 def test_weights_find_the_truth_and_never_go_negative():
     first, second, noise = np.random.default_rng(0).normal(size=(3, 5000))
     labels = 0.7 * first + 0.3 * second + 2 + 0.1 * noise
-    weights = stacking.fit("citations", np.array([first, second, -labels]), labels)
+    weights = combining.fit_weights("citations", np.array([first, second, -labels]), labels)
     np.testing.assert_allclose(weights, [0.7, 0.3, 0, 2], atol=0.01)
 
 

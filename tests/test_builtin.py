@@ -12,10 +12,10 @@ from bs4 import BeautifulSoup
 
 import gestalt_jax
 from gestalt_jax import Paper, Scorer, load_config, open_run
-from gestalt_jax.data.text import boundaries, ngrams
+from gestalt_jax.data.text import ngrams, splitting
+from gestalt_jax.desk.reports import ranges
 from gestalt_jax.reading.measures import MEASURES
-from gestalt_jax.reports import ranges
-from gestalt_jax.runs import run_folder
+from gestalt_jax.training import run_folder
 from tests import layouts
 from tests.helpers import read_csv, sample_rows, write_jsonl
 from tests.test_cleaning import NOTICES
@@ -185,7 +185,7 @@ def test_the_former_effects_of_sentences_are_what_removing_them_does(scorer):
 
     paper = Paper("p", TITLE, f"{ABSTRACT} Code is at https://example.org/a.")
     (*effects, link), (whole,) = sentences.effects(scorer, paper), scorer.score(paper)
-    for effect, sentence in zip(effects, boundaries.split(ABSTRACT), strict=True):
+    for effect, sentence in zip(effects, splitting.split_sentences(ABSTRACT), strict=True):
         shorter = dataclasses.replace(paper, abstract=paper.abstract.replace(sentence, ""))
         (without,) = scorer.score(shorter)
         assert effect.points == pytest.approx(whole.percentile - without.percentile, abs=0.51)

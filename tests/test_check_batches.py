@@ -6,7 +6,7 @@ import pytest
 
 import gestalt_jax
 from gestalt_jax import Paper
-from gestalt_jax.checks import likeness
+from gestalt_jax.desk.checks import likeness
 from tests.helpers import read_csv, write_jsonl
 from tests.layouts import ABSTRACT, TITLE, prose
 from tests.submissions import OTHER, found, hidden, submission

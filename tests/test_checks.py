@@ -7,7 +7,7 @@ from bs4 import BeautifulSoup
 
 import gestalt_jax
 from gestalt_jax import UserError
-from gestalt_jax.checks import venues
+from gestalt_jax.desk.checks import venues
 from tests.layouts import prose
 from tests.submissions import ANONYMOUS, ICLR, NAMED, found, hidden, submission
 

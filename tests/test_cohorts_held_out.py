@@ -12,7 +12,7 @@ import gestalt_jax
 from gestalt_jax import Paper, Scorer, UserError, load_config
 from gestalt_jax.evaluation import calibration, triage, weighted
 from gestalt_jax.evaluation.predictions import Predictions
-from gestalt_jax.runs.run_folder import Run
+from gestalt_jax.training.run_folder import Run
 from tests.helpers import sample_rows
 
 COHORTS = ("Y 2019", "Y 2020", "Y 2021", "Y 2020 revised", "Other")

@@ -13,13 +13,14 @@ from scipy import stats
 from scipy.special import expit
 
 from gestalt_jax import compare, files, load_config, train
+from gestalt_jax.desk.reports import published, tables
 from gestalt_jax.evaluation import metrics, significance
 from gestalt_jax.evaluation.tasks import TASKS
-from gestalt_jax.experiment.config import overridden
-from gestalt_jax.families import tfidf
-from gestalt_jax.reports import published, tables
-from gestalt_jax.runs import outcomes, presets, settings
-from gestalt_jax.runs.run_folder import Run, open_run
+from gestalt_jax.training import results as outcomes
+from gestalt_jax.training import settings, variants
+from gestalt_jax.training.config import overridden
+from gestalt_jax.training.families import tfidf
+from gestalt_jax.training.run_folder import Run, open_run
 from tests.helpers import ROOT, SMALL, sample_rows, write_jsonl
 
 
@@ -57,7 +58,7 @@ def test_holm():
 
 def cited(spec, overrides=None, sizes=None, source=published.figures):
     """For the paper's input, with these changes."""
-    own = presets.UNCORRECTED.get(spec.partition(":")[2], {})
+    own = variants.UNCORRECTED.get(spec.partition(":")[2], {})
     dataset = sizes and {"sizes": dict(zip(("train", "validation", "test"), sizes, strict=True))}
     return source(load_config(spec, own | (overrides or {})), dataset)
 

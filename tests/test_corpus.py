@@ -8,12 +8,12 @@ import requests
 
 import gestalt_jax
 from gestalt_jax import UserError, cache
-from gestalt_jax.data import download
+from gestalt_jax.data import corpus, download
 from gestalt_jax.data.builders import peerread, synthetic
-from gestalt_jax.data.store import corpus
 from gestalt_jax.evaluation.metrics import auc
-from gestalt_jax.experiment import datasets, registry
 from gestalt_jax.paper import SPLITS, Paper
+from gestalt_jax.training import datasets
+from gestalt_jax.training.families import registry
 from tests.helpers import sample_rows, serve, write_jsonl
 
 SECTION = {"section": "iclr_2017"}
@@ -152,7 +152,7 @@ def test_a_run_names_the_papers_to_exclude_with_its_own_columns(tmp_path):
     )
     with config.unlocked():
         config.data.exclude = str(run.path)
-    dataset = datasets.prepare(config, registry.create(config).reader())
+    dataset = datasets.prepare(config, registry.create(config).preprocessor())
     assert held_out.isdisjoint(dataset.splits["train"].ids)
     assert dataset.summary["excluded"] == run.dataset["papers"]
 

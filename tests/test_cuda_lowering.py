@@ -11,7 +11,7 @@ from unittest import mock
 
 import pytest
 
-from gestalt_jax.experiment.registry import FAMILIES, GANS
+from gestalt_jax.training.families.registry import FAMILIES, GANS
 from tests.helpers import ROOT, write_examples
 from tests.test_families import FEW, NETWORK, PAGES, WORDS
 

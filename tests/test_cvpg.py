@@ -5,9 +5,9 @@ import pytest
 from bs4 import BeautifulSoup
 
 from gestalt_jax import UserError
+from gestalt_jax.data import corpus
 from gestalt_jax.data.builders import cvf
 from gestalt_jax.data.builders.cvpg import TABLE_1, Cvpg
-from gestalt_jax.data.store import corpus
 from gestalt_jax.paper import SPLITS
 from tests.helpers import serve
 

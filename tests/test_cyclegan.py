@@ -7,9 +7,9 @@ import optax
 import pytest
 from PIL import Image
 
-from gestalt_jax.experiment import datasets, registry
 from gestalt_jax.models import cyclegan
-from gestalt_jax.training import checkpoints, cycle
+from gestalt_jax.training import checkpoints, cyclegan_step, datasets
+from gestalt_jax.training.families import registry
 from tests import pdfs
 from tests.helpers import finish, flags, start
 
@@ -70,7 +70,9 @@ def test_a_template_shows_where_ink_may_go_and_is_not_trained():
 @pytest.mark.tiny
 def test_the_template_is_the_mean_accepted_sheet_of_the_training_split(trained):
     run = trained("cyclegan", GENTLE)
-    sheets = datasets.prepare(run.config, registry.create(run.config).reader()).splits["train"]
+    sheets = datasets.prepare(run.config, registry.create(run.config).preprocessor()).splits[
+        "train"
+    ]
     mean = np.array([each["sheet"] for each in sheets])[sheets.labels == 1].mean(axis=0)
     for weights in checkpoints.restore_best(run.path).values():
         np.testing.assert_allclose((weights["params"]["template"] + 1) * 127.5, mean, atol=0.01)
@@ -78,19 +80,21 @@ def test_the_template_is_the_mean_accepted_sheet_of_the_training_split(trained):
 
 def test_the_pool_fills_and_then_trades_half_the_time():
     offered = np.arange(1, 1051, dtype="f4")[:, None]
-    pool, drawn = cycle.query_image_pool(cycle.empty_pool(50, (1,)), offered, np.ones(1050), KEY)
+    pool, drawn = cyclegan_step.query_image_pool(
+        cyclegan_step.empty_pool(50, (1,)), offered, np.ones(1050), KEY
+    )
     np.testing.assert_array_equal(drawn[:50], offered[:50])
     assert np.mean(drawn[50:] < offered[50:]) == pytest.approx(0.5, abs=0.05)
     # After the filling, every image is handed out exactly once or is still in the pool.
     assert (
         sorted([*drawn[50:, 0].tolist(), *pool["images"][:, 0].tolist()]) == offered[:, 0].tolist()
     )
-    unchanged, _ = cycle.query_image_pool(pool, -offered, np.zeros(1050), KEY)
+    unchanged, _ = cyclegan_step.query_image_pool(pool, -offered, np.zeros(1050), KEY)
     np.testing.assert_array_equal(unchanged["images"], pool["images"])
 
 
 def test_the_rate_is_flat_and_then_falls_to_zero():
-    rates = [cycle.schedule(2e-4, 200)(step) for step in (0, 100, 150, 200)]
+    rates = [cyclegan_step.schedule(2e-4, 200)(step) for step in (0, 100, 150, 200)]
     np.testing.assert_allclose(rates, [2e-4, 2e-4, 1e-4, 0], atol=1e-9)
 
 
@@ -102,7 +106,7 @@ def test_a_step_descends_the_papers_objective():
         def __call__(self, images):
             return images * self.param("factor", nn.initializers.uniform(1), ())
 
-    objective = cycle.CycleGanObjective(
+    objective = cyclegan_step.CycleGanObjective(
         Scale(), Scale(), optax.sgd(1.0), 10.0, 5.0, 2, optax.sgd(0.5)
     )
     before, good, bad = objective.create_state(KEY, (1, 1, 1)), 1.0, -0.6

@@ -13,9 +13,10 @@ import pytest
 
 from gestalt_jax import Scorer, UserError, load_config, source_code, train, user_code, user_imports
 from gestalt_jax.data.builders import synthetic
-from gestalt_jax.experiment import config as configs
-from gestalt_jax.experiment import provenance, training
 from gestalt_jax.reading import isolation
+from gestalt_jax.training import config as configs
+from gestalt_jax.training import run as training
+from gestalt_jax.training import workdir
 from tests.helpers import ROOT, sample_rows, write_jsonl
 
 TINY = {"data.options.papers": 24, "data.max_characters": 200, "epochs": 1, "batch_size": 8}
@@ -80,7 +81,7 @@ def test_editing_the_cell_the_loss_or_the_tokeniser_changes_the_result(tmp_path)
 
 
 def test_a_run_depends_on_its_own_model_and_not_on_others():
-    made_by = provenance.of(load_config("han_st"))
+    made_by = workdir.of(load_config("han_st"))
     for module in ("models.lstm", "training.losses", "data.text.boundaries", "reading.markdown"):
         assert f"gestalt_jax.{module}" in made_by
     for module in ("models.cyclegan", "checks.anonymity", "figures.plots", "families.tfidf"):

@@ -10,11 +10,12 @@ import pytest
 import gestalt_jax
 from gestalt_jax import Paper, Scorer, load_config
 from gestalt_jax.data.builders import synthetic
-from gestalt_jax.experiment import datasets, registry
-from gestalt_jax.families.network import alone, open_network
-from gestalt_jax.pretrained import bert_checkpoint, frozen_layers
-from gestalt_jax.runs.run_folder import open_run
-from gestalt_jax.training import checkpoints
+from gestalt_jax.pretrained import bert_checkpoint
+from gestalt_jax.pretrained import chunks as frozen_layers
+from gestalt_jax.training import checkpoints, datasets
+from gestalt_jax.training.families import registry
+from gestalt_jax.training.families.network import alone, open_network
+from gestalt_jax.training.run_folder import open_run
 from tests import pdfs
 from tests.helpers import assert_same_run, finish, flags, sample_rows, start, write_jsonl
 
@@ -71,7 +72,7 @@ def test_it_learns_and_its_run_is_enough_to_score_with(tmp_path, settings, gesta
 @pytest.mark.slow
 def test_another_seed_encodes_nothing_again(settings, trained, monkeypatch):
     trained("encoder", settings | {"epochs": 1})
-    monkeypatch.delattr(frozen_layers.EncodingReader, "encode")
+    monkeypatch.delattr(frozen_layers.EncodingPreprocessor, "encode")
     assert trained("encoder", settings | {"epochs": 1, "seed": 1}).finished
 
 
@@ -83,10 +84,12 @@ def test_unfrozen_layers_start_as_the_frozen_ones_and_then_move(unfrozen, traine
         checkpoints.restore_best(run.path),
     )
     network = open_network(run)
-    (example,) = registry.create(run.config).reader()([paper])
+    (example,) = registry.create(run.config).preprocessor()([paper])
     fresh = network.pretrained(weights, [example])
     outputs = jax.jit(network.module(2, None).apply)(fresh, alone(network, example))
-    (whole,) = frozen_layers.EncodingReader(encoder, 0, 64, run.config.data.max_characters)([paper])
+    (whole,) = frozen_layers.EncodingPreprocessor(encoder, 0, 64, run.config.data.max_characters)(
+        [paper]
+    )
     expected = whole["means"].reshape(len(whole["means"]), -1)
     np.testing.assert_allclose(outputs["encodings"], expected, atol=3e-3)  # stored as float16
     before, after = (w["params"]["pretrained_layers"]["layer1"]["widen"] for w in (fresh, weights))
@@ -97,7 +100,7 @@ def test_unfrozen_layers_start_as_the_frozen_ones_and_then_move(unfrozen, traine
 def test_rows_in_groups_give_the_gradient_of_rows_at_once(unfrozen, trained, monkeypatch):
     run = trained("encoder", unfrozen)
     network, weights = open_network(run), checkpoints.restore_best(run.path)
-    batch = alone(network, *registry.create(run.config).reader()([synthetic.paper(3, 0)]))
+    batch = alone(network, *registry.create(run.config).preprocessor()([synthetic.paper(3, 0)]))
     module = network.module(2, None)
     assert len(batch["states"]) > 2
 
@@ -137,7 +140,7 @@ def test_pretraining_leaves_out_held_out_papers_and_carries_over(
     left_out = open_run(tmp_path / "first").dataset["left_out"]["held out by mine.jsonl"]
     assert set(left_out) == {f"c{row['id']}" for row in rows[:60] if row["split"] != "train"}
     whole, part = (
-        datasets.prepare(each, registry.create(each).reader()).splits["train"]
+        datasets.prepare(each, registry.create(each).preprocessor()).splits["train"]
         for each in (
             load_config("encoder:citations", first | {"data.exclude": x}) for x in ("", mine)
         )
@@ -182,7 +185,7 @@ def test_papers_given_only_as_pdfs_are_excluded_too(tmp_path, settings, refusal)
     tables = {"data.path": write_jsonl(tmp_path / "ours.jsonl", ours)}
     tables["data.exclude"] = write_jsonl(tmp_path / "theirs.jsonl", theirs)
     loaded = load_config("encoder:accept", tables | {"model.encoder": settings["model.encoder"]})
-    left_out = datasets.prepare(loaded, registry.create(loaded).reader()).summary["left_out"]
+    left_out = datasets.prepare(loaded, registry.create(loaded).preprocessor()).summary["left_out"]
     assert "copy" in left_out["held out by theirs.jsonl"]
     absent = flags(settings | {"data.exclude": tmp_path / "no.csv"})
     assert "data.exclude" in refusal("--config=encoder", *absent, f"--workdir={tmp_path / 'run'}")
@@ -211,8 +214,10 @@ def test_a_head_carries_over_only_to_the_same_classes(settings, monkeypatch, bef
         outputs = {"accept": 2, "citations": 1}.get(labels, len(labels))
         return {"params": {"head": {"kernel": np.full((4, outputs), value)}, "roles": value}}
 
-    monkeypatch.setattr("gestalt_jax.families.encoder.starting_run", lambda *_: run(before))
-    monkeypatch.setattr("gestalt_jax.families.encoder.Run", lambda _: run(now))
+    monkeypatch.setattr(
+        "gestalt_jax.training.families.encoder.starting_run", lambda *_: run(before)
+    )
+    monkeypatch.setattr("gestalt_jax.training.families.encoder.Run", lambda _: run(now))
     monkeypatch.setattr(checkpoints, "restore_best", lambda _: variables(before, 1.0))
     network = registry.create(load_config("encoder", settings), Path("run"))
     params = network.pretrained(variables(now, 7.0), [])["params"]

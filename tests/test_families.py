@@ -9,9 +9,9 @@ from bs4 import BeautifulSoup
 import gestalt_jax
 from gestalt_jax import Paper, Scorer
 from gestalt_jax.evaluation.tasks import TASKS
-from gestalt_jax.experiment import datasets
-from gestalt_jax.experiment.registry import FAMILIES
 from gestalt_jax.files import read_json
+from gestalt_jax.training import datasets
+from gestalt_jax.training.families.registry import FAMILIES
 from tests.helpers import write_examples
 
 pytestmark = pytest.mark.tiny

@@ -16,13 +16,15 @@ from pypdfium2 import raw
 
 from gestalt_jax import Paper, Scorer, load_config
 from gestalt_jax.data.builders import synthetic
-from gestalt_jax.data.text import cleaning, ngrams, preparation, whole
+from gestalt_jax.data.text import cleaning, ngrams, whole
+from gestalt_jax.desk import preparation
 from gestalt_jax.evaluation import calibration
 from gestalt_jax.evaluation.predictions import Predictions
-from gestalt_jax.experiment import datasets, registry
 from gestalt_jax.reading import completion, formats, markdown, printing, stored, tables
 from gestalt_jax.reading.pdf import words
 from gestalt_jax.reading.result import Reading
+from gestalt_jax.training import datasets
+from gestalt_jax.training.families import registry
 from tests import layouts, pdfs
 from tests.helpers import write_jsonl
 from tests.test_cleaning import NOTICES, WORK
@@ -257,7 +259,10 @@ def test_families_share_documents_and_scoring_leaves_none(tmp_path, scorer, entr
     settings, states = {"data.path": str(write_jsonl(tmp_path / "t.jsonl", rows))}, []
     for name in ("structure", "tfidf"):
         config = load_config(f"{name}:accept", settings)
-        assert len(datasets.prepare(config, registry.create(config).reader()).splits["test"]) == 2
+        assert (
+            len(datasets.prepare(config, registry.create(config).preprocessor()).splits["test"])
+            == 2
+        )
         states.append([(each, each.stat().st_ino, each.stat().st_mtime_ns) for each in entries()])
     assert len(states[0]) == 6
     assert states[0] == states[1]

@@ -6,12 +6,12 @@ import pytest
 
 from gestalt_jax import Paper, Scorer, load_config
 from gestalt_jax.data.builders import synthetic
-from gestalt_jax.experiment import datasets, registry
-from gestalt_jax.families.network import single_paper_batch
 from gestalt_jax.models import bert
 from gestalt_jax.pretrained import bert_checkpoint
-from gestalt_jax.runs.run_folder import open_run
-from gestalt_jax.training import checkpoints
+from gestalt_jax.training import checkpoints, datasets
+from gestalt_jax.training.families import registry
+from gestalt_jax.training.families.network import single_paper_batch
+from gestalt_jax.training.run_folder import open_run
 from tests import berts
 from tests.helpers import assert_same_run, finish, flags, start
 
@@ -27,7 +27,7 @@ def settings(tiny_bert):
 def untrained(spec, settings):
     """The module, its starting variables, one paper's example, and that as a batch."""
     network = registry.create(load_config(spec, settings))
-    (example,) = network.reader()([synthetic.paper(3, 0)])
+    (example,) = network.preprocessor()([synthetic.paper(3, 0)])
     module, batch = network.module(2, None), single_paper_batch(network, example)
     variables = network.pretrained(jax.jit(module.init)(jax.random.key(0), batch), [example])
     return module, variables, example, batch
@@ -35,7 +35,7 @@ def untrained(spec, settings):
 
 def test_the_reader_stores_token_ids_and_no_states(settings):
     network = registry.create(load_config("finetune", settings))
-    example, empty = network.reader()([Paper("p", "A title", "We prove it."), Paper("empty")])
+    example, empty = network.preprocessor()([Paper("p", "A title", "We prove it."), Paper("empty")])
     encode = network.bert.tokenizer.encode
     assert set(example) == {"text", "roles", "sizes", "tokens"}
     assert example["tokens"].tolist() == encode("A title").ids + encode("We prove it.").ids

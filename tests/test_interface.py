@@ -12,8 +12,8 @@ import pytest
 import gestalt_jax
 from gestalt_jax import Scorer, UserError, load_config, open_run
 from gestalt_jax.data.builders import synthetic
-from gestalt_jax.experiment import registry
 from gestalt_jax.training import checkpoints
+from gestalt_jax.training.families import registry
 from tests.helpers import (
     ROOT,
     SMALL,

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from gestalt_jax import Paper, Scorer
-from gestalt_jax.experiment import datasets, registry
 from gestalt_jax.models import joint
-from gestalt_jax.training import optimizers
+from gestalt_jax.training import datasets, optimizers
+from gestalt_jax.training.families import registry
 
 TINY = {"data.size": 48, "data.options.papers": 24, "model.width": 4, "model.hidden_size": 8}
 TINY |= {"epochs": 2, "batch_size": 8, "model.text": "awe"}
@@ -41,7 +41,7 @@ def test_the_image_network_is_frozen_at_first_and_then_learns(trained):
 def test_explaining_many_papers_needs_few_compilations(trained):
     run = trained("joint", TINY | {"epochs": 1, "frozen_epochs": 2})
     papers = list(datasets.open_corpus(run.config).papers("train"))
-    examples = registry.create(run.config).reader()(papers)
+    examples = registry.create(run.config).preprocessor()(papers)
     model = registry.open_predictor(run)
     maps = [each["activation_map"] for each in map(model.explainer(examples), examples)]
     assert model._predict._cache_size() <= 3 < len(examples) / 4
@@ -92,7 +92,7 @@ def test_it_scores_and_shows_both_halves(tmp_path, trained, tiny_bert, gestalt):
     assert bare.error == "no PDF"
 
     model = registry.open_predictor(run)
-    first, second = registry.create(run.config).reader()(papers[:2])
+    first, second = registry.create(run.config).preprocessor()(papers[:2])
     other_pages, other_text = first | {"sheet": second["sheet"]}, second | {"sheet": first["sheet"]}
     assert len(set(model.scores([first, other_pages, other_text]))) == 3
 

@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 
 from gestalt_jax import Paper, compare, load_config, train
-from gestalt_jax.evaluation import baselines, duplicates
+from gestalt_jax.desk.reports.results import closing_table
+from gestalt_jax.evaluation import baselines, leakage
 from gestalt_jax.evaluation.tasks import TASKS
-from gestalt_jax.experiment import datasets, folds, given_papers, registry
 from gestalt_jax.paper import SPLITS
-from gestalt_jax.reports.results import closing_table
+from gestalt_jax.training import datasets, folds
+from gestalt_jax.training.families import registry
 
 WORDS = [
     "".join(w) for w in np.random.default_rng(0).choice(list(string.ascii_lowercase), (3000, 6))
@@ -60,8 +61,11 @@ def test_every_real_source_is_cleaned(name):
 def test_the_default_split_and_the_folds_keep_a_resubmission_with_its_original():
     originals = papers(150)
     config = load_config("tfidf:accept", {"data.cohort": "year"})
-    config = given_papers.with_papers(config, [*originals, *map(resubmitted, originals)])
-    dataset, task = datasets.prepare(config, registry.create(config).reader()), TASKS["accept"]
+    config = datasets.with_papers(config, [*originals, *map(resubmitted, originals)])
+    dataset, task = (
+        datasets.prepare(config, registry.create(config).preprocessor()),
+        TASKS["accept"],
+    )
     assert "moved to the split of a near-duplicate" in datasets.describe(dataset)
     assert sum(dataset.summary["sizes"].values()) == 300
     for each in (dataset, *folds.cut(dataset, task, 3), *folds.cut_by_cohort(dataset, task, "*")):
@@ -81,7 +85,9 @@ def test_a_split_that_the_user_names_stays_and_its_resubmissions_are_counted(tmp
 def test_papers_that_share_a_template_are_no_versions_of_each_other():
     template = text(np.random.default_rng(2), 60)
     texts = [f"{template} {paper.abstract}" for paper in papers(30)]
-    assert duplicates.groups(["A placeholder for a title"] * 31, [*texts, texts[7]]) == [[7, 30]]
+    assert leakage.version_groups(["A placeholder for a title"] * 31, [*texts, texts[7]]) == [
+        [7, 30]
+    ]
 
 
 @pytest.mark.parametrize("folds", [0, 3])

@@ -7,13 +7,12 @@ import pytest
 import requests
 
 from gestalt_jax import UserError, load_config, open_run
-from gestalt_jax.data import download
+from gestalt_jax.data import corpus, download
 from gestalt_jax.data.builders import openreview_api, synthetic
-from gestalt_jax.data.store import corpus
-from gestalt_jax.experiment import datasets
 from gestalt_jax.paper import SPLITS
 from gestalt_jax.reading.tables import openreview_notes, structured
 from gestalt_jax.reading.tables.columns import TableLayout
+from gestalt_jax.training import datasets
 from tests.helpers import serve, write_jsonl
 
 NEW, OLD, OLDEST = "X.cc/2024/Conference", "X.cc/2019/Conference", "X.cc/2017/conference"

@@ -8,10 +8,11 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 
 from gestalt_jax import UserError, audit, load_config, open_run
-from gestalt_jax.data.builders import openreview_api, openreview_pdfs, synthetic, synthetic_pdf
-from gestalt_jax.data.store.examples import example_text
-from gestalt_jax.experiment import datasets, registry
+from gestalt_jax.data.builders import openreview_api, openreview_pdfs, synthetic
+from gestalt_jax.data.examples import example_text
 from gestalt_jax.reading.tables import openreview_notes
+from gestalt_jax.training import datasets
+from gestalt_jax.training.families import registry
 from tests.helpers import flags, serve, write_jsonl
 from tests.test_openreview import CHALLENGE, CUT_SHORT, NEW, OLD, decision, note, papers, reviews
 
@@ -220,7 +221,7 @@ def venue(site, tmp_path):
     for index in range(60):
         name, paper = f"p{index:02d}", synthetic.paper(1, index)
         body = f"{paper.body}\n\nOnly the whole paper mentions marmalade."
-        synthetic_pdf.write(dataclasses.replace(paper, body=body), "layout", tmp_path / "a.pdf")
+        synthetic.write(dataclasses.replace(paper, body=body), "layout", tmp_path / "a.pdf")
         site.contents[name] = (tmp_path / "a.pdf").read_bytes()
         site.add(
             name,
@@ -243,7 +244,7 @@ def test_latest_versions_are_not_learnt_from_by_default(venue):
 
 def test_a_text_model_reads_the_whole_pdf_and_the_audit_warns(venue):
     config = load_config("tfidf:openreview", venue | {"data.options.download_pdfs": True})
-    dataset = datasets.prepare(config, registry.create(config).reader())
+    dataset = datasets.prepare(config, registry.create(config).preprocessor())
     texts = list(map(example_text, dataset.splits["train"]))
     assert len(texts) == 35
     assert all("marmalade" in text and "rewritten" not in text for text in texts)

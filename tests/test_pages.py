@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from gestalt_jax import Paper, UserError
-from gestalt_jax.data.sheets import SheetReader
+from gestalt_jax.data.page_grids import GridPreprocessor
 from gestalt_jax.reading import isolation
 from tests import pdfs
 
@@ -20,7 +20,7 @@ RENDERERS = pytest.mark.parametrize("renderer", ["pdfium", POPPLER])
 
 def cells(path, renderer="pdfium", mask="none"):
     """Darkness from 0 to 1, as [page, 220, 170]."""
-    sheet = SheetReader(680, 440, renderer, mask).read(path)["sheet"]
+    sheet = GridPreprocessor(680, 440, renderer, mask).read(path)["sheet"]
     return 1 - sheet.mean(-1).reshape(2, 220, 4, 170).swapaxes(1, 2).reshape(8, 220, 170) / 255
 
 
@@ -77,8 +77,12 @@ def test_no_cvf_banner_is_left_and_titles_are_whole(corpora, renderer):
 
 def test_a_ready_sheet_reads_like_its_pdf(tmp_path):
     path = pdfs.draw(tmp_path / "a.pdf", lambda c, page: c.rect(99, 0, 400, 792, fill=1), 7)
-    Image.fromarray(SheetReader(680, 440, mask="none").read(path)["sheet"]).save(tmp_path / "a.png")
-    ready, rendered = (SheetReader(224, 224).read(tmp_path / name) for name in ("a.png", "a.pdf"))
+    Image.fromarray(GridPreprocessor(680, 440, mask="none").read(path)["sheet"]).save(
+        tmp_path / "a.png"
+    )
+    ready, rendered = (
+        GridPreprocessor(224, 224).read(tmp_path / name) for name in ("a.png", "a.pdf")
+    )
     assert ready["pages"] == rendered["pages"] == 7
     assert np.abs(ready["sheet"].astype(int) - rendered["sheet"]).mean() < 2
 
@@ -89,7 +93,7 @@ def test_bad_pdfs_are_named_and_cost_only_themselves(tmp_path):
     (tmp_path / "cut.pdf").write_bytes(pdfs.sample(tmp_path / "good.pdf").read_bytes()[:300])
     names = ("locked", "cut", "short", "absent", "good")
     papers = [Paper(name, pdf=tmp_path / f"{name}.pdf") for name in names]
-    *bad, good = SheetReader(32, 32, min_pages=7)(papers)
+    *bad, good = GridPreprocessor(32, 32, min_pages=7)(papers)
     for found, word in zip(bad, ("encrypted", "damaged", "under 7", "not exist"), strict=True):
         assert word in found.reason
     assert good["sheet"].shape == (32, 32, 3)
@@ -121,12 +125,14 @@ def test_hanging_crashing_and_greedy_readers_are_stopped(tmp_path, monkeypatch):
 def test_missing_poppler_says_how_to_install_it(monkeypatch):
     monkeypatch.setenv("PATH", "")
     with pytest.raises(UserError, match="apt-get install poppler-utils"):
-        SheetReader(32, 32, "poppler")([])
+        GridPreprocessor(32, 32, "poppler")([])
 
 
 def test_a_child_process_that_read_pdfs_can_end(tmp_path):
     papers = [Paper("a", pdf=pdfs.sample(tmp_path / "a.pdf"))]
-    child = multiprocessing.get_context("spawn").Process(target=SheetReader(32, 32), args=[papers])
+    child = multiprocessing.get_context("spawn").Process(
+        target=GridPreprocessor(32, 32), args=[papers]
+    )
     child.start()
     child.join(60)
     status = child.exitcode

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 from reportlab.lib.utils import ImageReader
 
-from gestalt_jax.data.sheets import SheetReader
+from gestalt_jax.data.page_grids import GridPreprocessor
 from gestalt_jax.reading import formats
 from gestalt_jax.reading.pdf import words
 from tests import layouts
@@ -312,7 +312,7 @@ def test_a_readers_highlight_is_not_drawn_into_the_sheet(tmp_path, renderer):
             pen.title().abstract().introduction()
             if name == "marked":
                 pen.canvas.highlightAnnotation("a note", (72, 400, 540, 700), Color=(1, 1, 0))
-        sheets.append(SheetReader(340, 220, renderer).read(tmp_path / f"{name}.pdf")["sheet"])
+        sheets.append(GridPreprocessor(340, 220, renderer).read(tmp_path / f"{name}.pdf")["sheet"])
     np.testing.assert_array_equal(*sheets)
 
 

@@ -4,7 +4,7 @@ import pytest
 
 import gestalt_jax
 from gestalt_jax import UserError, load_config
-from gestalt_jax.data.builders import arxiv, synthetic, synthetic_pdf
+from gestalt_jax.data.builders import peerread, synthetic
 from tests.helpers import serve
 from tests.test_families import PAGES, WORDS
 
@@ -12,16 +12,16 @@ from tests.test_families import PAGES, WORDS
 @pytest.fixture
 def site(tmp_path, monkeypatch):
     """Stands in for arXiv, and lists what was asked for."""
-    synthetic_pdf.write(synthetic.paper(0, 0), "layout", tmp_path / "one.pdf")
+    synthetic.write(synthetic.paper(0, 0), "layout", tmp_path / "one.pdf")
     replies, asked = {}, []
 
     def respond(path):
         asked.append(path)
         return replies.get(path, (200, (tmp_path / "one.pdf").read_bytes()))
 
-    monkeypatch.setattr(arxiv, "PAUSE_SECONDS", 0)
+    monkeypatch.setattr(peerread, "PAUSE_SECONDS", 0)
     with serve(respond) as address:
-        monkeypatch.setattr(arxiv, "URL", address + "/{}v1")
+        monkeypatch.setattr(peerread, "ARXIV_URL", address + "/{}v1")
         yield replies, asked
 
 
@@ -34,9 +34,9 @@ def test_downloads_continue_where_they_stopped(site, tmp_path, monkeypatch):
         "/1701.00004v1": (403, ""),
     }
     with pytest.raises(UserError, match=r"HTTP 403.*, or copy them"):
-        arxiv.pdfs(ids, "copy them")
+        peerread.arxiv_pdfs(ids, "copy them")
     replies.clear()
-    assert list(arxiv.pdfs(ids, "")) == ["1701.00001", "1701.00003", "1701.00004"]
+    assert list(peerread.arxiv_pdfs(ids, "")) == ["1701.00001", "1701.00003", "1701.00004"]
     assert asked[4:] == ["/1701.00003v1", "/1701.00004v1"]
 
 
@@ -51,7 +51,7 @@ def test_the_joint_model_trains_on_peerreads_layout(site, tmp_path):
         review = {"title": paper.title, "abstract": paper.abstract, "accepted": paper.accepted}
         (split / "reviews" / f"{name}.json").write_text(json.dumps(review))
         if index:
-            synthetic_pdf.write(paper, "layout", split / "pdfs" / f"{name}.pdf")
+            synthetic.write(paper, "layout", split / "pdfs" / f"{name}.pdf")
     settings = {key: value for key, value in (WORDS | PAGES).items() if "options" not in key}
     settings |= {"data.path": tmp_path, "data.glove": "none", "model.weights": "none"}
     run = gestalt_jax.train(load_config("joint:peerread_cl", settings), tmp_path / "run")

@@ -7,14 +7,14 @@ import numpy as np
 import optax
 import pytest
 
-from gestalt_jax import embed, load_config, prepare, processor, train
-from gestalt_jax.data.batching.packing import SentenceLayout
+from gestalt_jax import embed, load_config, machine, prepare, train
 from gestalt_jax.data.builders import synthetic
+from gestalt_jax.data.packing import SentenceLayout
 from gestalt_jax.models import precision
 from gestalt_jax.models.convolution import convolve, plain
 from gestalt_jax.models.fast import convolution, patches, products
 from gestalt_jax.models.words import HAN
-from gestalt_jax.training import parallel, supervised
+from gestalt_jax.training import devices, steps
 from gestalt_jax.training.losses import LOSSES
 from tests.helpers import sample_rows, write_jsonl
 
@@ -35,16 +35,16 @@ def test_a_step_in_bfloat16_is_near_one_in_float32_and_keeps_float32_weights():
     batch |= {"label": np.array([0.0, 1.0]), "weight": np.ones(2)}
     variables, optimizer = jax.jit(network.init)(jax.random.key(0), batch), optax.sgd(1.0)
     step = functools.partial(
-        supervised.train_step,
+        steps.train_step,
         network=network,
         optimizer=optimizer,
         loss=LOSSES["cross_entropy"],
     )
 
     def change(name):
-        state = supervised.create_state(jax.tree.map(np.array, variables), optimizer)
+        state = steps.create_state(jax.tree.map(np.array, variables), optimizer)
         shards = {key: value[None] for key, value in batch.items()}
-        state, _ = parallel.compile_step(step, name)(state, shards, np.zeros(2, np.uint32))
+        state, _ = devices.compile_step(step, name)(state, shards, np.zeros(2, np.uint32))
         assert {leaf.dtype.name for leaf in jax.tree.leaves(state["variables"])} == {"float32"}
         return jax.tree.map(np.subtract, state["variables"], variables)
 
@@ -156,7 +156,7 @@ def test_auto_suits_the_cpu_and_is_recorded(tmp_path, tiny_bert, monkeypatch):
     )
     runs, papers = {}, [synthetic.paper(2, index) for index in range(4)]
     for name, flags in (("bfloat16", "avx2 amx_bf16"), ("float32", "avx2")):
-        monkeypatch.setattr(processor, "_field", lambda _, flags=flags: flags)
+        monkeypatch.setattr(machine, "_field", lambda _, flags=flags: flags)
         runs[name] = train(config, tmp_path / name)
         assert (runs[name].config.precision, runs[name].devices[0]["precision"]) == ("auto", name)
         if name == "bfloat16":

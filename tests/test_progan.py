@@ -6,13 +6,14 @@ import pytest
 from PIL import Image
 
 from gestalt_jax import load_config
-from gestalt_jax.evaluation import baselines, sliced_wasserstein
-from gestalt_jax.evaluation.nearest import nearest
+from gestalt_jax.evaluation import baselines
+from gestalt_jax.evaluation import images as sliced_wasserstein
+from gestalt_jax.evaluation.images import nearest
 from gestalt_jax.evaluation.tasks import TASKS
-from gestalt_jax.experiment import datasets, registry
-from gestalt_jax.generative.progan import Growth, draw, objective
 from gestalt_jax.models import convolution, fast, progan
-from gestalt_jax.training import checkpoints, wgan
+from gestalt_jax.training import checkpoints, datasets, progan_step
+from gestalt_jax.training.families import registry
+from gestalt_jax.training.families.progan import Growth, draw, objective
 from tests.helpers import finish, flags, kill_after_checkpoint, start
 
 RNG = np.random.default_rng(0)
@@ -26,7 +27,7 @@ def test_gradient_penalty_in_closed_form():
     norms = np.linalg.norm(images.reshape(3, -1), axis=1)
 
     def penalty(scale):  # the critic s‖x‖²/2 has the gradient s·x
-        return wgan.gradient_penalty(lambda x: scale * (x**2).sum((1, 2, 3)) / 2, images)
+        return progan_step.gradient_penalty(lambda x: scale * (x**2).sum((1, 2, 3)) / 2, images)
 
     np.testing.assert_allclose(penalty(0.5), (0.5 * norms - 1) ** 2, rtol=1e-5)
     slope = jax.grad(lambda scale: penalty(scale).sum())(0.5)
@@ -37,7 +38,9 @@ def test_the_one_sided_penalty_lets_a_critic_turn_round():
     images = np.ones((1, 1, 1, 1), "f4")
 
     def penalty(slope, one_sided):
-        return wgan.gradient_penalty(lambda x: slope * x[:, 0, 0, 0], images, one_sided).item()
+        return progan_step.gradient_penalty(
+            lambda x: slope * x[:, 0, 0, 0], images, one_sided
+        ).item()
 
     assert [penalty(slope, False) for slope in (-1, 0, 1, 3)] == pytest.approx(
         [0, 1, 0, 4], abs=1e-4
@@ -73,7 +76,9 @@ def test_the_penalty_differentiates_through_the_fast_convolution(
 
     def slope(convolve):
         def total(w):
-            return wgan.gradient_penalty(lambda x: jax.nn.tanh(convolve(x, w, 1, 1)), images).sum()
+            return progan_step.gradient_penalty(
+                lambda x: jax.nn.tanh(convolve(x, w, 1, 1)), images
+            ).sum()
 
         return jax.jit(jax.grad(total))(kernel)
 
@@ -93,7 +98,10 @@ def test_fade_at_zero_is_the_previous_stage():
         return images, [
             (faded, progan.upsample(generator.apply(weights, latents, 0, 1.0))),
             (score, critic.apply(critics, progan.downsample(images), mask, 0, 1.0)),
-            (wgan.fade_reals(images, 1, 0.0), progan.upsample(wgan.fade_reals(images, 0, 1.0))),
+            (
+                progan_step.fade_reals(images, 1, 0.0),
+                progan.upsample(progan_step.fade_reals(images, 0, 1.0)),
+            ),
         ]
 
     images, compared = pairs(RNG.normal(size=(3, 8)), np.ones(3))
@@ -166,7 +174,7 @@ def test_a_kill_within_a_fade_resumes_exactly_and_two_devices_agree(tmp_path, tr
 
 @pytest.mark.slow
 def test_sampling_follows_its_seed(tmp_path, trained, gestalt, refusal, monkeypatch):
-    monkeypatch.setattr("gestalt_jax.reports.drawing._FRAMES_PER_STOP", 3)
+    monkeypatch.setattr("gestalt_jax.desk.reports.drawing._FRAMES_PER_STOP", 3)
     for name, seed in (("a", 1), ("b", 1), ("c", 2)):
         gestalt(
             "sample", trained("progan", TINY).path, f"--out={tmp_path / name}", f"--seed={seed}"
@@ -187,7 +195,7 @@ def test_the_generator_learns_what_pages_look_like(trained):
     assert run.results["test"]["swd"] < 0.5 * run.results["test"]["swd_untrained"]
     assert (run.path / "plots" / "nearest.png").is_file()
 
-    reader = registry.create(run.config).reader()
+    reader = registry.create(run.config).preprocessor()
     papers = [paper for paper in datasets.open_corpus(run.config).papers("test") if paper.accepted]
     real = np.mean([example["sheet"] for example in reader(papers)], axis=0)
     latents = np.random.default_rng(0).normal(size=(32, 8))

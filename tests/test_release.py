@@ -14,15 +14,16 @@ import jax
 import numpy as np
 import pytest
 from flax.traverse_util import unflatten_dict
+from gestalt_jax.compat import retuned
+from gestalt_jax.data.store import cache
+from gestalt_jax.experiment import runs
 from ml_collections import ConfigDict
 
 import gestalt_jax
 from gestalt_jax import Scorer, families, files, load_config, open_run
-from gestalt_jax.compat import retuned
-from gestalt_jax.data.store import cache
-from gestalt_jax.experiment import config, runs, training
-from gestalt_jax.generative import cyclegan, progan
-from gestalt_jax.training import checkpoints
+from gestalt_jax.training import checkpoints, config
+from gestalt_jax.training import run as training
+from gestalt_jax.training.families import cyclegan, progan
 from tests.helpers import assert_same_run
 from tests.release import record
 
@@ -132,7 +133,10 @@ def test_a_run_on_a_table_keeps_the_defaults_that_it_began_with():
 def test_cache_keys_and_default_workdirs_are_unchanged(stored, release, name):
     settings, run = load_config(*record.RUNS[name]), open_run(f"runs/{name}")
     settings = runs.as_stored(settings, run.path)
-    assert repr(families.create(settings, run.path).reader()) == EXPECTED[release]["readers"][name]
+    assert (
+        repr(families.create(settings, run.path).preprocessor())
+        == EXPECTED[release]["readers"][name]
+    )
     assert runs.identity(settings) == runs.identity(run.config)
 
 
@@ -194,10 +198,10 @@ def test_a_program_with_the_first_names_gives_the_old_results(stored):
     assert len(list(text.sentences(gestalt_jax.Paper("p", "T"), text.Cutoff("sentences", 9)))) == 1
 
     run, paper = open_run("runs/awe"), record.probes(stored)[0]
-    (example,) = inputs.reader(config.load(*record.RUNS["awe"]))([paper])
+    (example,) = inputs.preprocessor(config.load(*record.RUNS["awe"]))([paper])
     assert "tokens" in networks.alone(words.Words("awe", run.config, run.path), example)
 
-    batch = batches.collate_sheets(2, [[{"sheet": np.zeros((8, 8, 3), "u1")}]], slice(None))
+    batch = batches.collate_grids(2, [[{"sheet": np.zeros((8, 8, 3), "u1")}]], slice(None))
     former = {name: batch[name][0] for name in ("sheet", "real")}
     out, _ = jax.eval_shape(resnet.ResNet18(2, 2).init_with_output, jax.random.key(0), former)
     assert out["logits"].shape == (2, 2)
@@ -214,10 +218,10 @@ def test_a_program_with_the_first_names_gives_the_old_results(stored):
 @pytest.mark.parametrize("release", [SECOND])
 def test_a_program_with_the_second_names_gives_the_old_results(stored):
     from gestalt_jax.data.tables import Layout
-
-    from gestalt_jax.data.store.corpus import BUILDERS
     from gestalt_jax.experiment import presets
-    from gestalt_jax.families import base, folded, network, ngram, structure, tfidf
+
+    from gestalt_jax.data.corpus import BUILDERS
+    from gestalt_jax.training.families import base, ensembles, network, ngram, structure, tfidf
 
     settings = {"variant": ("sample", "accept"), "model.name": "tfidf", "select": ("auto", "auc")}
     assert presets.from_table("accept", settings).select == "auc"
@@ -237,7 +241,7 @@ def test_a_program_with_the_second_names_gives_the_old_results(stored):
         "ngram": wrapped(ngram.Model.load),
         "structure": wrapped(measures),
         "han_st": wrapped(lambda run: network.Model(run, checkpoints.restore_best(run.path))),
-        "folds": folded.Folded,
+        "folds": ensembles.Folded,
         "blend": lambda run: families.create(run.config, run.path).load(run),
     }.items():
         predictor, paper = load(open_run(f"runs/{name}")), record.probes(stored, name)[0]

@@ -6,11 +6,11 @@ import pytest
 import safetensors.numpy
 
 from gestalt_jax import Paper, Run, Scorer, UserError, load_config
-from gestalt_jax.experiment import registry
-from gestalt_jax.experiment.config import overridden
-from gestalt_jax.models import convolution, fast, page_attention, pooling, resnet
+from gestalt_jax.models import convolution, fast, pooling, resnet
 from gestalt_jax.pretrained import imagenet
 from gestalt_jax.training import checkpoints
+from gestalt_jax.training.config import overridden
+from gestalt_jax.training.families import registry
 from tests import pdfs
 from tests.helpers import finish, flags, start
 
@@ -166,9 +166,9 @@ def test_wrong_weights_get_a_message(tmp_path):
 
 def test_a_sheet_is_cut_into_its_pages_in_reading_order():
     sheets = np.arange(16).reshape(2, 2, 4, 1).repeat(3, axis=1).repeat(2, axis=2)
-    cut = page_attention.cut(sheets)
+    cut = resnet.cut_pages(sheets)
     assert cut.reshape(16, -1).tolist() == [[page] * 6 for page in range(16)]
-    np.testing.assert_array_equal(page_attention.join(cut), sheets)
+    np.testing.assert_array_equal(resnet.join(cut), sheets)
 
 
 @pytest.mark.slow
@@ -181,7 +181,7 @@ def test_fresh_statistics_frozen_stages_and_attention_over_pages():
     untrained = jax.jit(module.init)(jax.random.key(0), batch)
     variables = family.pretrained(untrained, [{"sheet": sheet} for sheet in sheets])
 
-    pixels = (page_attention.cut(sheets) / 255 - resnet.IMAGENET_MEAN) / resnet.IMAGENET_DEVIATION
+    pixels = (resnet.cut_pages(sheets) / 255 - resnet.IMAGENET_MEAN) / resnet.IMAGENET_DEVIATION
     first = convolution.convolve(pixels.astype("f4"), variables["params"]["conv1"]["kernel"], 2)
     statistics = variables["batch_stats"]["conv1"]
     np.testing.assert_allclose(statistics["variance"], first.var((0, 1, 2)), rtol=1e-3)

@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from gestalt_jax import UserError, load_config
+from gestalt_jax.data import corpus
 from gestalt_jax.data.builders.s2orc import S2orc
-from gestalt_jax.data.store import corpus
 from gestalt_jax.paper import SPLITS, Paper
 from tests.s2orc_shards import release_2020, release_current, release_v2
 

@@ -13,10 +13,10 @@ from sklearn.metrics import roc_auc_score
 
 import gestalt_jax
 from gestalt_jax import Scorer, load_config
-from gestalt_jax.evaluation.common_scale import CommonScale
+from gestalt_jax.desk import cutoffs
+from gestalt_jax.evaluation.combining import CommonScale
 from gestalt_jax.evaluation.predictions import Predictions
 from gestalt_jax.evaluation.tasks import TASKS
-from gestalt_jax.screening import cutoffs
 from tests import pdfs
 from tests.helpers import SMALL, read_csv, sample_rows, write_jsonl
 

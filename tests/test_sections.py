@@ -10,10 +10,10 @@ import pytest
 import gestalt_jax
 from gestalt_jax import Paper, Scorer, load_config
 from gestalt_jax.data.text import structure_tags
-from gestalt_jax.data.text.section_roles import SECTION_ROLES
+from gestalt_jax.data.text.structure_tags import SECTION_ROLES
 from gestalt_jax.data.text.vocabulary import FIRST_TAG, Vocabulary
-from gestalt_jax.experiment import registry
 from gestalt_jax.reading import formats, measures
+from gestalt_jax.training.families import registry
 from tests import layouts
 from tests.helpers import read_csv, sample_rows
 from tests.layouts import ABSTRACT, TITLE, entries, prose
@@ -127,7 +127,7 @@ def test_each_sentence_gets_the_tag_of_its_section(tmp_path, suffix):
     WRITERS.get(suffix, as_markdown)(path := tmp_path / f"a{suffix.replace('body', '.md')}")
     paper = formats.read(path).paper if suffix == "body" else Paper("p", file=str(path))
     config = load_config("han_st:accept", {"data.section_tags": True})
-    (example,) = registry.create(config).reader()([paper])
+    (example,) = registry.create(config).preprocessor()([paper])
     vocabulary = Vocabulary(["trial"], structure_tags.SECTION_TAGS)
     tokens = vocabulary.encode(example)
     opening = tokens[np.cumsum(vocabulary.lengths(example)) - vocabulary.lengths(example)]

@@ -10,13 +10,14 @@ from scipy.special import expit, softmax
 
 import gestalt_jax
 from gestalt_jax import Paper, Scorer, UserError, compare, files, load_config, open_run
+from gestalt_jax.desk.reports import published, tables
 from gestalt_jax.evaluation import baselines, metrics, significance
-from gestalt_jax.evaluation.classes import Classes
 from gestalt_jax.evaluation.predictions import Predictions
 from gestalt_jax.evaluation.scaling import Scaling
 from gestalt_jax.evaluation.tasks import TASKS
-from gestalt_jax.reports import published, tables
-from gestalt_jax.runs import outcomes, presets, run_folder, seeds
+from gestalt_jax.evaluation.tasks.classes import Classes
+from gestalt_jax.training import results as outcomes
+from gestalt_jax.training import run_folder, seeds, variants
 from studies import equal_methods
 from tests.helpers import read_csv, sample_rows, write_jsonl
 
@@ -90,7 +91,7 @@ def test_compare_tells_luck_with_seeds_from_a_better_method(tmp_path):
 
 
 def test_a_folder_in_peerreads_layout_gets_no_published_figure(tmp_path):
-    settings = presets.UNCORRECTED["peerread_cl"]
+    settings = variants.UNCORRECTED["peerread_cl"]
     run, _ = made_up(tmp_path, 1, "han_st:peerread_cl", **settings)
     assert published.figures(run.config) and "published" not in compare([run])[0][1][0]
 

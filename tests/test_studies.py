@@ -6,7 +6,7 @@ from unittest import mock
 import pytest
 
 from gestalt_jax import Run
-from gestalt_jax.reports import published
+from gestalt_jax.desk.reports import published
 from studies import __main__ as studies
 from studies import questions, structure_tags
 from studies.study import Study

@@ -5,14 +5,15 @@ import numpy as np
 import pytest
 
 from gestalt_jax import Paper, load_config
-from gestalt_jax.data.batching import batches
-from gestalt_jax.data.batching.packing import SentenceLayout
-from gestalt_jax.data.text import boundaries, splitting
-from gestalt_jax.data.text.splitting import Cutoff, Role, SentenceReader
+from gestalt_jax.data import batches
+from gestalt_jax.data.packing import SentenceLayout
+from gestalt_jax.data.text import splitting
+from gestalt_jax.data.text.splitting import Cutoff, Role, SentencePreprocessor
 from gestalt_jax.data.text.vocabulary import FIRST_TAG, UNKNOWN, Vocabulary
 from gestalt_jax.errors import Unreadable, UserError
-from gestalt_jax.experiment import datasets, registry
 from gestalt_jax.pretrained import glove
+from gestalt_jax.training import datasets
+from gestalt_jax.training.families import registry
 
 WHOLE = Cutoff("characters", 20_000)
 
@@ -22,7 +23,7 @@ def split(paper, cutoff=WHOLE):
 
 
 def example(paper):
-    return SentenceReader(WHOLE)([paper])[0]
+    return SentencePreprocessor(WHOLE)([paper])[0]
 
 
 def test_abbreviations_do_not_end_a_sentence():
@@ -56,7 +57,7 @@ def test_splitting_loses_nothing():
     rng = np.random.default_rng(0)
     for _ in range(300):
         text = "".join(rng.choice(list("aB1 .?()[]\n。"), rng.integers(40)))
-        assert "".join(boundaries.split(text)) == text
+        assert "".join(splitting.split_sentences(text)) == text
 
 
 @pytest.mark.parametrize("body", ["Methods\n\nWe wrap\nlines.", "2.1 Methods\nWe wrap\nlines."])
@@ -131,7 +132,7 @@ def test_packing_keeps_every_token_in_order(seed):
 )
 def test_full_texts_pack_densely_in_few_shapes(corpora, variant, path):
     settings = load_config(f"han_st:{variant}", {"data.path": corpora / path})
-    training = datasets.prepare(settings, registry.create(settings).reader()).splits["train"]
+    training = datasets.prepare(settings, registry.create(settings).preprocessor()).splits["train"]
     lengths = [each["lengths"] + 2 for each in training]
     layout = SentenceLayout.fit(lengths, 4)
     order = batches.epoch_order(training.labels, 0, 0, resample=False)

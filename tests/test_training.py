@@ -12,13 +12,11 @@ import numpy as np
 import pytest
 from sklearn import metrics as reference
 
-from gestalt_jax import load_config, runtime
+from gestalt_jax import load_config, machine, runtime
+from gestalt_jax.desk.reports import published
 from gestalt_jax.evaluation import metrics
-from gestalt_jax.experiment import datasets
 from gestalt_jax.reading import tables
-from gestalt_jax.reports import published
-from gestalt_jax.runs import run_folder
-from gestalt_jax.training import checkpoints, loop, memory, optimizers, parallel
+from gestalt_jax.training import checkpoints, datasets, devices, loop, optimizers, run_folder
 from tests.helpers import ROOT, SMALL, read_csv, sample_rows, write_jsonl
 
 
@@ -190,9 +188,9 @@ def test_the_papers_settings():
 
 def test_help_and_models_import_nothing_heavy():
     for module, absent in (
-        ("gestalt_jax.main, gestalt_jax.experiment.config", {"jax", "numpy"}),
+        ("gestalt_jax.main, gestalt_jax.training.config", {"jax", "numpy"}),
         (
-            "gestalt_jax.models.words, gestalt_jax.training.supervised",
+            "gestalt_jax.models.words, gestalt_jax.training.steps",
             {"spacy", "tensorflow_datasets"},
         ),
     ):
@@ -203,8 +201,8 @@ def test_help_and_models_import_nothing_heavy():
 
 @pytest.mark.parametrize("address", ["127.0.0.1:9", "localhost:9", "10.0.0.5:9", "[::1]:9"])
 def test_the_coordinator_listens_at_an_address_and_not_at_a_hosts_name(address):
-    assert parallel.listen_at(address) == address
-    assert parallel.listen_at("node01:9") is None
+    assert devices.listen_at(address) == address
+    assert devices.listen_at("node01:9") is None
 
 
 def test_several_hosts_get_no_compilation_cache_unless_one_is_named(monkeypatch):
@@ -253,13 +251,13 @@ for blocks in (1, 1, 1, 2, 3):
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc is trimmed")
 def test_reading_mapped_examples_is_not_taken_for_growth(tmp_path):
     (tmp_path / "examples").write_bytes(bytes(80_000_000))
-    before, mapped = memory.resident_bytes(), np.memmap(tmp_path / "examples", mode="r")
+    before, mapped = machine.resident_bytes(), np.memmap(tmp_path / "examples", mode="r")
     assert not mapped.any()
-    assert memory.resident_bytes() - before < 40_000_000
+    assert machine.resident_bytes() - before < 40_000_000
 
 
 def test_layers_learn_slower_than_embeddings_in_proportion_to_their_width():
-    from gestalt_jax.families.network_training import _optimizer
+    from gestalt_jax.training.families.network_training import _optimizer
 
     params = {"embedding": np.zeros(1, "f4"), "word_lstm": {"forward_state": np.zeros(1, "f4")}}
     for variant, layers in (("peerread_cl", 0.005 * 5 / 256), ("peerread_cl,published", 0.005)):

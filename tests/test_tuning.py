@@ -8,8 +8,7 @@ import pytest
 
 import gestalt_jax
 from gestalt_jax import UserError, load_config, open_run, train
-from gestalt_jax.experiment import sweeping
-from gestalt_jax.training import checkpoints, devices, optimizers
+from gestalt_jax.training import checkpoints, devices, optimizers, sweeping
 from tests.helpers import assert_same_run, flags, read_csv
 
 TINY = {"data.options.papers": 60, "model.embedding_size": 4, "epochs": 1}

@@ -6,7 +6,7 @@ import pytest
 import gestalt_jax
 from gestalt_jax import Paper, UserError, load_config
 from gestalt_jax.data.text import splitting
-from gestalt_jax.data.text.sampling import SampledSentences
+from gestalt_jax.training.families.words import SampledSentences
 from tests.helpers import sample_rows, write_jsonl
 from tests.layouts import prose
 
@@ -19,7 +19,7 @@ def sentences(example):
 
 def test_a_sample_is_whole_sentences_in_order_and_differs_by_epoch():
     paper = Paper("p", "A title", prose(0, 3), f"{prose(3, 20)} {'Cell ' * 200}.")
-    examples = splitting.SentenceReader(splitting.Cutoff("characters", 9000))([paper])
+    examples = splitting.SentencePreprocessor(splitting.Cutoff("characters", 9000))([paper])
     every, drawn = sentences(examples[0]), []
     for epoch in range(20):
         own = sentences(SampledSentences(examples, 8, (0, epoch))[0])

@@ -11,7 +11,7 @@ from PIL import Image
 from reportlab.lib.utils import ImageReader
 
 import gestalt_jax
-from gestalt_jax.checks import paper, venues
+from gestalt_jax.desk.checks import paper, venues
 from gestalt_jax.reading import formats
 from gestalt_jax.reading.pdf import extraction
 from tests import pdfs

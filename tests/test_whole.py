@@ -115,7 +115,7 @@ def test_latex_counts_what_its_main_text_cites(tmp_path):
         rf"\appendix\section{{P}} Far \cite{{c}}.\begin{{thebibliography}}{{9}}{items}"
         r"\end{thebibliography}"
     )
-    (example,) = whole.WholeReader(10_000)([Paper("a", file=str(tmp_path / "a.tex"))])
+    (example,) = whole.WholePreprocessor(10_000)([Paper("a", file=str(tmp_path / "a.tex"))])
     measured = dict(zip(whole.MEASURES, example["measures"], strict=True))
     assert (measured["references"], example["padding"].tolist()) == (1, [0, 2])
 

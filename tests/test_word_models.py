@@ -7,7 +7,7 @@ import optax
 import pytest
 from scipy.special import expit, softmax
 
-from gestalt_jax.data.batching.packing import SentenceLayout
+from gestalt_jax.data.packing import SentenceLayout
 from gestalt_jax.models.fast import recurrence
 from gestalt_jax.models.words import NETWORKS
 

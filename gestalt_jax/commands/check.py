@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import gestalt_jax
-from gestalt_jax.checks.findings import CHECKS
+from gestalt_jax.desk.checking import Checks
+from gestalt_jax.desk.checks.findings import CHECKS
+from gestalt_jax.desk.reports import tables
 from gestalt_jax.errors import UserError
-from gestalt_jax.reports import tables
-from gestalt_jax.screening.checking import Checks
 from gestalt_jax.terminal import printable
 
 _MOST_PRINTED = 40

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import gestalt_jax
-from gestalt_jax.reports import tables
+from gestalt_jax.desk.reports import tables
 
 
 def main(table: Path, out: Path, **layout: Any) -> None:

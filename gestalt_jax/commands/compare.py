@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import gestalt_jax
-from gestalt_jax.reports import tables
+from gestalt_jax.desk.reports import tables
 
 
 def main(

@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Any
 
 import gestalt_jax
+from gestalt_jax.desk import fairness
+from gestalt_jax.desk.reports import tables
+from gestalt_jax.desk.reports.results import SYNTHETIC_RUN, metrics_tables
 from gestalt_jax.evaluation import metrics
-from gestalt_jax.reports import tables
-from gestalt_jax.reports.results import SYNTHETIC_RUN, metrics_tables
-from gestalt_jax.screening import fairness
 
 
 def main(run: Path, table: Path, out: Path, **options: Any) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from ml_collections import ConfigDict
 
 import gestalt_jax
-from gestalt_jax.experiment import datasets
+from gestalt_jax.training import datasets
 
 
 def main(config: ConfigDict, out: Path) -> None:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import gestalt_jax
+from gestalt_jax.desk.reports.review import DEFAULT_RUNS
 from gestalt_jax.errors import UserError
 from gestalt_jax.reading import formats
-from gestalt_jax.reports.review import DEFAULT_RUNS
 from gestalt_jax.terminal import printable
 
 

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 import gestalt_jax
+from gestalt_jax.desk import fairness, ranking
+from gestalt_jax.desk.reports import tables
+from gestalt_jax.desk.reports.results import SYNTHETIC_RUN
+from gestalt_jax.desk.scoring import ABSTRACT, WHOLE_PAPER
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import triage
-from gestalt_jax.reports import tables
-from gestalt_jax.reports.results import SYNTHETIC_RUN
-from gestalt_jax.scoring import ABSTRACT, WHOLE_PAPER
-from gestalt_jax.screening import fairness, ranking
 from gestalt_jax.terminal import printable
 
 

@@ -10,8 +10,8 @@ import sys
 from pathlib import Path
 
 from gestalt_jax import files
-from gestalt_jax.reports import ranges
-from gestalt_jax.runs import run_folder
+from gestalt_jax.desk.reports import ranges
+from gestalt_jax.training import run_folder
 
 
 def ship_model(run: str, name: str, dataset_title: str) -> None:

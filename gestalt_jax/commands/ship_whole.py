@@ -20,12 +20,11 @@ from gestalt_jax.data import fingerprints
 from gestalt_jax.errors import Unreadable
 from gestalt_jax.evaluation import calibration
 from gestalt_jax.evaluation.predictions import Predictions
-from gestalt_jax.experiment import datasets, registry
-from gestalt_jax.families import linear, whole_regression
 from gestalt_jax.paper import SPLITS
 from gestalt_jax.reading import tables
-from gestalt_jax.runs import outcomes, run_folder, settings
-from gestalt_jax.runs.run_folder import Run
+from gestalt_jax.training import datasets, results, run_folder, settings
+from gestalt_jax.training.families import linear, registry, whole_regression
+from gestalt_jax.training.run_folder import Run
 
 RESAMPLES = 10
 
@@ -42,7 +41,7 @@ def ship(source: str, recent_table: str, name: str, dataset_title: str) -> None:
     at_zero, at_one = logit([chance(expit(standing)) for standing in (0, 1)])
     slope = at_one - at_zero
 
-    reader = registry.create(run.config).reader()
+    reader = registry.create(run.config).preprocessor()
     dataset = datasets.prepare(run.config, reader, run.dataset)
     papers = linear.standings(run.config, dataset, SPLITS)
     rows = tables.read(Path(recent_table), needed=())
@@ -71,7 +70,7 @@ def ship(source: str, recent_table: str, name: str, dataset_title: str) -> None:
         }
 
     chosen = {"slope": float(slope), "intercept": float(model.line[1])}
-    outcomes.finish(Run(folder), held_out(decided), chosen, held_out(rated))
+    results.finish(Run(folder), held_out(decided), chosen, held_out(rated))
     shutil.rmtree(folder / "plots")
 
 

@@ -7,15 +7,15 @@ from typing import Any
 from ml_collections import ConfigDict
 
 import gestalt_jax
+from gestalt_jax.desk.reports import tables
+from gestalt_jax.desk.reports.results import SYNTHETIC_RUN
 from gestalt_jax.errors import UserError
-from gestalt_jax.reports import tables
-from gestalt_jax.reports.results import SYNTHETIC_RUN
-from gestalt_jax.training import parallel
+from gestalt_jax.training import devices
 
 
 def main(config: ConfigDict, vary: Sequence[str], workdir: Path, **options: Any) -> None:
     done = gestalt_jax.sweep(config, _axes(vary), workdir, **options)
-    if parallel.is_writer():
+    if devices.is_writer():
         print(f"\nRanked on validation\n\n{tables.text(done.rows())}\n")
         print(*done.notes, f"This table is in {workdir / 'sweep.csv'}", sep="\n")
         print(f"The best setting's first run is {done.best.path}")

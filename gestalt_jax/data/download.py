@@ -11,7 +11,7 @@ from requests.adapters import HTTPAdapter, Retry
 
 from gestalt_jax import files
 from gestalt_jax.errors import UserError
-from gestalt_jax.progress import bar
+from gestalt_jax.terminal import bar
 
 TIMEOUT_SECONDS = 60
 DROPPED = (requests.ConnectionError, requests.Timeout, requests.exceptions.ChunkedEncodingError)

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from gestalt_jax.models.convolution import convolve
 from gestalt_jax.models.layers import Array
 
-_CONTRAST = 5.0  # on a small sheet text is light grey, so departures from the template are faint
+_CONTRAST = 5.0  # on a small grid text is light grey, so departures from the template are faint
 _POSITION_GAIN = 30.0  # under Adam, the embeddings of the positions learn that much faster
 
 
@@ -71,7 +71,7 @@ class ResNetGenerator(nn.Module):
     With `retouch`, the output says how far to move each pixel towards white or black. The page
     then starts out as itself and cannot be learnt as its negative, which short training needs.
 
-    With `template`, initialise it with the mean accepted sheet. It then reads a sheet's departure
+    With `template`, initialise it with the mean accepted grid. It then reads a grid's departure
     from that, in which a blank page shows as missing columns. From blank input, convolutions alone
     can draw only a flat or a periodic pattern.
     """
@@ -91,7 +91,7 @@ class ResNetGenerator(nn.Module):
             x = nn.relu(instance_norm(Conv(factor * self.width, 3, 2, 1)(x)))
         if self.template:
             x += _POSITION_GAIN * self.param("positions", nn.initializers.normal(0.02), x.shape[1:])
-        # On full-size sheets, recomputing a block costs less than keeping its activations.
+        # On full-size grids, recomputing a block costs less than keeping its activations.
         block = nn.remat(Residual, prevent_cse=False) if x[0].size > 1 << 20 else Residual
         stacked = nn.scan(
             block, variable_axes={"params": 0}, split_rngs={"params": True}, length=self.blocks
@@ -117,7 +117,7 @@ class PatchDiscriminator(nn.Module):
     """Each output judges one 70×70 patch.
 
     With `template` it reads the departure from that, as the generator does. It then has no
-    instance norm, with which it rewards a generator for noise all over the sheet.
+    instance norm, with which it rewards a generator for noise all over the grid.
     """
 
     width: int

@@ -1,6 +1,6 @@
 """A bidirectional LSTM over packed sequences. Gates are in PyTorch's order: i, f, g, o.
 
-Several sequences lie end to end in each lane (see `data/batching/packing.py`), so the state is
+Several sequences lie end to end in each lane (see `data/packing.py`), so the state is
 reset wherever a new one starts. D is the input size, and H the hidden size of one direction.
 """
 

@@ -9,11 +9,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gestalt_jax.models import page_attention
 from gestalt_jax.models.convolution import convolve
-from gestalt_jax.models.layers import Array, Outputs, head, sum_across_devices
+from gestalt_jax.models.layers import Array, Outputs, dense, head, sum_across_devices
 from gestalt_jax.models.pooling import max_pool
 
+ROWS, COLUMNS = 2, 4  # of pages in a grid
+PAGES = ROWS * COLUMNS
+_KEY_SIZE = 64
 IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
 _MOMENTUM, _EPSILON = 0.1, 1e-5
@@ -73,7 +75,7 @@ class ResNet(nn.Module):
         """
         x, mask = (batch["sheet"] / 255 - IMAGENET_MEAN) / IMAGENET_DEVIATION, batch["mask"]
         if self.by_page:
-            x, mask = page_attention.cut(x), mask.repeat(page_attention.PAGES)
+            x, mask = cut_pages(x), mask.repeat(PAGES)
 
         def layer(name: str, x: Array, features: int, size: int, stride: int = 1) -> Array:
             module = ConvBatchNorm(features, size, stride, self.axis, self.momentum, name=name)
@@ -99,7 +101,7 @@ class ResNet(nn.Module):
             if stage < self.frozen_stages:
                 x = jax.lax.stop_gradient(x)
         if self.by_page:
-            x = page_attention.PageAttention(name="page_attention")(x)
+            x = PageAttention(name="page_attention")(x)
         return head(x.mean(axis=(1, 2)), self.outputs) | {"feature_map": x}
 
 
@@ -160,3 +162,33 @@ def _like(tensor: np.ndarray, template: Any) -> np.ndarray:
     if tensor.shape != template.shape:
         raise ValueError(f"a tensor has shape {tensor.shape} where {template.shape} is needed")
     return np.asarray(tensor, template.dtype)
+
+
+def cut_pages(grids: Array) -> Array:
+    """[N, H, W, C] to [N × 8, H / 2, W / 4, C], in reading order."""
+    count, height, width, channels = grids.shape
+    cells = grids.reshape(count, ROWS, height // ROWS, COLUMNS, width // COLUMNS, channels)
+    return cells.swapaxes(2, 3).reshape(-1, height // ROWS, width // COLUMNS, channels)
+
+
+def join_pages(pages: Array) -> Array:
+    """The inverse of `cut`."""
+    _, height, width, channels = pages.shape
+    cells = pages.reshape(-1, ROWS, COLUMNS, height, width, channels)
+    return cells.swapaxes(2, 3).reshape(-1, ROWS * height, COLUMNS * width, channels)
+
+
+class PageAttention(nn.Module):
+    """Weighs each page by its content and its page number."""
+
+    @nn.compact
+    def __call__(self, feature_maps: Array) -> Array:
+        """The pages' maps as one grid's, scaled so that its mean is the attention's weighted sum.
+
+        A class activation map thus shows what each region adds to the score, as for a whole grid.
+        """
+        pages = feature_maps.mean(axis=(1, 2)).reshape(-1, PAGES, feature_maps.shape[-1])
+        numbers = self.param("page_numbers", nn.initializers.normal(1), (PAGES, _KEY_SIZE))
+        keys = jnp.tanh(dense(_KEY_SIZE, "projection")(pages) + numbers)
+        weights = jax.nn.softmax(keys @ self.param("context", nn.initializers.zeros, (_KEY_SIZE,)))
+        return join_pages(feature_maps * PAGES * weights.reshape(-1, 1, 1, 1))

@@ -1,7 +1,7 @@
 """The three networks of Structure-Tags.
 
 HAN_ST is HAN with the tags of `data/text/structure_tags.py` in its input. Each network takes a
-batch that `data/batching/packing.py` has packed:
+batch that `data/packing.py` has packed:
 
     tokens    int32 [steps, lanes]    embedding rows; sentences lie end to end in each lane
     sentence  int32 [steps, lanes]    each token's sentence, as an index into `paper`, flattened

@@ -17,9 +17,18 @@ from gestalt_jax import cache, files
 from gestalt_jax.data import download
 from gestalt_jax.errors import UserError
 from gestalt_jax.models import bert
+from gestalt_jax.models.bert import VARIANTS
 from gestalt_jax.models.layers import Tree
-from gestalt_jax.pretrained import bert_config, bert_tokenizer, torch_file
+from gestalt_jax.pretrained import bert_tokenizer, torch_file
 
+_FIELDS = [field.name for field in dataclasses.fields(bert.Shape) if field.repr]
+# The values that the network implements. The first is what a missing key means.
+_SUPPORTED: dict[str, tuple[Any, ...]] = {
+    "model_type": tuple(VARIANTS),
+    "position_embedding_type": ("absolute",),
+    "is_decoder": (False,),
+    "relative_attention_num_buckets": (bert.RELATIVE_BUCKETS,),
+}
 # In order of preference. Older repositories have only the later ones.
 _WEIGHTS = ("model.safetensors", "flax_model.msgpack", "pytorch_model.bin")
 
@@ -42,7 +51,7 @@ class Pretrained:
         draft.mkdir(exist_ok=True)
         shutil.copyfile(self.weights, draft / self.weights.name)
         self.tokenizer.save(str(draft / "tokenizer.json"))
-        files.write_json(draft / "config.json", bert_config.settings(self.shape))
+        files.write_json(draft / "config.json", _config_of(self.shape))
         draft.rename(run / "encoder")
 
 
@@ -61,7 +70,7 @@ def for_config(config: ConfigDict, run: Path | None = None) -> Pretrained:
 
 
 def load(source: str) -> Pretrained:
-    shape = bert_config.shape(source, files.read_json(_first(source, "config.json")))
+    shape = _shape_of(source, files.read_json(_first(source, "config.json")))
     words = [_first(source, *bert_tokenizer.FILES[shape.model_type])]
     if words[0].name == "vocab.json":
         words.append(_first(source, "merges.txt"))
@@ -124,3 +133,38 @@ def _tensors(path: Path) -> dict[str, np.ndarray]:
         )
         for (*module, kind), tensor in tree.items()
     }
+
+
+def _shape_of(source: str, config: Any) -> bert.Shape:
+    if not isinstance(config, dict):
+        raise UserError(f"the config.json of {source} does not describe a model")
+    for key, values in _SUPPORTED.items():
+        _require(source, key, config.get(key, values[0]), values)
+    model_type = config.get("model_type", "bert")
+    variant = VARIANTS[model_type]
+    keys = {name: variant.config_keys.get(name, name) for name in _FIELDS}
+    found = bert.Shape(
+        **{name: config[key] for name, key in keys.items() if key in config},
+        model_type=model_type,
+        first_position=config.get("pad_token_id", 1) + 1 if variant.positions_after_padding else 0,
+    )
+    _require(source, keys["hidden_act"], found.hidden_act, tuple(bert.ACTIVATIONS))
+    return found
+
+
+def _config_of(shape: bert.Shape) -> dict[str, Any]:
+    """The inverse of `_shape_of`. A plain BERT needs no `model_type`."""
+    config = {shape.variant.config_keys.get(name, name): getattr(shape, name) for name in _FIELDS}
+    if shape.model_type != "bert":
+        config["model_type"] = shape.model_type
+    if shape.variant.positions_after_padding:
+        config["pad_token_id"] = shape.first_position - 1
+    return config
+
+
+def _require(source: str, key: str, value: Any, supported: tuple[Any, ...]) -> None:
+    if value not in supported:
+        raise UserError(
+            f"the encoder {source} is not supported: its {key} is '{value}'; "
+            f"choose one with {' or '.join(map(str, supported))}"
+        )

@@ -10,9 +10,9 @@ from typing import Any
 from gestalt_jax import files, outputs
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.paper import Paper
-from gestalt_jax.progress import bar
 from gestalt_jax.reading import sources, tables
 from gestalt_jax.reading.result import Reading
+from gestalt_jax.terminal import bar
 
 _OUR_COLUMNS = ("pages", "sections", "warning", "error")
 

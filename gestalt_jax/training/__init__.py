@@ -1,1 +1,1 @@
-"""The training loop, and one file of pure steps per objective."""
+"""From a config to a finished run. Start reading at `run.py`."""

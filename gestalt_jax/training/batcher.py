@@ -7,27 +7,27 @@ import flax.linen as nn
 import jax
 import numpy as np
 
-from gestalt_jax.data.batching.batches import Batch, Collate, Sharding
-from gestalt_jax.data.store.examples import Example, Examples
+from gestalt_jax.data.batches import Batch, Collate, Sharding
+from gestalt_jax.data.examples import Example, Examples
 from gestalt_jax.errors import UserError
 from gestalt_jax.models.layers import Tree
-from gestalt_jax.training import parallel, supervised
+from gestalt_jax.training import devices, steps
 
 
 def device_sharding(batch_size: int) -> Sharding:
-    return Sharding(batch_size, jax.device_count(), parallel.local_devices())
+    return Sharding(batch_size, jax.device_count(), devices.local_devices())
 
 
 def _compiled_output(module: nn.Module, name: str, precision: str) -> Callable[[Tree, Batch], Tree]:
     def forward(variables: Tree, batch: Tree) -> Tree:
-        outputs = supervised.predict_step(variables, batch, network=module, precision=precision)
+        outputs = steps.predict_step(variables, batch, network=module, precision=precision)
         if name not in outputs:
             raise UserError(
                 f"the module gives no '{name}'; return them in a dict with its 'logits'"
             )
         return outputs[name]
 
-    return parallel.compile_forward(forward)
+    return devices.compile_forward(forward)
 
 
 class DeviceBatcher:
@@ -53,7 +53,7 @@ class DeviceBatcher:
             for group in groups
         ]
         without_padding = [
-            np.concatenate(parallel.from_all_hosts(padded))[: len(group)]
+            np.concatenate(devices.from_all_hosts(padded))[: len(group)]
             for padded, group in zip(scored, groups, strict=True)
         ]
         return np.concatenate(without_padding, dtype=np.float64)

@@ -18,11 +18,11 @@ import numpy as np
 from PIL import Image
 from tensorboardX import SummaryWriter
 
-from gestalt_jax import files
+from gestalt_jax import files, machine
 from gestalt_jax.errors import UserError
 from gestalt_jax.models.layers import Tree
-from gestalt_jax.progress import bar
-from gestalt_jax.training import checkpoints, memory, parallel
+from gestalt_jax.terminal import bar
+from gestalt_jax.training import checkpoints, devices
 
 # Each metric is a sum and a count, so that its mean does not depend on padding or on devices.
 Metrics = dict[str, tuple[Any, Any]]
@@ -73,7 +73,7 @@ def run_epochs(plan: Plan, state: Tree, run: Path, *, seed: int, checkpoint_step
         _say(f"Resuming at step {progress.step}.")
     _publish(run, progress)
     board = SummaryWriter(
-        str(run / "tensorboard"), purge_step=progress.step + 1, write_to_disk=parallel.is_writer()
+        str(run / "tensorboard"), purge_step=progress.step + 1, write_to_disk=devices.is_writer()
     )
     with board:
         for index in range(len(progress.history), plan.epochs):
@@ -91,7 +91,7 @@ def run_epochs(plan: Plan, state: Tree, run: Path, *, seed: int, checkpoint_step
             record = {name: total / count for name, (total, count) in progress.totals.items()}
             record = {f"train_{name}": value for name, value in record.items()} | validation.metrics
             _say(f"{label}  " + "  ".join(f"{name} {value:.4g}" for name, value in record.items()))
-            if parallel.is_writer():
+            if devices.is_writer():
                 _log(board, progress.step, record, validation.pictures, run / "plots")
             progress.history.append({"epoch": index + 1, "step": progress.step, **record})
             progress.step_in_epoch, progress.totals = 0, {}
@@ -113,7 +113,7 @@ def _train_epoch(
     batches = remaining.to_iter_dataset(grain.ReadOptions(num_threads=1, prefetch_buffer_size=2))
     pending: collections.deque[Metrics] = collections.deque()
     on_cpu = jax.default_backend() == "cpu"
-    shown, trimming = parallel.is_writer(), memory.trimming()
+    shown, trimming = devices.is_writer(), machine.trimming()
     with bar(batches, label, shown=shown, total=epoch.steps, initial=first, unit=" steps") as steps:
         for batch in steps:
             key = np.array([seed, progress.step], np.uint32)  # a raw Threefry key
@@ -146,7 +146,7 @@ def _accumulate(progress: Progress, metrics: Metrics) -> None:
 def _publish(run: Path, progress: Progress) -> None:
     """Makes the run's other files agree with its latest checkpoint."""
     checkpoints.keep_only_best(run, progress.best["step"] if progress.best else None)
-    if parallel.is_writer():
+    if devices.is_writer():
         lines = (json.dumps(record, sort_keys=True) + "\n" for record in progress.history)
         files.write_text(run / "metrics.jsonl", "".join(lines))
 
@@ -164,5 +164,5 @@ def _log(
 
 
 def _say(message: str) -> None:
-    if parallel.is_writer():
+    if devices.is_writer():
         print(message, flush=True)

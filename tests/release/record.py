@@ -165,10 +165,10 @@ def train_runs(folder):
 def record(archive):
     import numpy as np
     from gestalt_jax.pipelines import cyclegan, inputs, progan
+    from gestalt_jax.scoring import Scorer
 
     from gestalt_jax import config, runs
     from gestalt_jax.data import cache
-    from gestalt_jax.scoring import Scorer
     from gestalt_jax.training import checkpoints
 
     expected = {"interface": interface(), "configs": configs()}

@@ -12,7 +12,7 @@ import tensorflow_datasets as tfds
 
 from gestalt_jax.errors import UserError
 from gestalt_jax.paper import SPLITS, Paper
-from gestalt_jax.progress import bar
+from gestalt_jax.terminal import bar
 
 _TEXT_FIELDS = ("id", "title", "abstract", "body", "pdf", "cohort", "file", "class_name", "version")
 _NUMBERS = ("rating", "weight")  # NaN where they are not known

@@ -13,7 +13,7 @@ from bs4 import BeautifulSoup
 from gestalt_jax import cache, files
 from gestalt_jax.data import download
 from gestalt_jax.errors import UserError
-from gestalt_jax.progress import bar
+from gestalt_jax.terminal import bar
 
 SITE = "https://openaccess.thecvf.com"
 PAUSE_SECONDS = 1.0

@@ -24,7 +24,7 @@ _TRACKS = {"conference": "conference", "workshop": "workshop", "workshops": "wor
 
 
 class Cvpg(PaperBuilder):
-    """Crawled, or from PDFs or ready sheets under folders named conference and workshop."""
+    """Crawled, or from PDFs or ready grids under folders named conference and workshop."""
 
     def sources(self) -> list[Path]:
         return [self.path] if self.path else cvf.crawl(self._editions("editions"))[0]

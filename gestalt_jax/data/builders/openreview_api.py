@@ -16,7 +16,7 @@ import requests
 from gestalt_jax import cache, files
 from gestalt_jax.data import download
 from gestalt_jax.errors import UserError
-from gestalt_jax.progress import bar
+from gestalt_jax.terminal import bar
 
 PAGE_SIZE, ATTEMPTS, LONGEST_WAIT_SECONDS = 1000, 8, 3900
 DROPS = 3  # fewer than ATTEMPTS, so that a machine without a network hears so in seconds

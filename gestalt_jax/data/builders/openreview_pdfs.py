@@ -13,9 +13,9 @@ import filelock
 from gestalt_jax import cache, files
 from gestalt_jax.data.builders import openreview_api
 from gestalt_jax.data.builders.openreview_api import Client
-from gestalt_jax.progress import bar
 from gestalt_jax.reading.tables import openreview_notes
 from gestalt_jax.reading.tables.openreview_notes import Note, value
+from gestalt_jax.terminal import bar
 
 PAUSE_SECONDS = 1.0
 FAULTS_IN_A_ROW = 10  # so many mean that the site is at fault, and not the papers

@@ -4,8 +4,9 @@ import collections
 import dataclasses
 import functools
 import re
+import time
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import requests
@@ -13,12 +14,17 @@ import tensorflow_datasets as tfds
 
 from gestalt_jax import cache, files
 from gestalt_jax.data import download
-from gestalt_jax.data.builders import arxiv
 from gestalt_jax.data.builders.base import PaperBuilder
 from gestalt_jax.errors import UserError
 from gestalt_jax.paper import Paper
 from gestalt_jax.reading import parsed
+from gestalt_jax.terminal import bar
 
+ARXIV_URL = (
+    "https://export.arxiv.org/pdf/{}v1"  # the first version, since a later one may name a venue
+)
+PAUSE_SECONDS = 3.0  # between requests, as arXiv's terms ask
+_ID = re.compile(r"\d{4}\.\d{4,5}")
 URL = "https://github.com/allenai/PeerRead/archive/master.zip"
 _FOLDERS = {"train": "train", "validation": "dev", "test": "test"}
 _WANTED = re.compile(r"/(reviews|parsed_pdfs)/[^/]+\.json$")
@@ -106,7 +112,7 @@ def _pdfs(folder: Path, names: Sequence[str]) -> dict[str, Path]:
     """Those in the split's own folder, and the rest from arXiv."""
     own = {path.stem: path.absolute() for path in folder.glob("pdfs/[!.]*.pdf")}
     remedy = f"put each paper's ID.pdf in {folder / 'pdfs'}"
-    return own | arxiv.pdfs([name for name in names if name not in own], remedy)
+    return own | arxiv_pdfs([name for name in names if name not in own], remedy)
 
 
 def _tidy(text: str) -> str:
@@ -131,3 +137,27 @@ def _unpack(archive: Path, folder: Path, wanted: re.Pattern[str]) -> None:
             zipped.extractall(folder, [name for name in zipped.namelist() if wanted.search(name)])
     except zipfile.BadZipFile:
         raise UserError(f"{archive} is not a whole zip archive of PeerRead") from None
+
+
+def arxiv_pdfs(ids: Iterable[str], remedy: str) -> dict[str, Path]:
+    """Those that arXiv has. Each is kept as it arrives, so an interrupted download continues."""
+    folder, client = cache.root() / "downloads" / "arxiv", download.session()
+    paths = {each: folder / f"{each}.pdf" for each in ids if _ID.fullmatch(each)}
+    wanted = {
+        e: p for e, p in paths.items() if not p.exists() and not p.with_suffix(".none").exists()
+    }
+    for paper, path in bar(wanted.items(), "Downloading from arXiv", shown=bool(wanted)):
+        url = ARXIV_URL.format(paper)
+        try:
+            reply = client.get(url, timeout=download.TIMEOUT_SECONDS)
+            if reply.status_code not in (404, 410):
+                reply.raise_for_status()
+        except requests.RequestException as error:
+            raise download.unreachable(url, error, remedy) from None
+        if reply.content.startswith(b"%PDF-"):
+            with files.drafting(path) as draft:
+                draft.write_bytes(reply.content)
+        elif not reply.ok:  # any other page may be a passing fault, and is asked for again
+            files.write_text(path.with_suffix(".none"), "")
+        time.sleep(PAUSE_SECONDS)
+    return {paper: path for paper, path in paths.items() if path.exists()}

@@ -11,6 +11,9 @@ Each release fills the same tables, one shard at a time, so that a damaged shard
 
 import glob
 import gzip
+import json
+import logging
+import re
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,10 +21,20 @@ from typing import Any
 
 import duckdb
 
-from gestalt_jax.data.builders import s2orc_shards
 from gestalt_jax.errors import UserError
-from gestalt_jax.progress import bar
+from gestalt_jax.terminal import bar
 
+# Each kind of shard, with keys that only its records have among those not yet ruled out.
+_KEYS = {
+    "metadata": {"paper_id", "inbound_citations"},
+    "pdf_parses": {"paper_id", "body_text"},
+    "citations": {"citedcorpusid"},
+    "s2orc_v2": {"corpusid", "body"},
+    "s2orc": {"corpusid", "content"},
+    "papers": {"corpusid", "year"},
+    "abstracts": {"corpusid", "abstract"},
+}
+_LONGEST_RECORD = 32 << 20
 _SCHEMA = """
 CREATE TABLE years(id BIGINT, year INTEGER);
 CREATE TABLE chosen(id BIGINT, year INTEGER, title VARCHAR, abstract VARCHAR);
@@ -123,7 +136,7 @@ def join(download: Path, scratch: Path, options: dict[str, Any]) -> duckdb.DuckD
     database.execute("SET enable_progress_bar = false;" + _SCHEMA)
     for name in ("field", "first_year", "last_year", "window"):
         database.execute(f'SET VARIABLE "{name}" = ?', [options[name]])
-    shards = s2orc_shards.find(download)
+    shards = _find_shards(download)
     release = _RELEASE_2020 if shards["metadata"] else _RELEASE_CURRENT
     for kind, step in release.items():
         for shard in bar(shards[kind], kind, unit=" shards"):
@@ -148,14 +161,14 @@ def coverage(database: duckdb.DuckDBPyConnection) -> tuple[int, int, int]:
 
 def _load(database: Any, shard: Path, columns: dict[str, str], statements: str) -> None:
     try:
-        if is_gzip := s2orc_shards.is_gzip(shard):
+        if is_compressed := is_gzip(shard):
             with gzip.open(shard) as stream:  # DuckDB does not notice a missing end
                 while stream.read(1 << 22):
                     pass
         database.execute("SET VARIABLE shard = ?", [glob.escape(str(shard))])
         database.execute(
             f"""CREATE OR REPLACE VIEW shard AS FROM read_json(getvariable('shard'),
-            compression = '{"gzip" if is_gzip else "uncompressed"}',
+            compression = '{"gzip" if is_compressed else "uncompressed"}',
             format = 'newline_delimited', columns = {columns}, maximum_object_size = 33554432);
             {statements}"""
         )
@@ -170,3 +183,45 @@ def _load(database: Any, shard: Path, columns: dict[str, str], statements: str) 
         raise UserError(
             f"the shard {shard} is truncated or damaged; download it again ({cause})"
         ) from None
+
+
+def _find_shards(download: Path) -> dict[str, list[Path]]:
+    shards: dict[str, list[Path]] = {kind: [] for kind in _KEYS}
+    for path in filter(Path.is_file, sorted(download.rglob("[!.]*"))):
+        if kind := _kind(path):
+            shards[kind].append(path)
+        else:
+            logging.getLogger(__name__).warning("Passed over %s: it is no shard of S2ORC.", path)
+    if shards["metadata"]:
+        needed = ["pdf_parses"]
+    elif shards["s2orc_v2"] and not shards["s2orc"]:
+        needed = ["papers", "citations", "abstracts"]  # its texts have no abstracts
+    else:
+        needed = ["papers", "s2orc", "citations"]
+    if missing := [kind for kind in needed if not shards[kind]]:
+        raise UserError(
+            f"{download} has no {' or '.join(missing)} shards; S2ORC needs metadata and "
+            "pdf_parses (20200705v1), or papers, citations, abstracts, and s2orc or s2orc_v2"
+        )
+    return shards
+
+
+def is_gzip(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return stream.read(2) == b"\x1f\x8b"
+
+
+def _kind(path: Path) -> str | None:
+    """By its first record, since a shard saved from a signed link has a name that says nothing."""
+    try:
+        with gzip.open(path) if is_gzip(path) else path.open("rb") as stream:
+            keys = set(json.loads(stream.readline(_LONGEST_RECORD)))
+    except (EOFError, zlib.error, gzip.BadGzipFile, ValueError, TypeError):
+        # Passing over a shard would lower the citation counts without a trace.
+        if re.search(r"\.(gz|jsonl)\b", path.name) and path.stat().st_size:
+            raise UserError(
+                f"the shard {path} is truncated or damaged; download it again"
+            ) from None
+        return None
+    found = next((kind for kind, own in _KEYS.items() if own <= keys), None)
+    return found or (path.parent.name if path.parent.name in _KEYS else None)

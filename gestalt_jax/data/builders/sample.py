@@ -9,7 +9,7 @@ from gestalt_jax.data.builders import synthetic
 from gestalt_jax.data.builders.base import PaperBuilder
 from gestalt_jax.errors import UserError
 from gestalt_jax.paper import Paper
-from gestalt_jax.progress import bar
+from gestalt_jax.terminal import bar
 from gestalt_jax.workers import map_on_all_cores
 
 
@@ -51,10 +51,10 @@ class Sample(PaperBuilder):
         return dataclasses.replace(paper, title=twin.title, abstract=twin.abstract, body=twin.body)
 
     def _write_pdfs(self, folder: Path) -> None:
-        from gestalt_jax.data.builders import synthetic_pdf  # the text models need no ReportLab
+        from gestalt_jax.data.builders import synthetic  # the text models need no ReportLab
 
         style, indices = self.options["pdfs"], range(self.options["papers"])
         map_on_all_cores(
-            lambda paper: synthetic_pdf.write(paper, style, folder / f"{paper.id}.pdf"),
+            lambda paper: synthetic.write(paper, style, folder / f"{paper.id}.pdf"),
             map(self._paper, bar(indices, "Writing PDFs")),
         )

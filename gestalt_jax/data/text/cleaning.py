@@ -11,8 +11,8 @@ import itertools
 import re
 from collections.abc import Iterable, Sequence
 
-from gestalt_jax.data.store.examples import Example, Reader
-from gestalt_jax.data.text import boundaries
+from gestalt_jax.data.examples import Example, Preprocessor
+from gestalt_jax.data.text import splitting
 from gestalt_jax.errors import Unreadable
 from gestalt_jax.paper import Paper
 from gestalt_jax.reading.clues import Patterns
@@ -211,12 +211,12 @@ _HINTS |= {clue: re.compile(form) for clue, form in _HINT_FORMS.items()}
 
 @dataclasses.dataclass(frozen=True)
 class Cleaned:
-    """A text reader that sees each paper without its notices."""
+    """A text preprocessor that sees each paper without its notices."""
 
-    reader: Reader
+    preprocessor: Preprocessor
 
     def __call__(self, papers: Sequence[Paper]) -> Sequence[Example | Unreadable]:
-        return self.reader(list(map(clean_paper, papers)))
+        return self.preprocessor(list(map(clean_paper, papers)))
 
 
 def clean_paper(paper: Paper) -> Paper:
@@ -231,7 +231,9 @@ def clean(text: str) -> str:
     """The text without its notices. Text that has none comes back unchanged."""
     if not (hints := _hints(text.lower(), _HINTS)):
         return text
-    kept = "".join(_without_notices(sentence, hints) for sentence in boundaries.split(text))
+    kept = "".join(
+        _without_notices(sentence, hints) for sentence in splitting.split_sentences(text)
+    )
     return text if kept == text else kept.strip()
 
 

@@ -1,4 +1,4 @@
-"""Three views of a text as hashed n-grams. Stored runs depend on these exact hashes."""
+"""The ways of cutting a text into n-grams. Stored runs depend on these exact terms and hashes."""
 
 import dataclasses
 import functools
@@ -6,9 +6,12 @@ import re
 import struct
 import zlib
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
+from gestalt_jax.data.examples import Example, array_text
+from gestalt_jax.data.text.splitting import Role
 from gestalt_jax.function_words import FUNCTION_WORDS
 
 _TOKEN = re.compile(r"\w+|[^\w\s]")
@@ -67,4 +70,42 @@ VIEWS = {
     "words": NgramView(lambda text: codes(text)[:, 0], 2),
     "shapes": NgramView(lambda text: codes(text)[:, 1], 3),
     "characters": NgramView(lambda text: np.frombuffer(text.encode("utf-32-le"), np.uint32), 2),
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class TermView:
+    part: Callable[[Example], str]
+    options: dict[str, Any]  # of scikit-learn's vectorizer
+    weight: float  # its TF-IDF vector is scaled to this length, to balance it with other views
+
+
+def text(example: Example) -> str:
+    return array_text(example["text"])
+
+
+def _title(example: Example) -> str:
+    return " ".join(text(example).split("\n")[: sum(example["roles"] == Role.TITLE)])
+
+
+def _lengths(example: Example) -> str:
+    """The lengths of title and text as terms: one for each threshold that the length exceeds.
+
+    The thresholds are 20% apart. Unlike a raw number, an extreme length has a bounded effect.
+    """
+    parts = {"title": _title(example), "text": text(example)}
+    steps = [round(1.2**power) for power in range(15, 56)]
+    return " ".join(f"{name}_{n}" for name, part in parts.items() for n in steps if len(part) > n)
+
+
+_PAIRS = {"ngram_range": (1, 2)}
+PLAIN = {"words": TermView(text, _PAIRS, 1.0)}
+STYLE = {
+    "words": TermView(text, _PAIRS, 0.6),
+    "as_written": TermView(
+        text, {**_PAIRS, "lowercase": False, "token_pattern": r"\w+|[^\w\s]"}, 0.6
+    ),
+    "letters": TermView(text, {"analyzer": "char", "ngram_range": (4, 4), "lowercase": False}, 0.5),
+    "title": TermView(_title, _PAIRS, 0.3),
+    "lengths": TermView(_lengths, {}, 0.3),
 }

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from gestalt_jax.data.store.examples import Example
+from gestalt_jax.data.examples import Example
 from gestalt_jax.data.text import splitting, structure_tags
 
 PADDING, UNKNOWN, FIRST_TAG = 0, 1, 2

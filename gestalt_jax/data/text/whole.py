@@ -13,8 +13,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from gestalt_jax.data.store.examples import Example, array_text, text_array
-from gestalt_jax.data.text import boundaries, cleaning
+from gestalt_jax.data.examples import Example, array_text, text_array
+from gestalt_jax.data.text import cleaning, splitting
 from gestalt_jax.data.text.ngrams import NgramView
 from gestalt_jax.errors import Unreadable
 from gestalt_jax.paper import Paper
@@ -67,7 +67,7 @@ WORD_PAIRS = NgramView(lambda text: list(map(_code, text.split())), 2)
 
 
 @dataclasses.dataclass(frozen=True)
-class WholeReader:
+class WholePreprocessor:
     """Gives `text`, a line of words for each sentence; `parts`, each line's index in `PARTS`;
     `references`, the words of those that it cites; `measures`, with NaN for one that is missing;
     and `padding`, the counts of repeated sentences and of references that are not cited."""
@@ -133,6 +133,6 @@ def _sentences(paper: Paper, document: Document) -> Iterator[tuple[str, str]]:
     texts = [(each.role if found[1:] else "method", each.text) for each in found]
     for part, text in [("abstract", markup.plain(paper.abstract)), *texts]:
         for paragraph in text.split("\n\n") if part in PARTS else ():
-            for sentence in boundaries.split(paragraph):
+            for sentence in splitting.split_sentences(paragraph):
                 if not _THANKS.occur_in(sentence):
                     yield part, cleaning.without_notice(sentence)

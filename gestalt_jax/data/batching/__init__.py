@@ -1,1 +1,0 @@
-"""Examples as padded arrays, divided among devices."""

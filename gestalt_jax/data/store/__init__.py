@@ -1,1 +1,0 @@
-"""The cache on disk: prepared papers, and the examples made from them."""

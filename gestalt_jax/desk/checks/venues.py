@@ -1,0 +1,206 @@
+"""A venue's rules, from a shipped file or a chair's own, and which year's apply to a paper."""
+
+import dataclasses
+import difflib
+import functools
+import re
+import tomllib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from gestalt_jax import files
+from gestalt_jax.desk.checks.statements import STATEMENTS
+from gestalt_jax.errors import UserError
+from gestalt_jax.reading.document import Document, Passage
+
+FOLDER = Path(__file__).parents[2] / "shipped" / "venues"
+PAPER_SIZES = {"letter": (612, 792), "a4": (595, 842)}
+_UNCOUNTED = ("references", "appendix", *STATEMENTS)
+
+
+@dataclasses.dataclass(frozen=True)
+class Rules:
+    """One year's. A rule that is not given is not checked. docs/checks.md describes the keys."""
+
+    name: str = ""
+    year: int = 0
+    source: str = ""
+    remark: str = ""
+    aliases: tuple[str, ...] = ()
+    imprint: tuple[str, ...] = ()
+    final: tuple[str, ...] = ()
+    max_pages: int = 0
+    uncounted: tuple[str, ...] = ("references", "appendix")
+    required: tuple[str, ...] = ()
+    anonymous: bool = True
+    bans_thanks: bool = False
+    paper: str = ""
+    columns: int = 0
+    font_size: float = 0.0
+    text_block: tuple[float, ...] = ()
+    unconfirmed: tuple[str, ...] = ()
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} {self.year or ''}".strip()
+
+
+Editions = tuple[Rules, ...]  # of one venue, the oldest first
+_DEFAULTS = dataclasses.asdict(Rules())
+_KINDS = {str: "text", int: "a whole number", float: "a number", bool: "true or false"}
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """What the user has said about the venue."""
+
+    editions: Editions = ()
+    max_pages: int = 0
+    names_year: bool = False  # so the paper's own year has no say
+
+
+@dataclasses.dataclass(frozen=True)
+class Template:
+    """The one that a paper was written in."""
+
+    editions: Editions
+    year: int
+    evidence: Passage
+
+
+@dataclasses.dataclass(frozen=True)
+class Venue:
+    """The rules for one paper."""
+
+    rules: Rules
+    template: Template | None = None
+    assumption: str = ""  # why the rules may be of another year than the paper's
+    doubtful: frozenset[str] = frozenset()  # the rules whose breach is only a warning
+    has_own_limit: bool = False
+
+    def caveat(self, rule: str) -> str:
+        """What a message about this rule must add."""
+        if rule == "max_pages" and self.has_own_limit:
+            return ""
+        unconfirmed = " This rule is not confirmed: see the call for papers."
+        return f" {self.assumption}".rstrip() + unconfirmed * (rule in self.rules.unconfirmed)
+
+
+def request(venue: str | Path = "", max_pages: int | None = None) -> Request:
+    """`venue` is a name such as "iclr" or "iclr2027", or a file of rules."""
+    if max_pages is not None and max_pages < 1:
+        raise UserError(f"--max-pages must be 1 or more, not {max_pages}")
+    if str(venue).lower().endswith(".toml"):
+        editions = _load(files.existing(venue, "the file of rules"))
+        return Request(editions, max_pages or 0, len(editions) == 1)
+    names_year = str(venue).strip()[-1:].isdecimal()
+    return Request(_named(str(venue)) if venue else (), max_pages or 0, names_year)
+
+
+def for_paper(asked: Request, document: Document) -> Venue:
+    template = _recognised(document, [*filter(None, [asked.editions]), *shipped().values()])
+    editions = asked.editions or (template.editions if template else (Rules(),))
+    year = template.year if template and template.editions[0].name == editions[0].name else 0
+    confirmed = [each for each in editions if "max_pages" not in each.unconfirmed] or editions
+    rules = min(editions, key=lambda each: abs(each.year - year)) if year else confirmed[-1]
+    assumption, doubtful = "", set(rules.unconfirmed)
+    if rules.year not in (0, year) and not asked.names_year:
+        said = f"is of {year}" if year else "does not name its year"
+        assumption = f"The paper {said}, and was checked by the rules of {rules.year}."
+        doubtful |= {
+            rule
+            for rule in _DEFAULTS
+            if year or any(getattr(each, rule) != getattr(rules, rule) for each in confirmed[-3:])
+        }
+    if asked.max_pages:
+        rules = dataclasses.replace(rules, max_pages=asked.max_pages)
+        doubtful -= {"max_pages"}
+    return Venue(rules, template, assumption, frozenset(doubtful), bool(asked.max_pages))
+
+
+@functools.cache
+def shipped() -> dict[str, Editions]:
+    return {path.stem: _load(path) for path in sorted(FOLDER.glob("*.toml"))}
+
+
+def _named(venue: str) -> Editions:
+    asked = re.fullmatch(r"([a-z]+)[-_: ]?(\d{4})?", venue.strip().lower())
+    known = {n: each for name, each in shipped().items() for n in (name, *each[0].aliases)}
+    if not asked or asked[1] not in known:
+        raise UserError(f"unknown venue '{venue}'; give {', '.join(shipped())} or a .toml file")
+    editions = known[asked[1]]
+    if not asked[2]:
+        return editions
+    if not (chosen := [each for each in editions if each.year == int(asked[2])]):
+        years = ", ".join(str(each.year) for each in editions)
+        raise UserError(f"there are no rules for {venue}, only for {years}; write a .toml file")
+    return tuple(chosen)
+
+
+def _recognised(document: Document, venues: Sequence[Editions]) -> Template | None:
+    for editions in venues:
+        for pattern in editions[-1].imprint:
+            for passage in (*document.imprint, *document.byline):
+                if found := re.search(pattern, passage.text):
+                    year = found.groupdict().get("year") or ""
+                    quote = passage.text if len(passage.text) < 100 else found[0]
+                    evidence = Passage(quote, passage.place)
+                    return Template(editions, int(year) if year.isdecimal() else 0, evidence)
+    return None
+
+
+def _load(path: Path) -> Editions:
+    """Keys at the top hold for every year, and a table such as [2027] changes them for one."""
+    try:
+        given = {key.lower(): value for key, value in tomllib.loads(files.read_text(path)).items()}
+    except tomllib.TOMLDecodeError as error:
+        raise UserError(f"{path} is not TOML: {error}") from None
+    if not given:
+        raise UserError(f"{path} has no rules; docs/checks.md lists the keys")
+    years = {key: given.pop(key) for key in sorted(given) if key.isdecimal()}
+    if not all(isinstance(each, dict) for each in years.values()):
+        raise UserError(f"{path}: a year must head a table, as in [2027]")
+    base = Rules(path.stem)
+    if "based_on" in given:
+        base = dataclasses.replace(_named(str(given.pop("based_on")))[-1], unconfirmed=())
+    tables = [given | own | {"year": int(year)} for year, own in years.items()] or [given]
+    return tuple(dataclasses.replace(base, **_checked(each, path)) for each in tables)
+
+
+def _checked(given: Mapping[str, Any], path: Path) -> dict[str, Any]:
+    checked = {}
+    for key, value in ((key.lower().replace("-", "_"), value) for key, value in given.items()):
+        if key not in _DEFAULTS:
+            close = difflib.get_close_matches(key, [*_DEFAULTS, "based_on"], 1)
+            hint = f"did you mean '{close[0]}'?" if close else "see docs/checks.md"
+            raise UserError(f"{path}: unknown key '{key}'; {hint}")
+        is_list = isinstance(_DEFAULTS[key], tuple)
+        kind = (float if key == "text_block" else str) if is_list else type(_DEFAULTS[key])
+        values = value if is_list and isinstance(value, list) else [value]
+        allowed = (int, float) if kind is float else (kind,)
+        if any(type(each) not in allowed or (kind is not str and not each >= 0) for each in values):
+            wanted = f"a list, each {_KINDS[kind]}" if is_list else _KINDS[kind]
+            raise UserError(f"{path}: '{key}' must be {wanted}, not {value!r}")
+        if key in ("paper", "uncounted"):
+            values = [each.strip().lower().replace("dgment", "dgement") for each in values]
+        if fault := _fault(key, values):
+            raise UserError(f"{path}: '{key}' {fault}")
+        checked[key] = tuple(values) if is_list else values[0]
+    return checked
+
+
+def _fault(key: str, values: Sequence[Any]) -> str:
+    if key == "name" and not values[0].strip():
+        return "is empty"
+    choices = {"paper": ("", *PAPER_SIZES), "uncounted": _UNCOUNTED, "unconfirmed": _DEFAULTS}
+    if wrong := [each for each in values if key in choices and each not in choices[key]]:
+        return f"has '{wrong[0]}'; choose from {', '.join(filter(None, choices[key]))}"
+    if key == "text_block" and (len(values) not in (0, 2) or max(values, default=0) > 12):
+        return "must be the width and the height in inches, as in [5.5, 9]"
+    for pattern in values if key in ("imprint", "final") else ():
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            return f"has '{pattern}', which is no regular expression ({error})"
+    return ""

@@ -1,0 +1,158 @@
+"""The author's report: one HTML page that needs no other file and runs no script."""
+
+import base64
+import io
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import jinja2
+import numpy as np
+from PIL import Image
+
+from gestalt_jax.desk.reports.contents import Review
+from gestalt_jax.desk.scoring import Score, rounded
+from gestalt_jax.evaluation import metrics
+from gestalt_jax.training.families import registry
+from gestalt_jax.training.families.base import Contribution
+from gestalt_jax.training.run_folder import Run
+
+_BINS = 24
+
+
+def page(
+    title: str,
+    filename: str,
+    verdicts: Sequence[dict[str, Any]],
+    suggestions: Sequence[dict[str, Any]],
+    failures: Sequence[tuple[str, str]],
+    review: Review | None = None,
+) -> str:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("gestalt_jax.desk.reports"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return templates.get_template("report.html").render(
+        title=title,
+        filename=filename,
+        verdicts=verdicts,
+        suggestions=suggestions,
+        failures=failures,
+        review=review,
+    )
+
+
+def verdict(run: Run, score: Score, evidence: dict[str, Any]) -> dict[str, Any]:
+    """Everything that the page says about one run."""
+    assert score.score is not None
+    task = run.task
+    validation, _ = task.as_number(run.predictions("validation"), score.raw)
+    heights, edges = np.histogram(validation.scores, _BINS, weights=validation.weights)
+    baseline, intervals = run.results["baseline"]["test"], run.results["intervals"]["test"]
+    test = run.results["test"]
+    # A sample that is not representative may flatter the plain figures.
+    for name, figure in run.results.get("weighted", {}).get("test", {}).items():
+        test, intervals = test | {name: figure["value"]}, intervals | {name: figure["interval"]}
+    columns = [each.score_column for each, _ in run.validations()]
+    return {
+        **_identity(run),
+        "title": registry.title(run),
+        "score": score,
+        "predictions": [each.wording(known, score.raw) for each, known in run.validations()],
+        "trust": task.trust(test, intervals),
+        "columns": {name: rounded(score, name) for name in ("score", *columns, "percentile")},
+        "validation_size": len(validation.ids),
+        "histogram": np.sqrt(heights / heights.max()).tolist(),
+        "marker": float(np.interp(score.score, edges[[0, -1]], [0, 1])),
+        "reads_abstract_only": run.dataset.get("has_bodies") is False
+        and "size" not in run.config.data,
+        "test_size": run.results["test"]["n"],
+        "baseline_name": task.baseline_name,
+        "quality": [
+            (metrics.NAMES[name], test[name], *intervals[name], baseline[name])
+            for name in task.metrics
+        ],
+        "no_better_than_chance": not run.results["beats_baseline"],
+        "contributions": _bars(evidence.get("contributions", []), 100 if task.has_classes else 1),
+        "unit": "points of chance" if task.has_classes else task.label_name,
+        "sheet": _sheet(evidence),
+        "passages": _passages(evidence.get("sentences", [])),
+        "effects": [],  # programs written against release 0.2 look for it
+        # Single words and letters would mislead, but a model of structure names its measures.
+        "names_measures": run.config.model.name == "structure",
+        "raising": evidence.get("raising", []),
+        "lowering": evidence.get("lowering", []),
+    }
+
+
+def suggestion(run: Run, before: np.ndarray, after: np.ndarray) -> dict[str, Any]:
+    return {**_identity(run), "before": _embedded(before), "after": _embedded(after)}
+
+
+def _identity(run: Run) -> dict[str, Any]:
+    return {
+        "name": run.name,
+        "dataset": run.dataset_title,
+        "synthetic": run.dataset["synthetic"],
+    }
+
+
+def _bars(parts: Sequence[Contribution], scale: float) -> list[dict[str, Any]]:
+    """Each with its bar and its margin's line, from 0 at the left end to 100 at the right."""
+    reach = max([abs(part.effect) + part.margin for part in parts] + [1e-9])
+    digits = 1 if scale > 1 else 2
+    return [
+        {
+            "part": part,
+            "figure": f"{scale * part.effect:+z.{digits}f}"
+            + f" ± {scale * part.margin:.{digits}f}" * bool(part.margin),
+            "bar": sorted([50, 50 + 50 * part.effect / reach]),
+            "line": [50 + 50 * (part.effect + side * part.margin) / reach for side in (-1, 1)],
+        }
+        for part in parts
+    ]
+
+
+def _sheet(evidence: dict[str, Any]) -> str | None:
+    if "activation_map" not in evidence:
+        return None
+    from gestalt_jax import figures  # it imports Matplotlib
+
+    sheet = np.asarray(figures.proportioned(evidence["sheet"], 1360))
+    return _embedded(figures.overlay(sheet, evidence["activation_map"]))
+
+
+def _passages(sentences: Sequence[dict[str, Any]]) -> list[tuple[str, list[dict[str, Any]]]]:
+    """Sentences grouped by role, each shaded from 0 to 1 by its attention above the average."""
+    shades = _above_even([sentence["weight"] for sentence in sentences])
+    shaded = [
+        {
+            "role": sentence["role"],
+            "shade": shade,
+            # A word's shade is scaled by its sentence's.
+            "words": zip(
+                sentence["words"],
+                _above_even(sentence["word_weights"]) * (0.25 + 0.75 * shade),
+                strict=True,
+            ),
+        }
+        for sentence, shade in zip(sentences, shades, strict=True)
+    ]
+    return [(role, list(group)) for role, group in itertools.groupby(shaded, lambda s: s["role"])]
+
+
+def _above_even(weights: Sequence[float]) -> np.ndarray:
+    if not weights:
+        return np.zeros(0)
+    even = float(np.mean(weights))
+    # The floor keeps a nearly even attention from looking decisive.
+    return np.clip((np.array(weights) - even) / max(max(weights) - even, 0.5 * even, 1e-12), 0, 1)
+
+
+def _embedded(pixels: np.ndarray) -> str:
+    stream = io.BytesIO()
+    Image.fromarray(pixels).save(stream, "JPEG", quality=88)
+    return "data:image/jpeg;base64," + base64.b64encode(stream.getvalue()).decode()

@@ -1,0 +1,231 @@
+"""The result tables of several runs on one split, as numbers and as text."""
+
+import collections
+import itertools
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gestalt_jax import cache
+from gestalt_jax.desk.reports import published
+from gestalt_jax.errors import UserError
+from gestalt_jax.evaluation import metrics, significance
+from gestalt_jax.training import run_folder
+from gestalt_jax.training import seeds as over_seeds
+from gestalt_jax.training.results import HELD_OUT
+from gestalt_jax.training.run_folder import Run
+
+Groups = dict[str, list[Run]]  # the seeds of each experiment, by its name
+Record = dict[str, Any]
+
+
+class Comparison(list[tuple[str, list[list[str]]]]):
+    """Tables, each as a title and rows of text with a header. docs/api.md describes the numbers."""
+
+    def __init__(self) -> None:
+        self.results: list[Record] = []
+        self.differences: list[Record] = []
+
+
+def compare(
+    compared: Sequence[Run | str | Path], *, by_dataset: bool = False, split: str = "test"
+) -> Comparison:
+    if split not in HELD_OUT:
+        raise UserError(f"the split must be validation or test, not '{split}'")
+    by_papers = collections.defaultdict(list)
+    for run in run_folder.open_distinct(compared):
+        by_papers[run.predictions(split).papers(), run.task.classes].append(run)
+    if len(by_papers) > 1 and not by_dataset:
+        first, second, *_ = (shared[0].path for shared in by_papers.values())
+        raise UserError(
+            f"{first} and {second} have different {split} sets and cannot be paired; "
+            "--by-dataset prints a table for each"
+        )
+    done = Comparison()
+    for shared in by_papers.values():
+        groups, where = group_seeds(shared), {"dataset": shared[0].dataset_title, "split": split}
+        title = f"{split.capitalize()} split of {shared[0].dataset_title}"
+        figures, gains = _figures(groups, split), _differences(groups, split)
+        done.results += [where | each for each in figures]
+        done.differences += [where | each for each in gains]
+        done.append((title, _results_table(groups, split, figures)))
+        if gains:
+            done.append((f"{title}, paired differences of those means", _paired_table(gains)))
+            merged = f"with each row's seeds merged, which compares {over_seeds.FITTED_MODELS}"
+            done.append((f"{title}, the paper's test {merged}", _papers_table(gains)))
+    return done
+
+
+def group_seeds(compared: Sequence[Run]) -> Groups:
+    by_settings = collections.defaultdict(list)
+    for run in compared:
+        data = [run.dataset.get(key) for key in ("digest", "latex")]
+        by_settings[cache.digest([_settings(run), data, run.provenance])].append(run)
+    groups: Groups = {}
+    for seeds in by_settings.values():
+        for first, second in itertools.combinations(seeds, 2):
+            if first.config.seed == second.config.seed:
+                raise UserError(f"{first.path} and {second.path} are one experiment and one seed")
+        name = _name(seeds[0], compared)
+        groups[f"{name} ({seeds[0].path})" if name in groups else name] = seeds
+    return groups
+
+
+def results(groups: Groups) -> list[list[str]]:
+    """Mean ± standard deviation over seeds on the test split, with the constant baseline."""
+    return _results_table(groups, "test", _figures(groups, "test"))
+
+
+def paired_tests(groups: Groups) -> list[list[str]]:
+    return _paired_table(_differences(groups, "test"))
+
+
+def _figures(groups: Groups, split: str) -> list[Record]:
+    records = []
+    for name, seeds in groups.items():
+        task, baseline = seeds[0].task, seeds[0].results["baseline"][split]
+        each = {
+            key: over_seeds.values(seeds, split, key)
+            for key in (*task.metrics, *task.also_compared)
+        }
+        is_better = over_seeds.beats_baseline(seeds, split)
+        cited = published.figures(seeds[0].config, seeds[0].dataset) if split == "test" else {}
+        records.append(
+            {
+                "model": name,
+                "runs": [str(run.path) for run in seeds],
+                "n": seeds[0].results[split]["n"],
+                **{key: float(np.mean(values)) for key, values in each.items()},
+                "metric": task.headline,
+                "interval": over_seeds.figure(seeds, split, task.headline).interval,
+                "seeds": each,
+                "baseline": {key: baseline.get(key, 0.0) for key in each},
+                "length_alone": seeds[0].results.get("length_alone", {}).get(split),
+                "beats_baseline": is_better,
+                "warning": over_seeds.shortfall(seeds, split, is_better),
+                "published": cited,
+            }
+        )
+    return records
+
+
+def _differences(groups: Groups, split: str) -> list[Record]:
+    """A record for each pair of models and each metric that is compared."""
+    first = _first(groups)
+    if len(groups) == 1:
+        return []
+    task, labels = first.task, first.predictions(split).by_id().labels
+    pairs = [(later, earlier) for earlier, later in itertools.combinations(groups, 2)]
+    records: list[Record] = []
+    for metric in (task.headline, *task.also_compared, task.test_metric):
+        measured = {name: over_seeds.measured(groups[name], split, metric) for name in groups}
+        gains = [significance.difference_of_means(measured[a], measured[b]) for a, b in pairs]
+        holm = significance.holm([gain.p_value for gain in gains])
+        for (model, against), gain, holm_p in zip(pairs, gains, holm, strict=True):
+            sides = groups[model], groups[against]
+            record = {
+                "model": model,
+                "against": against,
+                "compares": "methods"
+                if over_seeds.are_methods(*sides)
+                else over_seeds.FITTED_MODELS,
+                "metric": metric,
+                "difference": gain.value,
+                "interval": gain.interval,
+                "test": "bootstrap" + " and seeds" * (max(map(len, sides)) > 1),
+                "p": gain.p_value,
+                "holm_p": holm_p,
+            }
+            if metric == task.test_metric:
+                scores = (over_seeds.stacked(seeds, split, metric) for seeds in sides)
+                record |= {"merged_test": task.test_name, "merged_p": task.p_value(labels, *scores)}
+            records.append(record)
+    return records
+
+
+def _results_table(groups: Groups, split: str, figures: Sequence[Record]) -> list[list[str]]:
+    first, baseline, size = _first(groups), figures[0]["baseline"], str(figures[0]["n"])
+    cutoffs = {_words(seeds[0]) for seeds in groups.values()} - {""}
+    interval = f"{metrics.NAMES[first.task.headline]} 95% interval"
+    names = [metrics.NAMES[key] for key in baseline]
+    rows = [["model", "runs", "n", *names, interval, "warning", "published", "words per paper"]]
+    rows[0].append(f"{metrics.NAMES[first.task.headline]} of length alone")
+    constant = [f"{value:z.3f}" for value in baseline.values()]
+    rows.append([f"{first.task.baseline_name} baseline", "", size, *constant, *[""] * 5])
+    others = (published.others(seeds[0].config, seeds[0].dataset) for seeds in groups.values())
+    for name, cited in next(filter(None, others), {}).items() if split == "test" else ():
+        rows.append([name, "", "", *[""] * len(names), "", "", _cited(cited), "", ""])
+    for seeds, each in zip(groups.values(), figures, strict=True):
+        own = [*map(_spread, each["seeds"].values()), "{:.3f} to {:.3f}".format(*each["interval"])]
+        words = _words(seeds[0]) if len(cutoffs) > 1 else ""
+        remarks = [each["warning"], _cited(each["published"]), words]
+        remarks.append(f"{each['length_alone']['value']:z.3f}" if each["length_alone"] else "")
+        rows.append([each["model"], str(len(seeds)), size, *own, *remarks])
+    filled = [column for column in zip(*rows, strict=True) if any(column[1:])]
+    return [list(row) for row in zip(*filled, strict=True)]
+
+
+def _paired_table(differences: Sequence[Record]) -> list[list[str]]:
+    rows: dict[tuple[str, str], dict[str, str]] = {}
+    for each in differences:
+        pair, name = (each["model"], each["against"]), metrics.NAMES[each["metric"]]
+        is_headline = pair not in rows
+        row = rows.setdefault(pair, {"model": pair[0], "against": pair[1]})
+        row[f"Δ {name}"] = f"{each['difference']:+.3f}"
+        interval = "({:+.3f}, {:+.3f})".format(*each["interval"])
+        row["Δ 95% interval" if is_headline else f"Δ {name} 95% interval"] = interval
+        if is_headline:
+            row |= {"p": f"{each['p']:.2g}", "Holm p": f"{each['holm_p']:.2g}"}
+    for each in differences:
+        rows[each["model"], each["against"]]["compares"] = each["compares"]
+    return [list(next(iter(rows.values()), {})), *(list(row.values()) for row in rows.values())]
+
+
+def _papers_table(differences: Sequence[Record]) -> list[list[str]]:
+    tested = [each for each in differences if "merged_test" in each]
+    rows = [[each["model"], each["against"], f"{each['merged_p']:.2g}"] for each in tested]
+    return [["model", "against", f"{tested[0]['merged_test']} p"], *rows]
+
+
+def _first(groups: Groups) -> Run:
+    return next(iter(groups.values()))[0]
+
+
+def _settings(run: Run) -> dict[str, object]:
+    own = {key: value for key, value in run_folder.identity(run.config).items() if key != "seed"}
+    # An identity leaves this key out when it is off, which is when a row's name must show it.
+    return own | ({"data.clean": run.config.data.clean} if "clean" in run.config.data else {})
+
+
+def _name(run: Run, compared: Sequence[Run]) -> str:
+    """The config's name, and the settings or modules that tell it from others of that name."""
+    namesakes = [_settings(other) for other in compared if other.name == run.name]
+    differing = [
+        f"{key.rpartition('.')[2]}={'none' if value == '' else value}"
+        for key, value in _settings(run).items()
+        if any(other.get(key) != value for other in namesakes)
+    ]
+    # Earlier releases recorded no code, so there is nothing to name.
+    twins = [each for each in compared if _settings(each) == _settings(run) and each.provenance]
+    edited = [
+        f"{module.removeprefix('gestalt_jax.')}@{digest[:4]}"
+        for module, digest in run.provenance.items()
+        if any(other.provenance.get(module, digest) != digest for other in twins)
+    ]
+    return " ".join([run.name, *differing, *edited[:2]])
+
+
+def _cited(figures: Mapping[str, float]) -> str:
+    return ", ".join(f"{metrics.NAMES[key]} {value:.3f}" for key, value in figures.items())
+
+
+def _spread(values: Sequence[float]) -> str:
+    return f"{np.mean(values):.3f}" + (f" ± {np.std(values, ddof=1):.3f}" if values[1:] else "")
+
+
+def _words(run: Run) -> str:
+    words = run.dataset.get("words")
+    shape = "{mean:.0f} ± {deviation:.0f} (median {median:.0f}, {least:.0f} to {most:.0f})"
+    return shape.format(**words) if words else ""

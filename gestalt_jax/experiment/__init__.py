@@ -1,1 +1,0 @@
-"""From a config to a dataset to a finished run."""

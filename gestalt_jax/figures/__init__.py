@@ -1,1 +1,0 @@
-"""Charts of results, and pictures made of sheets."""

@@ -1,1 +1,0 @@
-"""The experiments with the two GANs, and the pictures made with them."""

@@ -1,0 +1,162 @@
+"""A paper as an encoder's input: chunks of tokens, or their output from its frozen layers."""
+
+import dataclasses
+import functools
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+import tokenizers
+
+from gestalt_jax.data import packing
+from gestalt_jax.data.examples import Example, text_array
+from gestalt_jax.data.text.splitting import Role, paragraphs
+from gestalt_jax.errors import Unreadable
+from gestalt_jax.models import bert
+from gestalt_jax.models.precision import matmul_precision
+from gestalt_jax.paper import Paper
+from gestalt_jax.pretrained.bert_checkpoint import Pretrained
+
+_SHORTEST_CHUNK = 3
+_SENTENCE_START = re.compile(r"(?<=[.?!] )[A-Z]|(?<=\n).")
+
+
+@dataclasses.dataclass(frozen=True)
+class Chunk:
+    role: Role
+    text: str
+    tokens: list[int]  # with the first and last special tokens, such as [CLS] and [SEP]
+
+
+def chunks(paper: Paper, tokenizer: Any, size: int, max_characters: int) -> Iterator[Chunk]:
+    """At most `size` tokens each, of one role, and ending with a sentence where one is near."""
+    first, last = tokenizer.encode("").ids
+    for role, found in itertools.groupby(paragraphs(paper, max_characters), lambda pair: pair[0]):
+        text = "\n".join(paragraph for _, paragraph in found)
+        encoded = tokenizer.encode(text, add_special_tokens=False)
+        ids, offsets = encoded.ids, [start for start, _ in encoded.offsets] + [len(text)]
+        sentences = {match.start() for match in _SENTENCE_START.finditer(text)}
+        # A cut before a token is best at the start of a sentence, and next best after a space.
+        preference = [(offset in sentences) + text[offset - 1].isspace() for offset in offsets]
+        if isinstance(tokenizer.model, tokenizers.models.BPE):
+            # Byte pairs may spell one character with several tokens, which share its offset.
+            preference = np.where(np.diff(offsets, prepend=-1) > 0, preference, -1).tolist()
+        start, room = 0, size - 2
+        while start < len(ids):
+            end = min(start + room, len(ids))
+            if end < len(ids):
+                end = max(range(end, start + room // 2, -1), key=preference.__getitem__)
+            shown = " ".join(text[offsets[start] : offsets[end]].split())
+            yield Chunk(role, shown, [first, *ids[start:end], last])
+            start = end
+
+
+def example(cut: Sequence[Chunk]) -> Example:
+    """The chunks' `text` (UTF-8, one a line), `roles`, and `sizes` in tokens."""
+    return {
+        "text": text_array("\n".join(chunk.text for chunk in cut)),
+        "roles": np.array([chunk.role for chunk in cut], np.int8),
+        "sizes": np.array([len(chunk.tokens) for chunk in cut], np.int32),
+    }
+
+
+@dataclasses.dataclass(frozen=True)
+class TokenPreprocessor:
+    """Gives the chunks' `text` (UTF-8, one a line), `roles`, `sizes`, and `tokens` end to end."""
+
+    encoder: Pretrained
+    chunk_tokens: int
+    max_characters: int
+
+    def __call__(self, papers: Sequence[Paper]) -> Sequence[Example | Unreadable]:
+        return [self._example(paper) for paper in papers]
+
+    def _example(self, paper: Paper) -> Example | Unreadable:
+        limits = (self.chunk_tokens, self.max_characters)
+        cut = list(chunks(paper, self.encoder.tokenizer, *limits))
+        if not cut:
+            return Unreadable(paper.id, "no text")
+        tokens = np.concatenate([chunk.tokens for chunk in cut], dtype=np.int32)
+        return example(cut) | {"tokens": tokens}
+
+
+@dataclasses.dataclass(frozen=True)
+class EncodingPreprocessor:
+    """Gives the chunks' `text` (UTF-8, one a line), `roles`, `sizes` in tokens, and `means`.
+
+    `means` is [chunks, frozen layers + 1, H]. If any layers are left to train, it also gives their
+    input: `states`, [tokens, H]. Both are float16.
+    """
+
+    encoder: Pretrained
+    unfrozen_layers: int
+    chunk_tokens: int
+    max_characters: int
+    precision = "float32"  # not a field, since the fields are the key of what is cached
+
+    def __call__(self, papers: Sequence[Paper]) -> Sequence[Example | Unreadable]:
+        limits = (self.chunk_tokens, self.max_characters)
+        cut = [list(chunks(paper, self.encoder.tokenizer, *limits)) for paper in papers]
+        encoded = iter(self.encode([chunk.tokens for each in cut for chunk in each]))
+        return [
+            self._example(each, [next(encoded) for _ in each])
+            if each
+            else Unreadable(paper.id, "no text")
+            for paper, each in zip(papers, cut, strict=True)
+        ]
+
+    def encode(self, texts: Sequence[Sequence[int]]) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Each text's token states and its means, after the frozen layers."""
+        if not texts:
+            return []
+        sizes, width = np.array(list(map(len, texts))), self.chunk_tokens
+        # Tokens in each call. A CPU is fastest when their states fit in its cache.
+        at_once = 512 if jax.default_backend() == "cpu" else 8192
+        group = max(1, at_once // width)
+        (starts, rows), positions = packing.place(sizes, width), packing.within(sizes)
+        shape, places = (-(-rows // group) * group, width), np.repeat(starts, sizes) + positions
+        # Each call takes `group` rows. Within a call, a text is numbered by where it starts.
+        call, offset = np.divmod(starts, group * width)
+        number, count = offset // _SHORTEST_CHUNK, group * width // _SHORTEST_CHUNK + 1
+        columns = [(np.concatenate(texts), 0), (positions, 0), (np.repeat(number, sizes), count)]
+        packed = np.array(
+            [packing.scatter(values, places, shape, fill) for values, fill in columns]
+        )
+
+        depth = self.encoder.shape.num_hidden_layers - self.unfrozen_layers
+        network, encoded = bert.Bert(self.encoder.shape, depth), {}
+        for index, arrays in enumerate(np.split(packed, shape[0] // group, axis=1)):
+            states, means = jax.device_get(
+                _run(network, count, self.precision, self._params, *arrays)
+            )
+            for text in np.flatnonzero(call == index).tolist():
+                own = states.reshape(group * width, -1)[offset[text] :][: sizes[text]]
+                encoded[text] = (own, means[number[text]].copy())
+        return [encoded[text] for text in range(len(texts))]
+
+    @functools.cached_property
+    def _params(self) -> Any:
+        return jax.device_put(self.encoder.params)
+
+    def _example(self, cut: Sequence[Chunk], encoded: Sequence[tuple]) -> Example:
+        states, means = zip(*encoded, strict=True)
+        arrays = example(cut) | {"means": np.array(means, np.float16)}
+        if self.unfrozen_layers:
+            arrays["states"] = np.concatenate(states, dtype=np.float16)
+        return arrays
+
+
+@dataclasses.dataclass(frozen=True)
+class RoundingEncodingPreprocessor(EncodingPreprocessor):
+    """The same in a coarser precision, whose output is cached apart."""
+
+    precision: str = "bfloat16"
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+def _run(network: bert.Bert, count: int, precision: str, params: Any, *rows: Any) -> Any:
+    with matmul_precision(precision):
+        return network.apply({"params": params}, *rows, count)

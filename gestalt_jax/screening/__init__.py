@@ -1,1 +1,0 @@
-"""What a programme chair asks of a finished run: a ranking, a cut-off, and whom it would hurt."""

@@ -1,0 +1,134 @@
+"""A dataset in a folder of its own, so that one machine can prepare it and another can train.
+
+The folder holds prepared.json, and each split as `data.store.examples` writes it. Reading it
+needs neither TFDS, spaCy nor the source files.
+"""
+
+import copy
+import shutil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ml_collections import ConfigDict
+
+from gestalt_jax import files, source_code
+from gestalt_jax.data import example_cache
+from gestalt_jax.data.examples import Dataset, Examples, Preprocessor
+from gestalt_jax.errors import UserError
+from gestalt_jax.evaluation.tasks import TASKS
+from gestalt_jax.training import datasets, migration
+from gestalt_jax.training.config import overridden, resolve
+from gestalt_jax.training.families import registry
+from gestalt_jax.training.settings import as_dict, auxiliary_task
+from gestalt_jax.version import __version__
+
+FORMAT = 1
+_MANIFEST, _PROBE = "prepared.json", "probe.npz"
+_SOURCE_KEYS = (
+    "builder",
+    "path",
+    "options",
+    "exclude",
+    "cohort",
+    "weight",
+    "columns",
+    "encoding",
+    "pdfs",
+)
+
+
+def prepare(config: ConfigDict | str, out: str | Path) -> Dataset:
+    """Writes the examples that the config's model trains on into the new folder `out`."""
+    config, out = resolve(config), Path(out).expanduser()
+    if out.resolve().is_file() or any(out.resolve().glob("*")):
+        raise UserError(f"{out} is not an empty folder; choose another --out")
+    files.check_writable(out)
+    preprocessor = registry.create(config).preprocessor()
+    dataset, data = datasets.prepare(config, preprocessor), as_dict(config)["data"]
+    manifest = {
+        "format": FORMAT,
+        "source": {key: data[key] for key in _SOURCE_KEYS if key in data},
+        "made_for": _needs(config, preprocessor),
+        "release": __version__,
+        "code": example_cache.preprocessor_code(preprocessor, TASKS[config.task]),
+        **_write(dataset, out),
+    }
+    if dataset.probe:
+        np.savez(out / _PROBE, allow_pickle=False, **dataset.probe)
+    files.write_json(out / _MANIFEST, manifest)  # last, since it marks the folder as complete
+    return dataset
+
+
+def with_its_source(config: ConfigDict, folder: Path) -> ConfigDict:
+    """The config with the folder's builder, path and options, so that the run records them."""
+    config, manifest = copy.deepcopy(config), _manifest(folder)
+    if "clean" in config.data and "code" not in manifest:  # from before cleaning was the default
+        config.data.clean = config.data.clean and "Cleaned(" in manifest["made_for"]["reader"]
+    with config.unlocked():
+        for key, value in manifest["source"].items():
+            if key in config.data:
+                del config.data[key]
+            config.data[key] = value
+    return migration.upgraded(config)
+
+
+def load(folder: Path, config: ConfigDict, preprocessor: Preprocessor) -> Dataset:
+    folder, manifest = folder.expanduser(), _manifest(folder)
+    for key, needed in _needs(config, preprocessor).items():
+        if manifest["made_for"][key] != needed:
+            raise UserError(
+                f"{folder} was prepared for the {key} {manifest['made_for'][key]}, and this "
+                f"config needs {needed}; prepare it again with this config"
+            )
+    # Another release's code differs anyway, and its folder must still open.
+    recorded = manifest["code"] if manifest.get("release") == __version__ else {}
+    now = example_cache.preprocessor_code(preprocessor, TASKS[config.task])
+    if changed := source_code.changed(recorded, now):
+        raise UserError(f"{folder} was prepared before a change to {changed}; prepare it again")
+    return _read(folder, manifest)
+
+
+def _write(dataset: Dataset, folder: Path) -> dict[str, Any]:
+    """Returns the dataset's part of the manifest, with what `data.exclude` and cohorts changed."""
+    splits = {}
+    for split, part in dataset.splits.items():
+        shutil.copytree(part.folder, folder / split)
+        splits[split] = {
+            "ids": part.ids,
+            "labels": part.labels.tolist(),
+            "weights": part.weights.tolist(),
+        }
+    also = dataset.also and _write(dataset.also, folder / "also")
+    return {"summary": dataset.summary, "splits": splits, "also": also, "keys": dataset.keys}
+
+
+def _read(folder: Path, manifest: dict[str, Any]) -> Dataset:
+    splits = {}
+    for split, kept in manifest["splits"].items():
+        stored = Examples(folder / split)
+        part = splits[split] = stored.without(set(stored.ids) - set(kept["ids"]), "left out")
+        part.labels, part.weights = np.array(kept["labels"]), np.array(kept["weights"])
+    also = manifest["also"] and _read(folder / "also", manifest["also"])
+    with files.intact(folder / _PROBE, "prepare or copy the data again"):
+        example = dict(np.load(folder / _PROBE)) if (folder / _PROBE).exists() else None
+    return Dataset(None, splits, manifest["summary"], also, manifest["keys"], example)
+
+
+def _needs(config: ConfigDict, preprocessor: Preprocessor) -> dict[str, str]:
+    """An encoder's output serves in whatever precision the preparing machine made it."""
+    if "frozen_precision" in config:
+        preprocessor = registry.create(
+            overridden(config, {"frozen_precision": "float32"})
+        ).preprocessor()
+    return {"task": f"{config.task} {auxiliary_task(config)}".strip(), "reader": repr(preprocessor)}
+
+
+def _manifest(folder: Path) -> dict[str, Any]:
+    path = files.existing(folder, "the prepared folder") / _MANIFEST
+    if not path.is_file():
+        raise UserError(f"{folder} has no {_MANIFEST}; make the folder with 'gestalt prepare'")
+    manifest = files.read_json(path)
+    if manifest["format"] > FORMAT:
+        raise UserError(f"{folder} has format {manifest['format']}; upgrade gestalt_jax")
+    return manifest
