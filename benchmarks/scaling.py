@@ -24,7 +24,7 @@ _GESTALT = [sys.executable, "-m", "gestalt_jax.main"]
 _PREPARE_S2ORC = """
 import sys
 from gestalt_jax import load_config
-from gestalt_jax.experiment import datasets
+from gestalt_jax.training import datasets
 datasets.open_corpus(load_config("han_st:s2orc", {"data.path": sys.argv[1]}))
 """
 _SHARD_ROWS, _DISTINCT_PDFS = 100_000, 50

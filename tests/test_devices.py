@@ -94,7 +94,7 @@ def test_two_hosts_are_killed_resume_under_slurm_and_match_one_process(tmp_path,
 LATE_HOST = """
 import os, pathlib, sys, time
 from gestalt_jax import main
-from gestalt_jax.experiment import datasets
+from gestalt_jax.training import datasets
 
 seconds, first_is_ready = float(sys.argv.pop(1)), pathlib.Path(sys.argv.pop(1))
 prepare = datasets.prepare

@@ -84,7 +84,7 @@ def test_a_run_depends_on_its_own_model_and_not_on_others():
     made_by = workdir.of(load_config("han_st"))
     for module in ("models.lstm", "training.losses", "data.text.boundaries", "reading.markdown"):
         assert f"gestalt_jax.{module}" in made_by
-    for module in ("models.cyclegan", "checks.anonymity", "figures.plots", "families.tfidf"):
+    for module in ("models.cyclegan", "desk.checks.anonymity", "figures", "training.families.tfidf"):
         assert f"gestalt_jax.{module}" not in made_by
 
 
