@@ -17,7 +17,7 @@ from scipy import stats
 
 import gestalt_jax
 from gestalt_jax import Reading
-from gestalt_jax.desk.reports import tables
+from gestalt_jax.desk import tables
 from gestalt_jax.evaluation import metrics
 from gestalt_jax.evaluation.triage import Share
 from gestalt_jax.reading import measures, sections

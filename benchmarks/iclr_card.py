@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from gestalt_jax import Paper, Scorer, files
-from gestalt_jax.desk.reports import tables
+from gestalt_jax.desk import tables
 from gestalt_jax.evaluation import metrics, triage
 
 Rows = list[dict[str, Any]]

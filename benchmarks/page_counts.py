@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pypdfium2 as pdfium
 
-from gestalt_jax.desk.reports import comparison, tables
+from gestalt_jax.desk import comparison, tables
 from gestalt_jax.evaluation.tasks import TASKS
 from gestalt_jax.reading import tables as user_tables
 from gestalt_jax.training import run_folder

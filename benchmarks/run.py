@@ -24,7 +24,7 @@ import numpy as np
 
 from benchmarks.work import Inputs, Work
 from gestalt_jax import machine, runtime
-from gestalt_jax.desk.reports import tables
+from gestalt_jax.desk import tables
 
 
 @dataclasses.dataclass(frozen=True)

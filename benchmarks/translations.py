@@ -11,7 +11,7 @@ import sys
 import numpy as np
 
 from gestalt_jax import open_run
-from gestalt_jax.desk.reports import tables
+from gestalt_jax.desk import tables
 from gestalt_jax.errors import Unreadable
 from gestalt_jax.evaluation import metrics
 from gestalt_jax.training import datasets

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from gestalt_jax import open_run
-from gestalt_jax.desk.reports import tables
+from gestalt_jax.desk import tables
 from gestalt_jax.evaluation import baselines, metrics, significance, weighted
 from gestalt_jax.evaluation.predictions import Predictions
 from gestalt_jax.training.seeds import FITTED_MODELS

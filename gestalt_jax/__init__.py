@@ -13,17 +13,17 @@ from gestalt_jax.version import __version__ as __version__
 if TYPE_CHECKING:
     from gestalt_jax.data.builders.base import PaperBuilder as PaperBuilder
     from gestalt_jax.desk.checking import check as check
-    from gestalt_jax.desk.embedding import embed as embed
+    from gestalt_jax.desk.citations import citations as citations
+    from gestalt_jax.desk.comparison import compare as compare
+    from gestalt_jax.desk.drawing import enhance as enhance
+    from gestalt_jax.desk.drawing import sample as sample
     from gestalt_jax.desk.evaluation import evaluate as evaluate
-    from gestalt_jax.desk.ranking import screen as screen
-    from gestalt_jax.desk.reports.citations import citations as citations
-    from gestalt_jax.desk.reports.comparison import compare as compare
-    from gestalt_jax.desk.reports.drawing import enhance as enhance
-    from gestalt_jax.desk.reports.drawing import sample as sample
-    from gestalt_jax.desk.reports.review import report as report
+    from gestalt_jax.desk.report import report as report
+    from gestalt_jax.desk.representations import TrainedNetwork as TrainedNetwork
+    from gestalt_jax.desk.representations import embed as embed
     from gestalt_jax.desk.scoring import Score as Score
     from gestalt_jax.desk.scoring import Scorer as Scorer
-    from gestalt_jax.desk.trained_network import TrainedNetwork as TrainedNetwork
+    from gestalt_jax.desk.screening import screen as screen
     from gestalt_jax.errors import UserError as UserError
     from gestalt_jax.paper import Paper as Paper
     from gestalt_jax.reading.result import Reading as Reading
@@ -44,23 +44,23 @@ _MODULE_OF = {
     "Run": "training.run_folder",
     "Score": "desk.scoring",
     "Scorer": "desk.scoring",
-    "TrainedNetwork": "desk.trained_network",
+    "TrainedNetwork": "desk.representations",
     "UserError": "errors",
     "audit": "training.audit",
     "blend": "training.blending",
     "check": "desk.checking",
-    "citations": "desk.reports.citations",
-    "compare": "desk.reports.comparison",
-    "embed": "desk.embedding",
-    "enhance": "desk.reports.drawing",
+    "citations": "desk.citations",
+    "compare": "desk.comparison",
+    "embed": "desk.representations",
+    "enhance": "desk.drawing",
     "evaluate": "desk.evaluation",
     "load_config": "training.config",
     "open_run": "training.run_folder",
     "prepare": "training.prepared",
     "read": "reading.sources",
-    "report": "desk.reports.review",
-    "sample": "desk.reports.drawing",
-    "screen": "desk.ranking",
+    "report": "desk.report",
+    "sample": "desk.drawing",
+    "screen": "desk.screening",
     "sweep": "training.sweeping",
     "train": "training.run",
 }

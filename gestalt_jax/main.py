@@ -6,7 +6,7 @@ import importlib
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -18,6 +18,14 @@ _CONFIG_HELP = "a config's name or file, then a variant: han_st, han_st:accept, 
 _OVERRIDES = "Override any key with --config.KEY=VALUE, as in --config.data.path=papers.csv."
 _SHEET_HELP = ".csv, .tsv, .xlsx or .json (default: %(default)s)"
 _OWN_FLAGS = ("-h", "--help", "--version")
+# Under commands/. The commands that are not listed are in `researchers`.
+_MODULE_OF = {
+    "check": "authors",
+    "read": "authors",
+    "report": "authors",
+    "evaluate": "chairs",
+    "score": "chairs",
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -77,7 +85,7 @@ def _parser() -> argparse.ArgumentParser:
         return commands.add_parser(name, help=purpose, description=purpose, epilog=epilog)
 
     add = command("train", "train or resume an experiment (the default)", _OVERRIDES).add_argument
-    add("--config", required=True, help=_CONFIG_HELP)
+    add("--config", help=f"{_CONFIG_HELP} (default: that of the run in --workdir)")
     add("--workdir", type=Path, help="the run's folder (default: a name under runs/)")
     add("--prepared", type=Path, metavar="DIR", help="train on this output of 'gestalt prepare'")
 
@@ -206,19 +214,32 @@ def split_overrides(arguments: Sequence[str]) -> tuple[list[str], dict[str, str]
     return rest, overrides
 
 
-def _run(arguments: list[str]) -> None:
+def _parsed(arguments: Sequence[str]) -> tuple[Callable[..., None], dict[str, Any]]:
+    """The command's function, and the arguments to call it with."""
     arguments, overrides = split_overrides(arguments)
     if not arguments or (arguments[0].startswith("-") and arguments[0] not in _OWN_FLAGS):
         arguments = ["train", *arguments]
     options = vars(_parser().parse_args(arguments))
-    command = options.pop("command")
+    name = options.pop("command")
     runtime.configure()  # before the config, since a user's config file may import JAX
     if "config" in options:
-        options["config"] = gestalt_jax.load_config(options["config"], overrides)
+        spec = (
+            _stored_config(options["workdir"]) if options["config"] is None else options["config"]
+        )
+        options["config"] = gestalt_jax.load_config(spec, overrides)
     elif overrides:
-        raise UserError(f"'{command}' takes no --config overrides; a run keeps its own config")
+        raise UserError(f"'{name}' takes no --config overrides; a run keeps its own config")
+    module = importlib.import_module(f"gestalt_jax.commands.{_MODULE_OF.get(name, 'researchers')}")
+    return getattr(module, name), options
 
-    importlib.import_module(f"gestalt_jax.commands.{command}").main(**options)
+
+def _stored_config(workdir: Path | None) -> str:
+    if workdir and (stored := workdir.expanduser() / "config.json").is_file():
+        return str(stored)
+    lack = f"{workdir} holds no run to resume" if workdir else "nothing to train"
+    _Parser(prog="gestalt train").error(
+        f"{lack}: give --config=NAME to start a run, or the --workdir of one to resume it"
+    )
 
 
 def _discard_printed() -> None:
@@ -244,7 +265,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         runtime.exit_on_interrupt()
     try:
         with runtime.notes_on_stderr():
-            _run(list(sys.argv[1:] if arguments is None else arguments))
+            command, options = _parsed(sys.argv[1:] if arguments is None else arguments)
+            command(**options)
         sys.stdout.flush()
     except BrokenPipeError:  # whatever read the output, such as `head`, has had enough
         _discard_printed()

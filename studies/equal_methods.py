@@ -10,7 +10,7 @@ from unittest import mock
 import numpy as np
 from scipy.special import expit
 
-from gestalt_jax.desk.reports import tables
+from gestalt_jax.desk import tables
 from gestalt_jax.evaluation import metrics, significance
 from gestalt_jax.evaluation.tasks import TASKS
 

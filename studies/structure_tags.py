@@ -2,7 +2,7 @@
 
 from benchmarks import whole_card
 from gestalt_jax.commands import ship
-from gestalt_jax.desk.reports import tables
+from gestalt_jax.desk import tables
 from studies.study import Study
 
 PEERREAD = ("peerread_ai", "peerread_cl", "peerread_lg")

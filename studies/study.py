@@ -9,7 +9,7 @@ from typing import Any
 
 import gestalt_jax
 from gestalt_jax import Run, UserError
-from gestalt_jax.desk.reports import tables
+from gestalt_jax.desk import tables
 from gestalt_jax.training import sweeping
 from gestalt_jax.training import variants as presets
 

@@ -13,7 +13,7 @@ from bs4 import BeautifulSoup
 import gestalt_jax
 from gestalt_jax import Paper, Scorer, load_config, open_run
 from gestalt_jax.data.text import ngrams, splitting
-from gestalt_jax.desk.reports import ranges
+from gestalt_jax.desk import ranges
 from gestalt_jax.reading.measures import MEASURES
 from gestalt_jax.training import run_folder
 from tests import layouts

@@ -13,7 +13,7 @@ from scipy import stats
 from scipy.special import expit
 
 from gestalt_jax import compare, files, load_config, train
-from gestalt_jax.desk.reports import published, tables
+from gestalt_jax.desk import comparison, tables
 from gestalt_jax.evaluation import metrics, significance
 from gestalt_jax.evaluation.tasks import TASKS
 from gestalt_jax.training import results as outcomes
@@ -56,7 +56,7 @@ def test_holm():
     assert significance.holm([0.04, 0.01, 0.03]) == pytest.approx([0.06, 0.03, 0.06])
 
 
-def cited(spec, overrides=None, sizes=None, source=published.figures):
+def cited(spec, overrides=None, sizes=None, source=comparison.published_figures):
     """For the paper's input, with these changes."""
     own = variants.UNCORRECTED.get(spec.partition(":")[2], {})
     dataset = sizes and {"sizes": dict(zip(("train", "validation", "test"), sizes, strict=True))}
@@ -68,10 +68,10 @@ def test_published_figures_appear_for_the_papers_data_however_it_is_trained():
     assert cited("han_st:peerread_cl", {"learning_rate": 0.1}, (2374, 132, 132)) == expected
     assert cited("awe:s2orc", sizes=(78900, 4340, 4420)) == {"r2": 0.238}
     assert cited("resnet18:cvpg", sizes=(5300, 590, 1224)) == {"accuracy": 0.92}
-    others = cited("tfidf:peerread_lg", source=published.others)
+    others = cited("tfidf:peerread_lg", source=comparison.published_by_others)
     assert others["Kang et al. (2018)"] == {"accuracy": 0.707}
-    assert not cited("awe:peerread_iclr", source=published.others)
-    assert not cited("awe:peerread_lg", sizes=(346, 52, 89), source=published.others)
+    assert not cited("awe:peerread_iclr", source=comparison.published_by_others)
+    assert not cited("awe:peerread_lg", sizes=(346, 52, 89), source=comparison.published_by_others)
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from pypdfium2 import raw
 from gestalt_jax import Paper, Scorer, load_config
 from gestalt_jax.data.builders import synthetic
 from gestalt_jax.data.text import cleaning, ngrams, whole
-from gestalt_jax.desk import preparation
+from gestalt_jax.desk import scoring
 from gestalt_jax.evaluation import calibration
 from gestalt_jax.evaluation.predictions import Predictions
 from gestalt_jax.reading import completion, formats, markdown, printing, stored, tables
@@ -149,9 +149,9 @@ def test_workers_give_the_rows_that_one_process_does(tmp_path, monkeypatch, scor
     rows[5] |= {"pdf": str(damaged)}
     rows[6] = {"id": "no text", "pdf": str(damaged), "area": "kept"}
     inputs = (write_jsonl(tmp_path / "t.jsonl", rows), pdf, tmp_path / "title.md", tmp_path / "x")
-    monkeypatch.setattr(preparation, "_START_WORKERS", 0)
-    monkeypatch.setattr(preparation, "_USE_WORKERS", 0)
-    monkeypatch.setattr(preparation.workers, "count", lambda: 2)
+    monkeypatch.setattr(scoring, "_START_WORKERS", 0)
+    monkeypatch.setattr(scoring, "_USE_WORKERS", 0)
+    monkeypatch.setattr(scoring.workers, "count", lambda: 2)
     found = list(scorer.score(*inputs))
     monkeypatch.setattr(scorer.predictor, "is_portable", False)
     expected = list(scorer.score(*inputs))
@@ -181,9 +181,9 @@ def test_a_worker_that_dies_costs_only_the_file(tmp_path):
     pdf = str(pdfs.sample(tmp_path / "a.pdf"))
     papers = [Paper("bare", pdf=pdf), Paper("typed", "T", "Text.", pdf=pdf), Paper("p", "T", "A.")]
     read = functools.partial(crashing, os.getpid())
-    prepare = preparation.Preparation(read, opens_files=True, is_portable=True)
+    prepare = scoring.Preparation(read, opens_files=True, is_portable=True)
     block = [("", Reading(paper)) for paper in papers]
-    ((_, (bare, typed, other)),) = preparation.on_all_cores(lambda _: prepare, [block])
+    ((_, (bare, typed, other)),) = scoring.on_all_cores(lambda _: prepare, [block])
     assert bare.result.reason == "the PDF crashed its reader or ran out of memory"
     assert (typed.result, other.result) == ("Text.", "A.")
     assert typed.warning.startswith("Its PDF was not read: the PDF crashed")

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from gestalt_jax import Paper, compare, load_config, train
-from gestalt_jax.desk.reports.results import closing_table
+from gestalt_jax.commands.results import closing_table
 from gestalt_jax.evaluation import baselines, leakage
 from gestalt_jax.evaluation.tasks import TASKS
 from gestalt_jax.paper import SPLITS

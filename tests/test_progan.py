@@ -174,7 +174,7 @@ def test_a_kill_within_a_fade_resumes_exactly_and_two_devices_agree(tmp_path, tr
 
 @pytest.mark.slow
 def test_sampling_follows_its_seed(tmp_path, trained, gestalt, refusal, monkeypatch):
-    monkeypatch.setattr("gestalt_jax.desk.reports.drawing._FRAMES_PER_STOP", 3)
+    monkeypatch.setattr("gestalt_jax.desk.drawing._FRAMES_PER_STOP", 3)
     for name, seed in (("a", 1), ("b", 1), ("c", 2)):
         gestalt(
             "sample", trained("progan", TINY).path, f"--out={tmp_path / name}", f"--seed={seed}"

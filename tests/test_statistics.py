@@ -10,7 +10,7 @@ from scipy.special import expit, softmax
 
 import gestalt_jax
 from gestalt_jax import Paper, Scorer, UserError, compare, files, load_config, open_run
-from gestalt_jax.desk.reports import published, tables
+from gestalt_jax.desk import comparison, tables
 from gestalt_jax.evaluation import baselines, metrics, significance
 from gestalt_jax.evaluation.predictions import Predictions
 from gestalt_jax.evaluation.scaling import Scaling
@@ -93,7 +93,7 @@ def test_compare_tells_luck_with_seeds_from_a_better_method(tmp_path):
 def test_a_folder_in_peerreads_layout_gets_no_published_figure(tmp_path):
     settings = variants.UNCORRECTED["peerread_cl"]
     run, _ = made_up(tmp_path, 1, "han_st:peerread_cl", **settings)
-    assert published.figures(run.config) and "published" not in compare([run])[0][1][0]
+    assert comparison.published_figures(run.config) and "published" not in compare([run])[0][1][0]
 
 
 def test_no_better_than_the_baseline_is_said_in_python_and_in_every_table(tmp_path):

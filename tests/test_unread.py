@@ -11,7 +11,8 @@ from PIL import Image
 from reportlab.lib.utils import ImageReader
 
 import gestalt_jax
-from gestalt_jax.desk.checks import paper, venues
+from gestalt_jax.desk import checking
+from gestalt_jax.desk.checks import venues
 from gestalt_jax.reading import formats
 from gestalt_jax.reading.pdf import extraction
 from tests import pdfs
@@ -24,7 +25,7 @@ MARKDOWN = f"# {TITLE}\n\n## Abstract\n\n{ABSTRACT}\n\n## Introduction\n\n{TEXT}
 
 
 def findings(path, check="unreadable"):
-    checked = paper.inspect("p", path, formats.document(path), venues.request("", None))
+    checked = checking.inspect("p", path, formats.document(path), venues.request("", None))
     return [(each.severity, each.where) for each in checked.findings if each.check == check]
 
 

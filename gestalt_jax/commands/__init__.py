@@ -1,1 +1,1 @@
-"""One file per command. Its `main` calls the public interface and prints the result."""
+"""A function for each command, which calls the public interface and prints the result."""

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 from gestalt_jax import files
-from gestalt_jax.desk.reports import ranges
+from gestalt_jax.desk import ranges
 from gestalt_jax.training import run_folder
 
 

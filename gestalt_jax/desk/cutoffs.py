@@ -1,24 +1,90 @@
-"""The score below which papers are flagged, for all of them or for each group."""
+"""The score below which papers are flagged: set on past papers, and measured for each group."""
 
+import collections
 import dataclasses
 import logging
 import math
 import statistics
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from ml_collections import ConfigDict
 
+from gestalt_jax import files, workers
 from gestalt_jax.data import fingerprints
-from gestalt_jax.desk import labelled
-from gestalt_jax.desk.labelled import Labelled
 from gestalt_jax.desk.scoring import ABSTRACT, WHOLE_PAPER, Score, Scorer
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import triage
-from gestalt_jax.reading import tables
+from gestalt_jax.evaluation.triage import Share, papers_needed
+from gestalt_jax.reading import ids, sources, tables
 from gestalt_jax.reading.tables import Row, TableLayout
+from gestalt_jax.terminal import bar, printable
 from gestalt_jax.training import settings
+
+
+@dataclasses.dataclass(frozen=True)
+class Labelled:
+    row: Row
+    score: Score
+    keys: fingerprints.Keys
+
+    def groups(self, column: str) -> list[str]:
+        return groups_of(self.row.cells, column)
+
+
+def groups_of(cells: Mapping[str, Any], column: str) -> list[str]:
+    """A paper can be in several, as with HotCRP's list of topics, or "NLP; Vision" in a cell."""
+    cell = cells.get(tables.columns.key(column))
+    text = tables.cell_text([key for key in cell if cell[key]] if isinstance(cell, dict) else cell)
+    names = (tables.cells.group(name.strip()) for name in text.split(";"))
+    return list(dict.fromkeys(filter(None, names))) or ["(none)"]
+
+
+def labelled_rows(
+    table: str | Path, layout: TableLayout, labels: Sequence[str], group: str = "", cohort: str = ""
+) -> Iterator[Row]:
+    """The rows of a table that must have the first of the `labels`, and the `group` column."""
+    path = files.existing(table, "the table")
+    survey = tables.survey(path, layout, labels, [group, cohort])
+    if labels[0] not in survey.fields:
+        raise UserError(
+            f"{path} has no '{labels[0]}' column; name it with --column {labels[0]}=NAME "
+            f"(it has {tables.columns.listed(survey.header)})"
+        )
+    if group:
+        tables.columns.require(group, survey.header, path)
+    sources.report(survey.notes)
+    rows = tables.read(
+        path, ratings="rating" in labels, cohort=cohort, layout=layout, needed=labels
+    )
+    return _with_own_ids(rows, ids.Ids(survey.ids))
+
+
+def _with_own_ids(rows: Iterable[Row], unique: ids.Ids) -> Iterator[Row]:
+    for row in rows:
+        own = unique.own(row.paper.id, is_stated=bool(row.cells.get("id")))
+        yield dataclasses.replace(row, paper=dataclasses.replace(row.paper, id=own))
+
+
+def with_scores(scorer: Scorer, rows: Iterable[Row]) -> Iterator[Labelled]:
+    """The texts are dropped once they are scored, so that a large table fits in memory."""
+    for block in workers.blocks(bar(rows, "Scoring")):
+        scores = scorer.score_found(list(map(sources.as_reading, block)))
+        for row, score in zip(block, scores, strict=True):
+            yield _slim(row, score)
+
+
+def _slim(row: Row, score: Score) -> Labelled:
+    paper = dataclasses.replace(row.paper, abstract="", body="")
+    long = [
+        row.cells.get(part) for part in ("abstract", "body")
+    ]  # also under their columns' own names
+    cells = {key: cell for key, cell in row.cells.items() if cell not in long}
+    light = dataclasses.replace(row, paper=paper, cells=cells)
+    return Labelled(light, dataclasses.replace(score, cells={}), fingerprints.of(row.paper))
+
 
 _log = logging.getLogger(__name__)
 
@@ -116,18 +182,18 @@ def past_papers(
     found, trained_on = [], []
 
     def new_papers() -> Iterator[Row]:
-        for row in labelled.read(table or data.path, layout, ["accepted"], group):
+        for row in labelled_rows(table or data.path, layout, ["accepted"], group):
             keys = fingerprints.of(row.paper)
             if row.paper.accepted is None or any(key and key in without for key in keys):
                 continue
             if row.paper.id in held_out and seen.held_out(keys):
-                found.append(labelled.slim(row, Score(row.paper.id, held_out[row.paper.id])))
+                found.append(_slim(row, Score(row.paper.id, held_out[row.paper.id])))
             elif seen.split(keys) == "train":
                 trained_on.append(row.paper.id)
             elif table or seen.split(keys):  # the run's own table may have changed since
                 yield row
 
-    fresh = list(labelled.scored(scorer, new_papers()))
+    fresh = list(with_scores(scorer, new_papers()))
     usable = [each for each in found + fresh if each.score.score is not None]
     said = f"Past papers: {len(usable):,} with a decision, from {Path(table or data.path).name}."
     if trained_on:
@@ -171,3 +237,106 @@ def with_past(
         )
     calibrating = past if table or per_group else None
     return choose(scorer, max_loss, calibrating, group if per_group else ""), past
+
+
+EVERYONE = "(all)"
+REMINDER = "A flag is a reason for a person to look at a paper, never a reason to reject it."
+
+
+@dataclasses.dataclass(frozen=True)
+class Group:
+    name: str
+    threshold: float | None  # None if it is too small for one, or if its members' differ
+    flagged: Share
+    good_lost: Share
+    bad_removed: Share
+
+    def as_json(self) -> dict[str, Any]:
+        shares = {
+            key: getattr(self, key).as_json() for key in ("flagged", "good_lost", "bad_removed")
+        }
+        return {"group": self.name, "threshold": self.threshold, **shares}
+
+
+def by_group(
+    cut_off: CutOff,
+    scored: Iterable[tuple[Any, ...]],
+    decided: Sequence[Labelled],
+    column: str,
+) -> list[Group]:
+    """The flagged share of the `scored` papers, and the losses among the `decided` ones.
+
+    `scored` has each paper's groups, score and any basis. The last row is all groups together.
+    """
+    flags = collections.defaultdict[tuple[str, bool | None], list[bool]](list)
+    papers: list[tuple[Any, ...]] = [(own, None, *rest) for own, *rest in scored]
+    papers += [
+        (each.groups(column), each.row.paper.accepted, each.score.score, each.score.basis)
+        for each in decided
+        if each.row.paper.accepted is not None and each.score.score is not None
+    ]
+    for own, label, score, *basis in papers:
+        for row in {*(own if column else []), EVERYONE}:
+            flags[row, label].append(cut_off.flags(score, own, *basis))
+    names = sorted(
+        {name for name, _ in flags} - {EVERYONE}, key=lambda n: (-len(flags[n, None]), n)
+    )
+    return [
+        Group(
+            name,
+            cut_off.of(name) if math.isfinite(cut_off.of(name)) else None,
+            *(Share.of(flags[name, label]) for label in (None, True, False)),
+        )
+        for name in (*names, EVERYONE)
+    ]
+
+
+def table(groups: Sequence[Group], column: str) -> list[list[str]]:
+    """For a terminal. Each share has its 95% interval."""
+    rows = [[column or "papers", "cut-off", "flagged", "good papers lost"]]
+    for group in groups:
+        lacking = "" if group.name == EVERYONE else "too small"
+        threshold = lacking if group.threshold is None else f"{group.threshold:.4g}"
+        lost = group.good_lost.brief() if group.good_lost.total else "not known"
+        rows.append([shown(group.name), threshold, group.flagged.brief(), lost])
+    return rows
+
+
+def sheet(groups: Sequence[Group]) -> list[list[Any]]:
+    """The same with a number in each cell, for a spreadsheet."""
+    shares = {"flagged": "papers", "good_lost": "good", "bad_removed": "bad"}
+    ends = ("", "_share", "_low", "_high")
+    rows: list[list[Any]] = [["group", "cut_off"]]
+    rows[0] += [name for key, of in shares.items() for name in (of, *(key + end for end in ends))]
+    for group in groups:
+        rows.append([group.name, group.threshold])
+        for share in (getattr(group, key) for key in shares):
+            rates = [share.count / share.total, *share.interval] if share.total else []
+            rows[-1] += [share.total, share.count, *([round(r, 4) for r in rates] or [None] * 3)]
+    return rows
+
+
+def remarks(groups: Sequence[Group], cut_off: CutOff) -> list[str]:
+    """The groups that are too small for their own bound, and those that clearly exceed it."""
+    named, said = [group for group in groups if group.name != EVERYONE], []
+    if small := [group.name for group in named if group.threshold is None]:
+        said.append(
+            f"Too small for a bound of their own, which needs {papers_needed(cut_off.max_loss)} "
+            f"good past papers, so none of their papers is flagged: {_listed(small)}."
+        )
+    if hurt := [group.name for group in named if group.good_lost.interval[0] > cut_off.max_loss]:
+        remedy = "" if cut_off.threshold is None else " --per-group holds the bound within each."
+        said.append(
+            f"These lose clearly more than {cut_off.max_loss:.1%}: {_listed(hurt)}.{remedy}"
+        )
+    return said
+
+
+def shown(name: str) -> str:
+    """A group's name, short and safe enough for a terminal."""
+    name = printable(name)
+    return name if len(name) <= 40 else f"{name[:39]}…"
+
+
+def _listed(names: Sequence[str]) -> str:
+    return "; ".join(map(shown, names))

@@ -12,8 +12,8 @@ import numpy as np
 
 from gestalt_jax import figures, files, outputs
 from gestalt_jax.data import fingerprints
-from gestalt_jax.desk import cutoffs, fairness, labelled, spreadsheets
-from gestalt_jax.desk.labelled import Labelled
+from gestalt_jax.desk import cutoffs, spreadsheets
+from gestalt_jax.desk.cutoffs import Labelled
 from gestalt_jax.desk.scoring import ABSTRACT, WHOLE_PAPER, Scorer, rounded
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import calibration, cohorts, triage
@@ -33,7 +33,7 @@ class Evaluation:
     run: Run
     results: dict[str, Any]  # as in results.json
     cut_off: cutoffs.CutOff | None
-    groups: list[fairness.Group]
+    groups: list[cutoffs.Group]
 
 
 def evaluate(
@@ -62,8 +62,8 @@ def evaluate(
         scorer.check_cut_off(max_loss := USUAL_LOSS if max_loss is None else max_loss)
     column = run.config.data.cohort if cohort is None else cohort
     labels = [task.column for task, _ in run.validations()] + ["split"] * bool(split)
-    rows = labelled.read(table, layout, labels, group, column)
-    papers = list(labelled.scored(scorer, (r for r in rows if not split or r.split == split)))
+    rows = cutoffs.labelled_rows(table, layout, labels, group, column)
+    papers = list(cutoffs.with_scores(scorer, (r for r in rows if not split or r.split == split)))
     if not papers:
         raise UserError(f"no row of {table} has '{split}' in a split column")
     if cohort and not any(each.row.paper.cohort for each in papers):
@@ -107,7 +107,7 @@ def evaluate(
         scored = [
             (p.groups(group), p.score.score, p.score.basis) for p in papers if not p.score.error
         ]
-        groups = fairness.by_group(cut_off, scored, papers, group)
+        groups = cutoffs.by_group(cut_off, scored, papers, group)
         results["cut_off"] = {"max_loss": loss, **groups[-1].as_json()}
     if group:
         results["groups"] = _by_group(run, papers, group, groups)
@@ -217,7 +217,7 @@ def _headline(
 
 
 def _by_group(
-    run: Run, papers: Sequence[Labelled], column: str, groups: Sequence[fairness.Group]
+    run: Run, papers: Sequence[Labelled], column: str, groups: Sequence[cutoffs.Group]
 ) -> list[dict[str, Any]]:
     members, outcome = collections.defaultdict(list), {g.name: g.as_json() for g in groups}
     for each in papers:
@@ -237,7 +237,7 @@ def _write(
     measured: Predictions,
     results: dict[str, Any],
     cut_off: cutoffs.CutOff | None,
-    groups: Sequence[fairness.Group],
+    groups: Sequence[cutoffs.Group],
     column: str,
 ) -> None:
     task = scorer.run.task
@@ -254,7 +254,7 @@ def _write(
     with out["predictions.csv"].writing() as draft:
         measured.write(draft, as_classes=task.has_classes, names=task.classes)
     if column and groups:
-        spreadsheets.write_sheet(out["groups.csv"], fairness.sheet(groups))
+        spreadsheets.write_sheet(out["groups.csv"], cutoffs.sheet(groups))
     else:
         out["groups.csv"].discard()
     with (chart := out["plots/calibration.png"]).writing() as draft:

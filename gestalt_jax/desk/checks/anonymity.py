@@ -1,11 +1,17 @@
 """`anonymity`: whatever names the authors of a paper that is under double-blind review."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
-from gestalt_jax.desk.checks import statements
-from gestalt_jax.desk.checks.findings import Finding, NotRun, Results, occurrences, severity
-from gestalt_jax.desk.checks.links import own_links
+from gestalt_jax.desk.checks import (
+    Finding,
+    NotRun,
+    Occurrence,
+    Results,
+    occurrences,
+    severity,
+    venues,
+)
 from gestalt_jax.desk.checks.venues import Venue
 from gestalt_jax.function_words import FUNCTION_WORDS
 from gestalt_jax.reading import wording
@@ -119,7 +125,7 @@ def _thanks(document: Document, venue: Venue) -> Leaks:
     parts, rules = document.parts, venue.rules
     remedy = "Leave them out until the paper is accepted."
     for part, following in zip(parts, [*parts[1:], parts[-1]], strict=True):
-        if statements.statement(part) != "acknowledgements":
+        if venues.statement_of(part) != "acknowledgements":
             continue
         text = following.text if part.kind == "heading" else part.text.partition(" ")[2]
         names_someone = _NAMES_SOMEONE.search(text) and not following.kind == part.kind == "heading"
@@ -163,3 +169,40 @@ def _metadata(document: Document) -> Leaks:
         if not _STAND_IN.search(name) and not _NO_PERSON.search(name):
             message = "The file's properties name an author. Clear that field, and save it again."
             yield Passage(name, Place("the file's metadata")), bool(_NAME.search(name)), message
+
+
+_OWNED_LINK = re.compile(
+    r"(?i)\b(?:(?:github\.com|gitlab\.com|bitbucket\.org|huggingface\.co(?:/datasets|/spaces)?"
+    r"|wandb\.ai|sites\.google\.com/(?:view|site))/ ?(?P<owner>[\w.-]*\w)"
+    r"|(?P<site>[\w-]{1,60})\. ?github\. ?io|[\w.]{1,60}/[~∼˜](?P<user>\w+)"
+    r"|(?P<shared>dropbox\.com|drive\.google\.com))[^\s)]*"
+)
+_CLAIM = re.compile(
+    r"(?i)\b(our|we (\w+ ){0,2}(release|provide|publish|open.?source|share|make))\b"
+    r"|(project|demo) (web)?(page|site)|^\W*\d?\W*((the|all|source) )*(code|website|data and code)"
+    r"|\b(codes?|implementation)\b[^.]{0,60}\b(available|released|found)\b"
+)
+_BORROWED = re.compile(
+    r"(?i)\b(we (\w+ )?(use|utili[sz]e|adopt|adapt|follow|employ|buil[dt])|using|based|built on"
+    r"|builds? (up)?on|adapted|official|original|their|baselines?|et al|taken from|provided by)"
+)
+_RELEASE = re.compile(r"(?i)\b(our (\w+ )?code|we (\w+ )?release)\b")
+_ANONYMOUS = re.compile(r"(?i)(?<![a-z])anon|anonym")
+
+
+def own_links(parts: Sequence[Part]) -> Iterator[tuple[Passage, str]]:
+    """Each with the account that it names, or with "" if it is to a shared drive."""
+    promised = {each.place for each in occurrences(_RELEASE, parts)}
+    seen = set()
+    for each in occurrences(_OWNED_LINK, (p for p in parts if "/" in p.text or ".io" in p.text)):
+        owner = each.match[each.match.lastgroup or 0]
+        # A footnote may hold only the address, where its page or line announces the code.
+        is_own = _is_claimed(each) or (len(each.before) < 20 and each.place in promised)
+        if is_own and owner not in seen and not _ANONYMOUS.search(owner):
+            seen.add(owner)
+            yield Passage(each.quote, each.place), "" if each.match["shared"] else owner
+
+
+def _is_claimed(link: Occurrence) -> bool:
+    is_said = _CLAIM.search(link.before) and not _BORROWED.search(link.before)
+    return bool(is_said) or link.part.kind == "abstract"

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gestalt_jax.desk.checks.findings import Finding, Results, severity
+from gestalt_jax.desk.checks import Finding, Results, severity
 from gestalt_jax.paper import Paper
 from gestalt_jax.reading import markup
 from gestalt_jax.reading.document import Document, Place

@@ -1,20 +1,19 @@
-"""Writes a score, or the reason for none, for every paper given."""
+"""The commands for a conference's papers: score and evaluate."""
 
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import gestalt_jax
-from gestalt_jax.desk import fairness, ranking
-from gestalt_jax.desk.reports import tables
-from gestalt_jax.desk.reports.results import SYNTHETIC_RUN
+from gestalt_jax.commands.results import SYNTHETIC_RUN, metrics_tables
+from gestalt_jax.desk import cutoffs, screening, tables
 from gestalt_jax.desk.scoring import ABSTRACT, WHOLE_PAPER
 from gestalt_jax.errors import UserError
-from gestalt_jax.evaluation import triage
+from gestalt_jax.evaluation import metrics, triage
 from gestalt_jax.terminal import printable
 
 
-def main(
+def score(
     run: Path, inputs: Sequence[Path], out: Path, max_loss: float | None = None, **options: Any
 ) -> None:
     done = gestalt_jax.screen(run, inputs, out, max_loss=max_loss, **options)
@@ -41,7 +40,7 @@ def main(
         raise UserError(f"no row of {refused[0].source} was scored: {refused[0].error}")
 
 
-def _print_cut_off(done: ranking.Screening, out: Path, options: dict[str, Any]) -> None:
+def _print_cut_off(done: screening.Screening, out: Path, options: dict[str, Any]) -> None:
     assert done.cut_off
     threshold, from_past = done.cut_off.threshold, options.get("past") or options.get("per_group")
     run, below = done.run, "their group's cut-off" if threshold is None else f"{threshold:.4g}"
@@ -65,7 +64,7 @@ def _print_cut_off(done: ranking.Screening, out: Path, options: dict[str, Any]) 
         lost, removed = triage.outcome(test.labels, test.scores, threshold)
         print(f"On the test split:\n  good papers lost {lost}\n  bad papers removed {removed}")
     if done.groups:
-        print(f"\n{tables.text(fairness.table(done.groups, options['group']))}\n")
+        print(f"\n{tables.text(cutoffs.table(done.groups, options['group']))}\n")
         if not done.groups[-1].good_lost.total:
             print("To count the good papers lost, give papers with decisions as --past=TABLE.")
         elif from_past:
@@ -75,7 +74,45 @@ def _print_cut_off(done: ranking.Screening, out: Path, options: dict[str, Any]) 
             )
         else:
             print("Losses are counted on the past papers.")
-        for remark in fairness.remarks(done.groups, done.cut_off):
+        for remark in cutoffs.remarks(done.groups, done.cut_off):
             print(remark)
-        print(f"This table, whose ranges are 95% intervals, is in {ranking.groups_path(out)}")
-    print(fairness.REMINDER)
+        print(f"This table, whose ranges are 95% intervals, is in {screening.groups_path(out)}")
+    print(cutoffs.REMINDER)
+
+
+def evaluate(run: Path, table: Path, out: Path, **options: Any) -> None:
+    done = gestalt_jax.evaluate(run, table, out, **options)
+    results, task = done.results, done.run.task
+    for reason, ids in results["left_out"].items():
+        print(f"Not measured: {len(ids):,} ({reason}).")
+    print(f"\n{metrics_tables(task, results)}")
+    rows = [["calibration", "n", "predicted", "observed", "95% interval"]]
+    for number, each in enumerate(results["calibration"], 1):
+        means = (f"{each[key]:.3f}" for key in ("predicted", "observed"))
+        rows.append([f"part {number}", f"{each['n']:,}", *means, _range(each["interval"])])
+    print(f"{tables.text(rows)}\n")
+    if "groups" in results:
+        name = metrics.NAMES[task.headline]
+        rows = [[options["group"], "n", name, "95% interval"]]
+        for each in (group for group in results["groups"] if "n" in group):
+            figures = [f"{each['n']:,}", f"{each[task.headline]:.3f}", _range(each["interval"])]
+            rows.append([cutoffs.shown(each["group"]), *figures])
+        print(f"{tables.text(rows)}\n")
+    if done.cut_off:
+        everyone = done.groups[-1]
+        print(f"The cut-off for a loss of at most {done.cut_off.max_loss:.1%} did this here:")
+        print(
+            f"  good papers lost {everyone.good_lost}\n  bad papers removed {everyone.bad_removed}"
+        )
+        if "groups" in results:
+            print(f"\n{tables.text(cutoffs.table(done.groups, options['group']))}\n")
+        print(*cutoffs.remarks(done.groups, done.cut_off), cutoffs.REMINDER, sep="\n")
+    elif task.is_decision:
+        print("The run has too few good validation papers for a 5% cut-off; try --max-loss=0.2.")
+    if done.run.dataset["synthetic"]:
+        print(SYNTHETIC_RUN)
+    print(*results["warnings"], f"The results are in {out}", sep="\n")
+
+
+def _range(interval: list[float]) -> str:
+    return "{:.3f} to {:.3f}".format(*interval)

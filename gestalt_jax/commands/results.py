@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gestalt_jax.desk.reports import tables
+from gestalt_jax.desk import tables
 from gestalt_jax.evaluation import baselines, metrics
 from gestalt_jax.evaluation.tasks import TASKS, Task
 from gestalt_jax.terminal import printable

@@ -1,4 +1,4 @@
-"""Writes and prints the findings, and fails if there is an error among them."""
+"""The commands for a draft: check, report and read."""
 
 import collections
 import itertools
@@ -7,16 +7,17 @@ from pathlib import Path
 from typing import Any
 
 import gestalt_jax
+from gestalt_jax.desk import tables
 from gestalt_jax.desk.checking import Checks
-from gestalt_jax.desk.checks.findings import CHECKS
-from gestalt_jax.desk.reports import tables
+from gestalt_jax.desk.checks import CHECKS
 from gestalt_jax.errors import UserError
+from gestalt_jax.reading import export, formats
 from gestalt_jax.terminal import printable
 
 _MOST_PRINTED = 40
 
 
-def main(inputs: Sequence[Path], out: Path, **options: Any) -> None:
+def check(inputs: Sequence[Path], out: Path, **options: Any) -> None:
     done = gestalt_jax.check(inputs, out, **options)
     findings, errors = done.findings, done.errors
     if len(findings) > _MOST_PRINTED and len(done.papers) > 1:
@@ -49,3 +50,42 @@ def _by_check(done: Checks) -> list[list[str]]:
         [check, *(f"{papers[check, each]:,}" for each in ("error", "warning"))] for check in CHECKS
     )
     return [["Papers with", "an error", "a warning"], *rows]
+
+
+def report(
+    paper: Path | None,
+    runs: Sequence[Path] | None = None,
+    out: Path | None = None,
+    against: Path | None = None,
+    title: str = "",
+    abstract: str = "",
+    venue: str = "",
+    max_pages: int | None = None,
+) -> None:
+    from gestalt_jax.desk.report import DEFAULT_RUNS  # `check` needs none of what a run does
+
+    if not (paper or title.strip() or abstract.strip()):
+        raise UserError("name a paper's file, or give --title and --abstract")
+    out = out or Path(
+        "report.html" if runs else f"{formats.name_of(paper) if paper else 'paper'}.report.html"
+    )
+    review = gestalt_jax.report(
+        paper or gestalt_jax.Paper("paper"),
+        runs or DEFAULT_RUNS,
+        out,
+        against=against,
+        title=title,
+        abstract=abstract,
+        venue=venue,
+        max_pages=max_pages,
+    )
+    print(*map(printable, review.summary()), sep="\n")
+    print(f"The report is in {out}")
+
+
+def read(inputs: Sequence[Path], out: Path, **layout: Any) -> None:
+    written = export.write(inputs, out, **layout)
+    summary = f"Read {written.rows - written.failed:,} of {written.rows:,} papers into {out}"
+    print(f"{summary}; {written.warned:,} have a warning.")
+    if written.refused:
+        raise UserError(f"no row of a table was read: {written.refused[0]}")

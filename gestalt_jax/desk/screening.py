@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from gestalt_jax import outputs
-from gestalt_jax.desk import checking, cutoffs, fairness, labelled, spreadsheets
-from gestalt_jax.desk.checks import batch, venues
+from gestalt_jax.desk import checking, cutoffs, spreadsheets
+from gestalt_jax.desk.checks import venues
 from gestalt_jax.desk.scoring import Input, Score, Scorer, rounded
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.reading import completion, sources, tables
@@ -31,7 +31,7 @@ class Screening:
     first: list[Score]  # a few rows
     failures: list[Score]  # a few rows, and every table that was refused
     cut_off: cutoffs.CutOff | None
-    groups: list[fairness.Group]
+    groups: list[cutoffs.Group]
 
 
 def screen(
@@ -86,7 +86,7 @@ def screen(
     first: list[Score] = []
     failures: list[Score] = []
     scored: list[tuple[list[str], float, str]] = []
-    checked: list[batch.Checked] = []
+    checked: list[checking.Checked] = []
     filled: set[str] = set()
     # A file gives its pages, so a table need not.
     needed = [name for name in kept if tables.columns.key(name) != "pages"]
@@ -97,13 +97,13 @@ def screen(
             if asked or needed != kept:
                 found = list(_opened(found, scorer))
             if asked:
-                checked.extend(batch.each_alone(found, asked, needs_files=bool(pdfs)))
+                checked.extend(checking.each_alone(found, asked, needs_files=bool(pdfs)))
             yield list(zip(origins, found, strict=True))
 
     def rows() -> Iterator[list[Any]]:
         for row in bar(scorer.score_blocks(blocks()), "Scoring"):
             filled.update(filter(row.cell, kept))
-            own, flagged = labelled.groups_of(row.cells, group), None
+            own, flagged = cutoffs.groups_of(row.cells, group), None
             if cut_off and row.score is not None:
                 flagged = cut_off.flags(row.score, own, row.basis)
                 scored.extend([(own, row.score, row.basis)] if group else [])
@@ -125,9 +125,9 @@ def screen(
         spreadsheets.write_sheet(output, listed)
     for name in (name for name in kept if name not in filled):
         _log.warning("Warning: the column '%s' is empty, since no input gives it.", name)
-    groups = fairness.by_group(cut_off, scored, decided or [], group) if cut_off and scored else []
+    groups = cutoffs.by_group(cut_off, scored, decided or [], group) if cut_off and scored else []
     if groups:
-        spreadsheets.write_sheet(of_groups, fairness.sheet(groups))
+        spreadsheets.write_sheet(of_groups, cutoffs.sheet(groups))
     return Screening(scorer.run, counts, first, failures, cut_off, groups)
 
 
@@ -148,12 +148,12 @@ def _write_workbook(
     out: outputs.Output,
     header: list[str],
     rows: list[list[Any]],
-    checked: list[batch.Checked],
+    checked: list[checking.Checked],
     rank: bool,
 ) -> None:
     more, notes = {}, [checking.ABOUT_SCORES]
     if any(each.inspection.has_file for each in checked):
-        done = checking.Checks(batch.together(checked))
+        done = checking.Checks(checking.together(checked))
         own = [(i, name) for i, name in enumerate(checking.PAPER_COLUMNS) if name not in header]
         header = header + [name for _, name in own]
         for row, cells in zip(rows, map(checking.paper_cells, done.papers), strict=True):

@@ -1,0 +1,137 @@
+"""The commands that train runs, compare them and look into them."""
+
+import json
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ml_collections import ConfigDict
+
+import gestalt_jax
+from gestalt_jax.commands.results import SYNTHETIC_RUN, closing_table
+from gestalt_jax.desk import tables
+from gestalt_jax.errors import UserError
+from gestalt_jax.evaluation.baselines import BaselineWarning
+from gestalt_jax.terminal import printable
+from gestalt_jax.training import datasets, results
+
+
+def train(config: ConfigDict, workdir: Path | None, prepared: Path | None) -> None:
+    with warnings.catch_warnings(action="ignore", category=BaselineWarning):  # the table says it
+        run = gestalt_jax.train(config, workdir, prepared=prepared)
+    if _is_writer():
+        print(f"\n{closing_table(run)}\nThe run is in {run.path}")
+        if run.dataset["synthetic"]:
+            print(datasets.SYNTHETIC_NOTE.format(name=run.config.name))
+
+
+def sweep(config: ConfigDict, vary: Sequence[str], workdir: Path, **options: Any) -> None:
+    done = gestalt_jax.sweep(config, _axes(vary), workdir, **options)
+    if _is_writer():
+        print(f"\nRanked on validation\n\n{tables.text(done.rows())}\n")
+        print(*done.notes, f"This table is in {workdir / 'sweep.csv'}", sep="\n")
+        print(f"The best setting's first run is {done.best.path}")
+        if done.best.dataset["synthetic"]:
+            print(SYNTHETIC_RUN)
+
+
+def _axes(vary: Sequence[str]) -> dict[Any, list[Any]]:
+    """From KEY=A,B, or for keys that change together, KEY:OTHER=A:X,B:Y."""
+    axes: dict[Any, list[Any]] = {}
+    for flag in vary:
+        names, equals, listed = flag.partition("=")
+        keys = tuple(name.strip().removeprefix("config.") for name in names.split(":"))
+        if not equals or not listed.strip():
+            raise UserError(f"--vary takes KEY=A,B, as in learning_rate=0.001,0.01, not '{flag}'")
+        if keys in axes:
+            raise UserError(f"'{names}' is varied twice; list its values in one --vary")
+        axes[keys] = [value.strip().split(":", len(keys) - 1) for value in listed.split(",")]
+    return axes
+
+
+def prepare(config: ConfigDict, out: Path) -> None:
+    print(datasets.describe(gestalt_jax.prepare(config, out)))
+    print(f"The data is in {out}. Train on it with --prepared={out}")
+
+
+def audit(config: ConfigDict) -> None:
+    found = gestalt_jax.audit(config)
+    print(f"Labels are checked on {found.checked:,} training and validation papers,")
+    print(f"and duplicates on all {found.labelled:,} labelled papers.")
+    if found.unreadable:
+        print(f"{found.unreadable:,} PDFs give no text, and the checks of text pass over them.")
+    for check in found.checks:
+        print(f"\n{'LEAK' if check.suspect else 'ok  '}  {check.name}: {printable(check.summary)}")
+        for example in check.examples if check.suspect else ():
+            print(f"        {printable(example)}")
+        if check.suspect and check.remedy:
+            print(f"      Remedy: {check.remedy}.")
+    suspect = sum(check.suspect for check in found.checks)
+    print(f"\n{suspect} of {len(found.checks)} checks found something.")
+
+
+def compare(
+    runs: Sequence[Path], form: str = "text", by_dataset: bool = False, split: str = "test"
+) -> None:
+    done = gestalt_jax.compare(runs, by_dataset=by_dataset, split=split)
+    if form == "json":
+        print(json.dumps({"results": done.results, "differences": done.differences}, indent=2))
+    else:
+        print(tables.document(done, form))
+
+
+def blend(runs: Sequence[Path], workdir: Path) -> None:
+    with warnings.catch_warnings(action="ignore", category=BaselineWarning):  # the table says it
+        run = gestalt_jax.blend(runs, workdir)
+    for split in results.HELD_OUT:
+        most = max(gestalt_jax.open_run(member).results[split]["n"] for member in runs)
+        if missing := most - run.results[split]["n"]:
+            print(f"Left out {missing} {split} papers that not every run could read.")
+    print(f"{closing_table(run)}\nThe run is in {workdir}")
+
+
+def embed(run: Path, inputs: Sequence[Path], out: Path, **options: Any) -> None:
+    done = gestalt_jax.embed(run, inputs, out, **options)
+    for each in done.failures[:5]:
+        print(printable(f"{each.id}: {each.reason}"))
+    count, size = done.vectors.shape
+    given = count + len(done.failures)
+    print(f"Embedded {count:,} of {given:,} papers in {size:,} dimensions into {out}")
+    if refused := [each for each in done.failures if each.whole_table]:
+        raise UserError(f"no row of a table was read: {refused[0].reason}")
+
+
+def citations(table: Path, out: Path, **layout: Any) -> None:
+    study = gestalt_jax.citations(table, out, **layout)
+    interval = "95% interval {:.3f} to {:.3f}".format(*study.interval)
+    print(tables.text(study.summary))
+    print(f"\nSpearman's ρ = {study.rho:.3f} ({interval}, p = {study.p_value:.2g})")
+    print(f"Left out {study.left_out:,} rows that lack a decision or a count.")
+    print(f"The histograms are in {out}")
+
+
+def sample(run: Path, out: Path, seed: int = 0, count: int = 16) -> None:
+    gestalt_jax.sample(run, out, seed, count)
+    print(f"Wrote samples.png and interpolation.gif in {out}")
+    for warning in gestalt_jax.open_run(run).shortfalls():
+        print(warning)
+
+
+def enhance(run: Path, paper: Path, out: Path, classifier: Path | None = None) -> None:
+    scores = gestalt_jax.enhance(run, paper, out, classifier)
+    print(f"Wrote before.png, after.png, flip.gif and changes.png in {out}")
+    print("In changes.png, blue is ink added and orange is ink removed.")
+    if scores:
+        print("Score before {:.3f}, after {:.3f}".format(*scores))
+    translator = gestalt_jax.open_run(run)
+    for warning in translator.shortfalls():
+        print(warning)
+    if translator.dataset["synthetic"]:
+        print("This translator was trained on the SYNTHETIC sample.")
+
+
+def _is_writer() -> bool:
+    from gestalt_jax.training import devices  # it imports JAX, which `compare` does without
+
+    return devices.is_writer()

@@ -1,0 +1,251 @@
+"""Gathers what the author's report says about one paper, and about its older version."""
+
+import dataclasses
+import difflib
+import re
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from gestalt_jax import outputs
+from gestalt_jax.desk import checking, ranges, report_page
+from gestalt_jax.desk.checking import Inspection
+from gestalt_jax.desk.checks import Finding, venues
+from gestalt_jax.desk.report_page import MarkedPage
+from gestalt_jax.desk.scoring import ABSTRACT, Score, Scorer
+from gestalt_jax.errors import Unreadable, UserError
+from gestalt_jax.paper import Paper
+from gestalt_jax.reading import completion, markup, sources
+from gestalt_jax.reading.measures import MEASURES, shown
+from gestalt_jax.reading.result import Reading
+from gestalt_jax.training.run_folder import Run, open_run
+
+
+@dataclasses.dataclass(frozen=True)
+class Changes:
+    title: list[tuple[str, str]]  # pieces that are "same", "removed" or "added"; none if unchanged
+    abstract: list[tuple[str, str]]
+    structure: list[str]
+    body_words: tuple[int, int]
+    doubts: tuple[str, ...]  # about the reading of the older version
+    fixed: Sequence[Finding] = ()
+    new: Sequence[Finding] = ()
+
+
+def _changes(older: Reading, newer: Reading) -> Changes:
+    structure = []
+    if older.structure and newer.structure:
+        for name, label in MEASURES.items():
+            if None in (older.structure[name], newer.structure[name]):
+                continue  # as between two formats
+            before, after = (shown(name, each[name]) for each in (older.structure, newer.structure))
+            structure += [f"{label}: from {before} to {after}"] * (before != after)
+    return Changes(
+        _differences(older.paper.title, newer.paper.title),
+        _differences(older.paper.abstract, newer.paper.abstract),
+        structure,
+        (len(older.paper.body.split()), len(newer.paper.body.split())),
+        (*older.unread, *older.doubts),
+    )
+
+
+def _change_of_score(scorer: Scorer, older: Paper | Reading, newer: Score) -> str:
+    (before,) = scorer.score_found([Reading(older) if isinstance(older, Paper) else older])
+    if before.score is None or newer.score is None:
+        return f"The older version could not be scored: {before.error}."
+    task, validation = scorer.run.task, scorer.validation
+    first, second = (task.wording(validation, score) for score in (before.raw, newer.raw))
+    return (
+        f"From {first.figure} to {second.figure} {second.unit} (percentile {before.percentile:.0f} "
+        f"to {newer.percentile:.0f}). That is a change in resemblance, not a verdict on the edit."
+    )
+
+
+def _with_findings(found: Changes, older: Inspection, newer: Inspection) -> Changes:
+    """Text moves between versions, so findings are matched by what they say and not by place."""
+    fixed, new = list(older.findings), list(newer.findings)
+    for key in (lambda f: (f.check, f.quote), lambda f: (f.check, re.sub(r"\d+", "", f.message))):
+        for finding in list(new):
+            same = next((each for each in fixed if key(each) == key(finding)), None)
+            if same and (same.quote == finding.quote or _is_alike(same, finding)):
+                fixed.remove(same)
+                new.remove(finding)
+    return dataclasses.replace(found, fixed=fixed, new=new)
+
+
+def _is_alike(first: Finding, second: Finding) -> bool:
+    is_about_all = first.check in ("page_limit", "required_section", "template")
+    return is_about_all or difflib.SequenceMatcher(None, first.quote, second.quote).ratio() > 0.9
+
+
+def _differences(older: str, newer: str) -> list[tuple[str, str]]:
+    before, after = markup.plain(older).split(), markup.plain(newer).split()
+    pieces = []
+    for kind, start, end, new_start, new_end in difflib.SequenceMatcher(
+        None, before, after, False
+    ).get_opcodes():
+        pieces.append(("same" if kind == "equal" else "removed", " ".join(before[start:end])))
+        pieces += [("added", " ".join(after[new_start:new_end]))] * (kind != "equal")
+    return [piece for piece in pieces if piece[1]] if before != after else []
+
+
+@dataclasses.dataclass(frozen=True)
+class Review:
+    reading: Reading
+    verdicts: list[dict[str, Any]]  # one for each run that scored the paper
+    failures: list[tuple[str, str]]  # each run that could not, and why
+    structure: ranges.Comparison | None
+    to_fix: list[str]
+    changes: Changes | None
+    checked: Inspection = dataclasses.field(default=Inspection(""))
+    strip: Sequence[MarkedPage] = ()
+
+    def summary(self) -> list[str]:
+        """Four lines for a terminal: what was read, the prediction, structure and findings."""
+        paper, pages = self.reading.paper, self.reading.pages
+        read = f"“{textwrap.shorten(paper.title, 70)}”" if paper.title else "no title"
+        read += (
+            f", an abstract of {len(paper.abstract.split())} words"
+            if paper.abstract
+            else ", no abstract"
+        )
+        read += f", {pages} pages." if pages else "."
+        structure = "there is no main text to measure."
+        if self.reading.structure:
+            structure = "there are no papers of its venue to compare it with."
+        faults = f"{self.checked.tally() or 'nothing found'}."
+        if self.changes:
+            faults += f" {len(self.changes.fixed):,} fixed and {len(self.changes.new):,} new."
+        if unchecked := self.checked.unchecked():
+            faults += f" Not checked: {'; '.join(unchecked)}."
+        return [
+            " ".join(["Read:", read, *self.reading.unread, *self.reading.doubts]),
+            " ".join(["Prediction:", *self._predicted()]),
+            f"Structure: {self.structure.summary() if self.structure else structure}",
+            f"To fix: {faults}",
+        ]
+
+    def _predicted(self) -> list[str]:
+        said = []
+        for verdict in self.verdicts:
+            figures = ", ".join(f"{each.figure} {each.unit}" for each in verdict["predictions"])
+            name = verdict["name"] + ", trained on SYNTHETIC papers" * verdict["synthetic"]
+            name += f", from the {basis}" if (basis := verdict["score"].basis) else ""
+            said.append(f"{figures}, percentile {verdict['score'].percentile:.0f} ({name}).")
+            score = verdict["score"]
+            said += filter(None, [score.model_warning, score.warning, verdict.get("change")])
+        return said + [f"{name} could not read the paper: {why}." for name, why in self.failures]
+
+
+DEFAULT_RUNS = ("builtin:iclr",)
+
+
+def report(
+    paper: str | Path | Paper,
+    runs: Sequence[Run | str | Path] = DEFAULT_RUNS,
+    out: str | Path = "report.html",
+    *,
+    against: str | Path | Paper | None = None,
+    title: str = "",
+    abstract: str = "",
+    venue: str | Path = "",
+    max_pages: int | None = None,
+) -> Review:
+    """Writes the page. A `title` or an `abstract` takes the place of the one that is read."""
+    opened = list(map(open_run, runs))
+    output = outputs.claim(out, "report", (".html", ".htm", ""), also_read=(paper, against, venue))
+    asked, as_read = venues.request(venue, max_pages), _read(paper)
+    reading = _corrected(as_read, title, abstract)
+    older = None if against is None else _read(against)
+
+    verdicts, suggestions, failures = [], [], []
+    for run in opened:
+        is_translator = run.config.model.name == "cyclegan"
+        found = _suggest(run, reading.paper) if is_translator else _judge(run, reading, older)
+        if isinstance(found, Unreadable):
+            failures.append((run.name, found.reason))
+        elif is_translator:
+            suggestions.append(found)
+        else:
+            verdicts.append(found)
+    name = "pasted text" if isinstance(paper, Paper) else Path(paper).absolute().name
+    if not verdicts and not suggestions:
+        raise UserError(f"{name} cannot be scored: {failures[0][1] if failures else 'no run'}")
+
+    checked = _checked(as_read, asked)
+    structure = ranges.within_venue(reading.structure, checked.venue) if reading.structure else None
+    changes = _changes(older, reading) if older else None
+    if older and changes:
+        changes = _with_findings(changes, _checked(older, asked), checked)
+    to_fix = [f"{each.message} ({each.where})" for each in checked.findings]
+    strip = report_page.marked_pages(reading.paper, checked)
+    review = Review(reading, verdicts, failures, structure, to_fix, changes, checked, strip)
+    heading = reading.paper.title or reading.paper.id
+    output.write_text(report_page.page(heading, name, verdicts, suggestions, failures, review))
+    return review
+
+
+def _read(given: str | Path | Paper) -> Reading:
+    first, *others = next(sources.unopened([given]))
+    if others:
+        raise UserError(f"{given} holds several papers; a report takes one, and 'score' takes many")
+    if isinstance(first[1], Unreadable):
+        raise UserError(first[1].reason)
+    (found,) = completion.completed([first[1]], every_pdf=True)
+    # A scan has no text, but a model of pages can still score it.
+    if isinstance(found, Unreadable):
+        if not first[1].paper.pdf:
+            raise UserError(found.reason)
+        return Reading(first[1].paper, doubts=(f"No text was read: {found.reason}.",), fault=found)
+    return found
+
+
+def _checked(reading: Reading, asked: venues.Request) -> Inspection:
+    return next(checking.each_alone([reading], asked)).inspection
+
+
+def _corrected(reading: Reading, title: str, abstract: str) -> Reading:
+    parts: dict[str, Any] = {
+        part: markup.plain(text)
+        for part, text in (("title", title), ("abstract", abstract))
+        if text.strip()
+    }
+    doubts = tuple(each for each in reading.doubts if not any(part in each for part in parts))
+    return dataclasses.replace(
+        reading, paper=dataclasses.replace(reading.paper, **parts), doubts=doubts
+    )
+
+
+def _judge(run: Run, reading: Reading, older: Reading | None) -> dict[str, Any] | Unreadable:
+    scorer, paper = Scorer(run), reading.paper
+    # Two versions are compared by one model.
+    bases = {scorer.basis(each) for each in (reading, older) if each}
+    scorer = scorer.on(basis := ABSTRACT if len(bases) > 1 else bases.pop())
+    (example,) = scorer.predictor.read_found([reading])
+    if isinstance(example, Unreadable):
+        return example
+    if why := scorer.predictor.refusal(example):
+        return Unreadable(paper.id, why)
+    score = scorer.interpret(paper.id, scorer.predictor.scores([example]).tolist()[0], example)
+    evidence = scorer.predictor.evidence(paper, example)
+    verdict = report_page.verdict(scorer.run, dataclasses.replace(score, basis=basis), evidence)
+    if older:
+        former = _as_abstract(older.paper) if basis == ABSTRACT else older
+        verdict["change"] = _change_of_score(scorer, former, score)
+    return verdict
+
+
+def _as_abstract(paper: Paper) -> Paper:
+    return Paper(paper.id, paper.title, paper.abstract, "" if paper.abstract else paper.body[:4000])
+
+
+def _suggest(run: Run, paper: Paper) -> dict[str, Any] | Unreadable:
+    from gestalt_jax.training.families import cyclegan  # it imports JAX
+
+    found = cyclegan.suggest(run, paper)
+    return (
+        found
+        if isinstance(found, Unreadable)
+        else report_page.suggestion(run, found.before, found.after)
+    )
