@@ -23,7 +23,7 @@ from gestalt_jax.desk.checking import Inspection
 from gestalt_jax.desk.checks import likeness
 from gestalt_jax.desk.tables import markdown
 from gestalt_jax.evaluation.triage import Share
-from gestalt_jax.reading import tables, wording
+from gestalt_jax.reading import heuristics, tables
 
 _KEPT_PAGES, _BATCH = 13, 20_000
 # Each fault's check, words that its finding must quote, and the line that plants it.
@@ -124,7 +124,7 @@ def resubmissions(table: Path) -> Iterator[Row]:
     papers = [row.paper for row in tables.read(table, needed=()) if row.paper.abstract]
     by_title = collections.defaultdict(list)
     for paper in papers:
-        by_title[wording.squeezed(paper.title)].append(paper)
+        by_title[heuristics.squeezed(paper.title)].append(paper)
     pairs = [same[:2] for same in by_title.values() if same[1:]]
     others = [same[0] for same in by_title.values() if not same[1:]][2 * len(pairs) - _BATCH :]
     texts = [paper.abstract for paper in (*(paper for pair in pairs for paper in pair), *others)]

@@ -20,18 +20,18 @@ from gestalt_jax import Reading
 from gestalt_jax.desk import tables
 from gestalt_jax.evaluation import metrics
 from gestalt_jax.evaluation.triage import Share
-from gestalt_jax.reading import measures, sections
+from gestalt_jax.reading import structure
 
 Pair = tuple[Reading, Reading]
 
 
 def measure_rows(pairs: Sequence[Pair]) -> list[list[str]]:
     rows = [["measure", "equal", "within 1 or 10%", "ρ", "mean in the PDF", "in the other"]]
-    for name in (name for name in measures.MEASURES if name not in measures.NEED_PAGES):
+    for name in (name for name in structure.MEASURES if name not in structure.NEED_PAGES):
         values = [[(each.structure or {}).get(name) for each in pair] for pair in pairs]
         pdf, other = np.array(values, float).T
         gaps = np.abs(pdf - other)  # NaN where either is missing, which counts as a difference
-        is_count = name not in measures.YES_OR_NO
+        is_count = name not in structure.YES_OR_NO
         near = np.sum(gaps <= np.maximum(1, 0.1 * pdf))
         varies = is_count and np.nanstd(pdf) > 0 and np.nanstd(other) > 0
         rho = stats.spearmanr(pdf, other, nan_policy="omit").statistic if varies else np.nan
@@ -50,7 +50,7 @@ def measure_rows(pairs: Sequence[Pair]) -> list[list[str]]:
 def text_rows(pairs: Sequence[Pair]) -> list[list[str]]:
     """The share of words that two readings have in common, as Dice's coefficient."""
     rows = [["text", "papers", "mean overlap", "95% interval"]]
-    for part in ("title", "abstract", *sections.ROLES[:-2]):
+    for part in ("title", "abstract", *structure.ROLES[:-2]):
         both = ([_words(each, part) for each in pair] for pair in pairs)
         shares = np.array([2 * (a & b).total() / (a + b).total() for a, b in both if a or b])
         if len(shares):
@@ -80,7 +80,7 @@ def score_rows(pairs: Sequence[Pair]) -> list[list[str]]:
 
 def _words(reading: Reading, part: str) -> collections.Counter[str]:
     own = " ".join(section.text for section in reading.sections if section.role == part)
-    text = own if part in sections.ROLES else getattr(reading.paper, part)
+    text = own if part in structure.ROLES else getattr(reading.paper, part)
     return collections.Counter(re.findall(r"[a-z]{3,}", text.lower()))
 
 

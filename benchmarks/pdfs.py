@@ -13,8 +13,8 @@ from PIL import Image
 from benchmarks.work import Inputs, Work
 from gestalt_jax.data.page_grids import GridPreprocessor
 from gestalt_jax.paper import Paper
-from gestalt_jax.reading import completion, formats, isolation
-from gestalt_jax.reading.pdf import extraction, lines
+from gestalt_jax.reading import formats, isolation, sources
+from gestalt_jax.reading.pdf import lines, reader
 
 _SIDE = 224
 
@@ -51,7 +51,7 @@ def text(inputs: Inputs) -> Work:
 
 
 def text_on_all_cores(inputs: Inputs) -> Work:
-    return _reading(inputs, _our_lines, lambda: completion.with_text(_papers(inputs)))
+    return _reading(inputs, _our_lines, lambda: sources.with_text(_papers(inputs)))
 
 
 def text_by_pdfium(inputs: Inputs) -> Work:
@@ -67,7 +67,7 @@ def text_by_pdfminer(inputs: Inputs) -> Work:
 
     def plain(path: Path) -> str:
         # Without `all_texts`, a page that a stamping tool has wrapped comes out without spaces.
-        return extract_text(path, maxpages=extraction.MAX_PAGES, laparams=LAParams(all_texts=True))
+        return extract_text(path, maxpages=reader.MAX_PAGES, laparams=LAParams(all_texts=True))
 
     return _reading(inputs, plain, lambda: list(map(plain, inputs.pdfs)))
 
@@ -77,7 +77,7 @@ def _papers(inputs: Inputs) -> list[Paper]:
 
 
 def _pages(path: Path) -> list[pdfium.PdfPage]:
-    return list(itertools.islice(pdfium.PdfDocument(path), extraction.MAX_PAGES))
+    return list(itertools.islice(pdfium.PdfDocument(path), reader.MAX_PAGES))
 
 
 def _our_lines(path: Path) -> str:

@@ -14,7 +14,7 @@ import gestalt_jax
 from gestalt_jax import Paper, Scorer, load_config, open_run
 from gestalt_jax.data.text import ngrams, splitting
 from gestalt_jax.desk import ranges
-from gestalt_jax.reading.measures import MEASURES
+from gestalt_jax.reading.structure import MEASURES
 from gestalt_jax.training import run_folder
 from tests import layouts
 from tests.helpers import read_csv, sample_rows, write_jsonl

@@ -20,9 +20,10 @@ from gestalt_jax.data.text import cleaning, ngrams, whole
 from gestalt_jax.desk import scoring
 from gestalt_jax.evaluation import calibration
 from gestalt_jax.evaluation.predictions import Predictions
-from gestalt_jax.reading import completion, formats, markdown, printing, stored, tables
+from gestalt_jax.reading import document_cache, formats, markdown, markup, tables
 from gestalt_jax.reading.pdf import words
 from gestalt_jax.reading.result import Reading
+from gestalt_jax.reading.sources import with_text
 from gestalt_jax.training import datasets
 from gestalt_jax.training.families import registry
 from tests import layouts, pdfs
@@ -88,10 +89,10 @@ def test_a_simple_formula_prints_as_by_the_library():
         r"|\sqrt|\sqrt{ \pi }|\,|\ |\{|\}|\\|\hat{x}|\text{ a b }|\left|\quad |\unknown|\log |\'{e}"
     )
     sources = jumbles(pieces.split("|"), 1000, 6)
-    simple = [each for each in sources if printing.simple_formula(each) is not None]
+    simple = [each for each in sources if markup.simple_formula(each) is not None]
     assert 300 < len(simple) < len(sources)
     for formula in (f"{mark}{each}{mark}" for each in simple for mark in ("$", "$$")):
-        assert printing.text(formula) == printing.by_library(formula)
+        assert markup.printed(formula) == markup.by_library(formula)
 
 
 def test_markdown_parses_as_when_every_rule_is_tried_everywhere():
@@ -197,8 +198,8 @@ def entries(tmp_path, monkeypatch):
 
 
 def kept(path):
-    with stored.keeping():
-        return stored.reader()(path)
+    with document_cache.enabled():
+        return document_cache.reader()(path)
 
 
 def test_a_kept_document_comes_back_whole_without_being_read(tmp_path, monkeypatch, entries):
@@ -219,7 +220,7 @@ def test_a_kept_document_is_never_stale(tmp_path, monkeypatch, entries):
         (tmp_path / name).write_text(f"# {title}\n")
         found = kept(tmp_path / name).document.title
         assert (found.text, found.place.file) == (title, name)
-    monkeypatch.setattr(stored, "_code_digest", lambda: "newer")
+    monkeypatch.setattr(document_cache, "_code_digest", lambda: "newer")
     kept(tmp_path / "b.md")
     assert len(entries()) == 4
     (tmp_path / "a.tex").write_text(
@@ -252,7 +253,7 @@ def test_families_share_documents_and_scoring_leaves_none(tmp_path, scorer, entr
         paper = synthetic.paper(1, number)
         path.write_text(f"# {paper.title}\n\n## Abstract\n\n{paper.abstract}\n\n{paper.body}")
     assert not any(row.error for row in scorer.score(*paths))
-    assert completion.with_text([Paper("p", file=paths[0])])[0].abstract
+    assert with_text([Paper("p", file=paths[0])])[0].abstract
     assert not entries()
 
     rows = [{"file": p.name, "accepted": n < 3, "split": splits[n]} for n, p in enumerate(paths)]

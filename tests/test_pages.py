@@ -113,7 +113,7 @@ def test_hanging_crashing_and_greedy_readers_are_stopped(tmp_path, monkeypatch):
     for name in names:
         (tmp_path / name).touch()
     monkeypatch.setattr(isolation, "SECONDS", 8)
-    hang, crash, greedy, good = isolation.map_pdfs(
+    hang, crash, greedy, good = isolation.map_files(
         misbehave, [Paper(n, pdf=tmp_path / n) for n in names]
     )
     assert "over 8 s" in hang.reason

@@ -3,7 +3,8 @@ from reportlab.pdfbase import pdfmetrics, ttfonts
 
 from gestalt_jax import Paper
 from gestalt_jax.data.builders import synthetic
-from gestalt_jax.reading import completion, formats, isolation
+from gestalt_jax.errors import UserError
+from gestalt_jax.reading import formats, sources
 from tests import pdfs
 
 pdfmetrics.registerFont(ttfonts.TTFont("Vera", "Vera.ttf"))  # it comes with ReportLab
@@ -85,14 +86,14 @@ def test_scans_and_garbage_are_told_so(tmp_path):
             canvas.drawString(60, 700 - 14 * row, "Xli uymgo fvsar jsb 0,='1]1H>O<G")
 
     for paint, message in ((pdfs.black, "scan"), (garbage, "garbage")):
-        with pytest.raises(isolation.PdfError, match=message):
+        with pytest.raises(UserError, match=message):
             formats.read(pdfs.draw(tmp_path / "a.pdf", paint))
 
 
 def test_given_text_wins_over_the_pdf(tmp_path):
     path = pdfs.sample(tmp_path / "a.pdf")
     whole = Paper("a", "Mine", "Typed.", pdf=path)
-    kept, filled = completion.with_text([whole, Paper("b", "Mine", pdf=path, accepted=True)])
+    kept, filled = sources.with_text([whole, Paper("b", "Mine", pdf=path, accepted=True)])
     assert kept == whole
     assert (filled.title, filled.accepted) == ("Mine", True)
     assert filled.abstract == synthetic.paper(7, 0).abstract
@@ -100,7 +101,7 @@ def test_given_text_wins_over_the_pdf(tmp_path):
 
 def test_real_pdfs(corpora):
     paths = [*corpora.glob("cvf/*/*.pdf"), *sorted(corpora.glob("acl_pdfs/pdfs/*.pdf"))[::10]]
-    found = completion.with_text([Paper(path.stem, pdf=path) for path in paths])
+    found = sources.with_text([Paper(path.stem, pdf=path) for path in paths])
     papers = {paper.id: paper for paper in found if isinstance(paper, Paper)}
     whole = [p for p in papers.values() if 8 < len(p.title) < 200 and 150 < len(p.abstract) < 2500]
     assert len(whole) >= 0.9 * len(paths)

@@ -12,7 +12,7 @@ from gestalt_jax import Paper, Scorer, load_config
 from gestalt_jax.data.text import structure_tags
 from gestalt_jax.data.text.structure_tags import SECTION_ROLES
 from gestalt_jax.data.text.vocabulary import FIRST_TAG, Vocabulary
-from gestalt_jax.reading import formats, measures
+from gestalt_jax.reading import formats, structure
 from gestalt_jax.training.families import registry
 from tests import layouts
 from tests.helpers import read_csv, sample_rows
@@ -118,7 +118,7 @@ def test_every_format_gives_the_same_sections_and_measures(tmp_path, suffix):
         ".txt": ["equations"],
     }
     counts |= dict.fromkeys(lacking.get(suffix, ()))
-    counts |= dict.fromkeys(() if suffix == ".pdf" else measures.NEED_PAGES)
+    counts |= dict.fromkeys(() if suffix == ".pdf" else structure.NEED_PAGES)
     assert {name: found.structure[name] for name in counts} == counts
 
 

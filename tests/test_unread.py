@@ -14,7 +14,7 @@ import gestalt_jax
 from gestalt_jax.desk import checking
 from gestalt_jax.desk.checks import venues
 from gestalt_jax.reading import formats
-from gestalt_jax.reading.pdf import extraction
+from gestalt_jax.reading.pdf import reader
 from tests import pdfs
 from tests.layouts import ABSTRACT, TITLE, prose
 from tests.submissions import NAMED, found, submission
@@ -84,7 +84,7 @@ def test_late_pages_are_read_or_reported(tmp_path, monkeypatch):
 
     path = with_pages(tmp_path, paint, 61, at=4)
     assert (findings(path), findings(path, "broken_reference")) == ([], [("error", "page 65")])
-    monkeypatch.setattr(extraction, "MAX_PAGES", 5)
+    monkeypatch.setattr(reader, "MAX_PAGES", 5)
     assert findings(path) == [("error", "page 6")]
 
 

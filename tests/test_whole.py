@@ -11,7 +11,7 @@ from bs4 import BeautifulSoup
 import gestalt_jax
 from gestalt_jax import Paper, Scorer
 from gestalt_jax.data.text import whole
-from gestalt_jax.reading import citations, formats
+from gestalt_jax.reading import formats, structure
 from tests.helpers import read_csv, sample_rows, write_jsonl
 from tests.layouts import ABSTRACT, TITLE
 
@@ -105,7 +105,9 @@ def test_a_citation_is_matched_in_any_style(tmp_path, text, entry):
     for body, expected in ((text, [entry]), ("as in [7] (Marsh, 2020)", [])):
         source = f"{TITLE}\n\nAbstract\n\n{ABSTRACT}\n\n1 Method\n\nIt is {body}, we hear.\n\n"
         (tmp_path / "a.txt").write_text(f"{source}References\n\n{entry}")
-        assert [p.text for p in citations.cited(formats.document(tmp_path / "a.txt"))] == expected
+        assert [
+            p.text for p in structure.cited_references(formats.document(tmp_path / "a.txt"))
+        ] == expected
 
 
 def test_latex_counts_what_its_main_text_cites(tmp_path):

@@ -18,9 +18,10 @@ from gestalt_jax import cache, files, source_code, user_code, workers
 from gestalt_jax.data.builders import base
 from gestalt_jax.errors import UserError
 from gestalt_jax.paper import SPLITS, Paper, stable_fraction
-from gestalt_jax.reading import completion, stored
+from gestalt_jax.reading import document_cache
 from gestalt_jax.reading.latex import project
 from gestalt_jax.reading.result import Reading
+from gestalt_jax.reading.sources import read_files, with_text
 from gestalt_jax.terminal import bar
 
 _CHARACTERS = 3000
@@ -68,8 +69,8 @@ class Corpus:
         projects = [Paper("", file=path) for path in self._paths if project.is_unpacked(Path(path))]
         if not projects:
             return ""
-        with stored.keeping():
-            found = completion.read_files(projects)
+        with document_cache.enabled():
+            found = read_files(projects)
         documents = (each.document if isinstance(each, Reading) else None for each in found)
         return cache.digest([each and [n for n in each.inputs if n[1]] for each in documents])
 
@@ -162,7 +163,7 @@ def _without_tfds_bars() -> Iterator[None]:
         tfds.enable_progress_bar()
 
 
-@stored.keeping()
+@document_cache.enabled()
 def _find_versions(splits: Mapping[str, Iterable[Paper]], drawn: Collection[str]) -> dict[str, Any]:
     """The ids of each paper's `versions`, and the new split of those that are `moved`.
 
@@ -173,7 +174,7 @@ def _find_versions(splits: Mapping[str, Iterable[Paper]], drawn: Collection[str]
     found = []
     for split, papers in splits.items():
         for block in workers.blocks(bar(papers, f"Comparing {split}")):
-            for bare, read in zip(block, completion.with_text(block), strict=True):
+            for bare, read in zip(block, with_text(block), strict=True):
                 paper = read if isinstance(read, Paper) else bare
                 text = f"{paper.title} {paper.abstract or paper.body}"[:_CHARACTERS]
                 found.append((paper.id, split, paper.title, text))

@@ -11,7 +11,7 @@ from gestalt_jax.data import examples
 from gestalt_jax.data.examples import Examples, Preprocessor
 from gestalt_jax.evaluation.tasks.base import Task
 from gestalt_jax.paper import SPLITS, Paper
-from gestalt_jax.reading import stalls
+from gestalt_jax.reading import isolation
 from gestalt_jax.terminal import bar
 
 if TYPE_CHECKING:  # training on prepared data must not import TFDS
@@ -61,7 +61,7 @@ def _write(
     papers: "Corpus", preprocessor: Preprocessor, task: Task, known: Splits, folder: Path
 ) -> None:
     total = sum(map(papers.size, SPLITS))
-    with bar(None, "Preparing", total=total) as progress, stalls.noted() as ids:
+    with bar(None, "Preparing", total=total) as progress, isolation.recording_stopped() as ids:
         for split in SPLITS:
             read = _reusing(known[split], preprocessor) if known else preprocessor
             examples.write(folder / split, papers.papers(split), read, task, progress)
@@ -71,7 +71,7 @@ def _write(
 
 
 def _all_stall(papers: "Corpus", preprocessor: Preprocessor, ids: set[str]) -> bool:
-    with stalls.noted() as again:
+    with isolation.recording_stopped() as again:
         preprocessor(
             [paper for split in SPLITS for paper in papers.papers(split) if paper.id in ids]
         )

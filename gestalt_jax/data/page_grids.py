@@ -30,9 +30,10 @@ class GridPreprocessor:
                 "data.renderer=poppler needs Poppler: install it with 'apt-get install "
                 "poppler-utils' or 'brew install poppler', or train with data.renderer=pdfium"
             )
-        return isolation.map_pdfs(self.read, papers)
+        pdfs = [Paper(paper.id, pdf=paper.pdf) for paper in papers]
+        return isolation.map_files(self.read, pdfs)
 
     def read(self, path: Path) -> Example:
         size = (self.width, self.height)
-        grid, count = pages.sheet(path, size, self.renderer, self.mask, self.min_pages)
+        grid, count = pages.page_grid(path, size, self.renderer, self.mask, self.min_pages)
         return {"sheet": grid, "pages": np.array([count], np.int32)}

@@ -28,7 +28,7 @@ from gestalt_jax.paper import Paper
 from gestalt_jax.reading import formats, isolation, sources, tables
 from gestalt_jax.reading.document import Document, Place
 from gestalt_jax.reading.result import Reading
-from gestalt_jax.reading.tables.pdf_folder import PdfFolder
+from gestalt_jax.reading.tables.reader import PdfFolder
 from gestalt_jax.terminal import bar
 
 _MOST_ALIKE = 200  # findings of one paper with the same message

@@ -18,7 +18,7 @@ from gestalt_jax.desk.scoring import ABSTRACT, WHOLE_PAPER, Score, Scorer
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import triage
 from gestalt_jax.evaluation.triage import Share, papers_needed
-from gestalt_jax.reading import ids, sources, tables
+from gestalt_jax.reading import sources, tables
 from gestalt_jax.reading.tables import Row, TableLayout
 from gestalt_jax.terminal import bar, printable
 from gestalt_jax.training import settings
@@ -38,7 +38,7 @@ def groups_of(cells: Mapping[str, Any], column: str) -> list[str]:
     """A paper can be in several, as with HotCRP's list of topics, or "NLP; Vision" in a cell."""
     cell = cells.get(tables.columns.key(column))
     text = tables.cell_text([key for key in cell if cell[key]] if isinstance(cell, dict) else cell)
-    names = (tables.cells.group(name.strip()) for name in text.split(";"))
+    names = (tables.columns.parse_group(name.strip()) for name in text.split(";"))
     return list(dict.fromkeys(filter(None, names))) or ["(none)"]
 
 
@@ -59,10 +59,10 @@ def labelled_rows(
     rows = tables.read(
         path, ratings="rating" in labels, cohort=cohort, layout=layout, needed=labels
     )
-    return _with_own_ids(rows, ids.Ids(survey.ids))
+    return _with_own_ids(rows, sources.UniqueIds(survey.ids))
 
 
-def _with_own_ids(rows: Iterable[Row], unique: ids.Ids) -> Iterator[Row]:
+def _with_own_ids(rows: Iterable[Row], unique: sources.UniqueIds) -> Iterator[Row]:
     for row in rows:
         own = unique.own(row.paper.id, is_stated=bool(row.cells.get("id")))
         yield dataclasses.replace(row, paper=dataclasses.replace(row.paper, id=own))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gestalt_jax import files
-from gestalt_jax.reading.measures import MEASURES, NEED_PAGES, YES_OR_NO, shown
+from gestalt_jax.reading.structure import MEASURES, NEED_PAGES, YES_OR_NO, shown
 from gestalt_jax.training.run_folder import SHIPPED
 
 FILE = SHIPPED / "structure" / "ranges.json"

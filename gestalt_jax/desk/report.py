@@ -16,9 +16,9 @@ from gestalt_jax.desk.report_page import MarkedPage
 from gestalt_jax.desk.scoring import ABSTRACT, Score, Scorer
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.paper import Paper
-from gestalt_jax.reading import completion, markup, sources
-from gestalt_jax.reading.measures import MEASURES, shown
+from gestalt_jax.reading import markup, sources
 from gestalt_jax.reading.result import Reading
+from gestalt_jax.reading.structure import MEASURES, shown
 from gestalt_jax.training.run_folder import Run, open_run
 
 
@@ -192,7 +192,7 @@ def _read(given: str | Path | Paper) -> Reading:
         raise UserError(f"{given} holds several papers; a report takes one, and 'score' takes many")
     if isinstance(first[1], Unreadable):
         raise UserError(first[1].reason)
-    (found,) = completion.completed([first[1]], every_pdf=True)
+    (found,) = sources.completed([first[1]], every_pdf=True)
     # A scan has no text, but a model of pages can still score it.
     if isinstance(found, Unreadable):
         if not first[1].paper.pdf:

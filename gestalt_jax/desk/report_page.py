@@ -22,7 +22,7 @@ from gestalt_jax.errors import Unreadable
 from gestalt_jax.evaluation import metrics
 from gestalt_jax.paper import Paper
 from gestalt_jax.reading import isolation
-from gestalt_jax.reading.pdf import lines
+from gestalt_jax.reading.pdf import lines, open_pdf
 from gestalt_jax.training.families import registry
 from gestalt_jax.training.families.base import Contribution
 from gestalt_jax.training.run_folder import Run
@@ -196,7 +196,7 @@ def marked_pages(paper: Paper, checked: Inspection) -> list[MarkedPage]:
 
 
 def _draw(numbers: Sequence[int], findings: Sequence[Finding], path: Path) -> list[MarkedPage]:
-    with pdfium.PdfDocument(path) as pdf:
+    with open_pdf(path) as pdf:
         return [_page(pdf[number - 1], number, findings) for number in numbers]
 
 

@@ -17,7 +17,7 @@ from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.evaluation import baselines, calibration, triage
 from gestalt_jax.evaluation.predictions import probability_column
 from gestalt_jax.paper import LEAST_WORDS
-from gestalt_jax.reading import completion, isolation, sources, tables
+from gestalt_jax.reading import isolation, sources, tables
 from gestalt_jax.reading.result import Reading
 from gestalt_jax.training import settings
 from gestalt_jax.training.families.base import Predictor
@@ -54,7 +54,7 @@ class Preparation:
 
     def __call__(self, found: Sequence[Found]) -> list[Prepared]:
         if self.opens_files:  # even beside an abstract, a file may be corrupt or hide text
-            found = completion.completed(found, every_pdf=True, unless_body=not self.read_whole)
+            found = sources.completed(found, every_pdf=True, unless_body=not self.read_whole)
         return self.of_opened(found)
 
     def of_opened(self, found: Sequence[Found]) -> list[Prepared]:
@@ -111,7 +111,7 @@ def _begin(
     if not prepare.is_portable:
         yield functools.partial(prepare, block)
         return
-    for are_files, run in itertools.groupby(block, completion.is_unopened):
+    for are_files, run in itertools.groupby(block, sources.is_unopened):
         while job := list(itertools.islice(run, 1 if are_files else _TEXTS_AT_ONCE)):
             if are_files or texts_too:
                 bare = [dataclasses.replace(each, cells={}) for each in job]
@@ -133,8 +133,8 @@ def _finish(
 
 
 def _without_file(given: Found, stopped: isolation.Stopped) -> Found:
-    if isinstance(given, Reading) and completion.is_unopened(given):
-        return completion.merged(given, stopped.at(given.paper))
+    if isinstance(given, Reading) and sources.is_unopened(given):
+        return sources.merged(given, stopped.at(given.paper))
     return given
 
 

@@ -13,7 +13,7 @@ from gestalt_jax.desk import checking, cutoffs, spreadsheets
 from gestalt_jax.desk.checks import venues
 from gestalt_jax.desk.scoring import Input, Score, Scorer, rounded
 from gestalt_jax.errors import Unreadable, UserError
-from gestalt_jax.reading import completion, sources, tables
+from gestalt_jax.reading import sources, tables
 from gestalt_jax.reading.result import Reading
 from gestalt_jax.terminal import bar
 from gestalt_jax.training.run_folder import Run
@@ -135,7 +135,7 @@ def _opened(
     given: Sequence[Reading | Unreadable], scorer: Scorer
 ) -> Iterator[Reading | Unreadable]:
     """With their files read, and their pages among their cells."""
-    for before, each in zip(given, completion.completed(given, every_pdf=True), strict=True):
+    for before, each in zip(given, sources.completed(given, every_pdf=True), strict=True):
         if isinstance(each, Reading):
             yield dataclasses.replace(each, cells={"pages": each.pages, **each.cells})
         elif isinstance(before, Reading) and not scorer.predictor.reads_text:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
-from gestalt_jax.reading import wording
+from gestalt_jax.reading import heuristics
 from gestalt_jax.reading.document import Document, Kind, Part, Passage, Unread, running_text
 
 MAX_ABSTRACT_WORDS = 500
@@ -63,12 +63,12 @@ def split_appendix(parts: Sequence[Part]) -> tuple[list[Part], list[Part]]:
     for index, part in enumerate(parts):
         if part.kind != "heading":
             continue
-        number, name = wording.split_heading(part.text)
+        number, name = heuristics.split_heading(part.text)
         is_lettered = number == "A" and has_concluded and has_numbers
         is_section = index and "." not in number + part.number
-        if is_lettered or (is_section and wording.is_appendix_heading(part.text)):
+        if is_lettered or (is_section and heuristics.is_appendix_heading(part.text)):
             return list(parts[:index]), list(parts[index:])
-        has_concluded |= "conclu" in wording.squeezed(name)
+        has_concluded |= "conclu" in heuristics.squeezed(name)
         has_numbers |= number.isdecimal()
     return list(parts), []
 
@@ -76,9 +76,9 @@ def split_appendix(parts: Sequence[Part]) -> tuple[list[Part], list[Part]]:
 def _labelled(part: Part) -> Part:
     """A caption may come as a plain paragraph, or as a heading because it is bold."""
     if part.kind in ("paragraph", "heading", "caption") and not part.label:
-        if label := wording.caption_label(part.text):
+        if label := heuristics.caption_label(part.text):
             return dataclasses.replace(part, kind="caption", label=label[0], number=label[1])
-        if part.kind == "heading" and wording.STATEMENT.match(part.text):
+        if part.kind == "heading" and heuristics.STATEMENT.match(part.text):
             return dataclasses.replace(part, kind="paragraph")
     return part
 
@@ -118,7 +118,7 @@ def _byline(
 
 def text_among(byline: Sequence[Passage]) -> Iterator[Unread]:
     """What stands before the abstract is dropped as names and notes, but may be far more."""
-    prose = [each for each in byline if wording.is_prose(each.text)]
+    prose = [each for each in byline if heuristics.is_prose(each.text)]
     if (words := sum(len(each.text.split()) for each in prose)) > _LONGEST_NOTES:
         fault = f"{words:,} words before the abstract were not read."
         remedy = "Put the abstract first, under the heading “Abstract”."
@@ -126,7 +126,7 @@ def text_among(byline: Sequence[Passage]) -> Iterator[Unread]:
 
 
 def could_be_title(part: Part) -> bool:
-    is_section = _ABSTRACT.match(part.text) or wording.squeezed(part.text) == "introduction"
+    is_section = _ABSTRACT.match(part.text) or heuristics.squeezed(part.text) == "introduction"
     return (
         part.kind in ("heading", "paragraph", "aside")
         and len(part.text.split()) <= 35
@@ -137,7 +137,7 @@ def could_be_title(part: Part) -> bool:
 
 def _unmarked_abstract(parts: list[Part]) -> tuple[list[Part], list[Part]]:
     for index, part in enumerate(parts):
-        if wording.squeezed(part.text) == "introduction":
+        if heuristics.squeezed(part.text) == "introduction":
             break
         if label := _ABSTRACT.match(part.text):
             run_in = dataclasses.replace(part, text=part.text[label.end() :])
@@ -145,10 +145,10 @@ def _unmarked_abstract(parts: list[Part]) -> tuple[list[Part], list[Part]]:
             kept = [each for each in after if not _KEYWORDS.match(each.text)]
             return [run_in, *own] if run_in.text else own, kept
     for index, part in enumerate(parts):
-        is_numbered = part.kind == "heading" and wording.NUMBERED_HEADING.match(part.text)
-        if is_numbered or wording.squeezed(part.text) == "introduction":
+        is_numbered = part.kind == "heading" and heuristics.NUMBERED_HEADING.match(part.text)
+        if is_numbered or heuristics.squeezed(part.text) == "introduction":
             return [], parts[index:]
-        if part.kind == "paragraph" and wording.is_prose(part.text):
+        if part.kind == "paragraph" and heuristics.is_prose(part.text):
             # A file with only a title and a few paragraphs is an abstract and nothing else.
             own, after = _paragraphs(parts[index:], 400, 1)
             return (own, after) if own else ([part], parts[index + 1 :])
@@ -173,7 +173,7 @@ def _may_be_in_abstract(part: Part) -> bool:
 
 def _heads_references(part: Part) -> bool:
     is_section = part.kind in ("heading", "paragraph") and "." not in part.number
-    return is_section and wording.is_references_heading(part.text)
+    return is_section and heuristics.is_references_heading(part.text)
 
 
 def _reference_list(parts: Sequence[Part]) -> tuple[list[Part], list[Part]]:
@@ -182,7 +182,7 @@ def _reference_list(parts: Sequence[Part]) -> tuple[list[Part], list[Part]]:
     floats: list[Part] = []
     is_labelled = bool(parts and _ENTRY_LABEL.match(parts[0].text))
     for index, part in enumerate(parts):
-        if part.kind == "heading" and not wording.YEAR.search(part.text):
+        if part.kind == "heading" and not heuristics.YEAR.search(part.text):
             if entries and not _heads_references(part):
                 return entries, [*floats, *parts[index:]]
         elif part.kind in ("caption", "equation", "aside"):
@@ -201,5 +201,5 @@ def _opens_entry(text: str, previous: str, is_labelled: bool) -> bool:
     if is_labelled:
         return bool(_ENTRY_LABEL.match(text))
     is_closed = re.search(r"[.?!)\]\d]$|[/.]\S+$", previous[-60:])
-    has_names = _NAMES.match(text) or wording.YEAR.search(text)
+    has_names = _NAMES.match(text) or heuristics.YEAR.search(text)
     return bool(is_closed and has_names and not _MID_ENTRY.match(text))

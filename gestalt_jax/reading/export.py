@@ -66,4 +66,4 @@ def _row(found: Reading | Unreadable) -> dict[str, Any]:
 
 def _typed(cell: Any) -> Any:
     """A number stays one, since as text the dot in 1.125 would be ambiguous."""
-    return json.loads(cell) if isinstance(cell, tables.cells.Number) else cell
+    return json.loads(cell) if isinstance(cell, tables.columns.Number) else cell

@@ -1,6 +1,9 @@
-"""Which reader a file needs."""
+"""Which files and folders are papers, and which reader each needs."""
 
 import importlib
+import logging
+import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from gestalt_jax.errors import UserError
@@ -9,10 +12,10 @@ from gestalt_jax.reading.latex import project
 from gestalt_jax.reading.result import Reading
 
 MAX_MEGABYTES = 5  # of a text file. A long thesis has 1.
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg")  # of a ready sheet of pages
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg")  # of a ready page grid
 # Each module has a function `document`, and is imported when a file needs it.
 _READERS = {
-    ".pdf": "pdf.extraction",
+    ".pdf": "pdf.reader",
     ".tex": "latex.reader",
     ".docx": "word",
     ".md": "markdown",
@@ -21,6 +24,13 @@ _READERS = {
     ".json": "parsed",
 }
 _TEXT_FILES = (".tex", ".md", ".markdown", ".txt")
+_NOTES = re.compile(r"(?i)(readme|licen[cs]e|changelog|contributing|notes?|todo)(\.\w+)?|~\$.*")
+# What `check` and `score` write as JSON, which may lie among the papers.
+_RESULTS = re.compile(rb'\[\s*(\]|\{\s*"(group|rank)":|\{\s*"id":[^{}]*?"(severity|percentile)":)')
+_UNREADABLE = (".doc", ".odt", ".rtf", ".pages")  # a paper in these gets a row that says so
+_LATEX_SUPPORT = (".bib", ".bbl", ".sty", ".cls", ".bst")
+_MOST_STRAYS = 10  # old drafts and unused figures, beside a project's main file
+_log = logging.getLogger(__name__)
 
 
 def is_document(path: Path) -> bool:
@@ -44,3 +54,82 @@ def document(path: Path) -> Document:
     if path.suffix.lower() in _TEXT_FILES and path.stat().st_size > MAX_MEGABYTES << 20:
         raise UserError(f"{path} is over {MAX_MEGABYTES} MB, too long for one paper's text")
     return importlib.import_module(f"gestalt_jax.reading.{_READERS[suffix]}").document(path)
+
+
+def papers_in(folder: Path) -> list[Path]:
+    """Its documents and projects at any depth, in order. It logs what it passes over."""
+    entries = sorted(_entries(folder))
+    found = [path for path in entries if _is_paper(path) or path.suffix.lower() in _UNREADABLE]
+    # Beside other documents, a .txt file is more often a note than a paper.
+    found = [path for path in found if path.suffix.lower() != ".txt"] or found
+    if found and len(found) < len(entries):
+        _log.warning(
+            "%s: passed over %d files that are not papers", folder, len(entries) - len(found)
+        )
+    return found
+
+
+def _entries(folder: Path) -> Iterator[Path]:
+    inside = [path for path in folder.glob("[!.]*") if path.name != "__MACOSX"]
+    if _is_project(folder, inside):
+        yield folder
+        return
+    for path in inside:
+        if not path.is_dir():
+            yield path
+        elif not path.is_symlink():
+            yield from _entries(path)
+        else:
+            _log.warning("%s: passed over, since it is a link; name it to have it read", path)
+
+
+def _is_project(folder: Path, inside: list[Path]) -> bool:
+    """It has a main file, and few documents that are neither that file's PDF nor its figures."""
+    mains = [path for path in inside if _is_main(path)]
+    if not mains:
+        return False
+    sources = b"".join(map(_start, (path for path in inside if path.suffix.lower() == ".tex")))
+    strays = [
+        path
+        for path in inside
+        if path.is_file()
+        and path.suffix.lower() not in (".tex", ".txt", ".json")
+        and _is_paper(path)
+        if path.with_suffix(".tex") not in mains
+        and path.stem.encode(errors="replace") not in sources
+    ]
+    has_support = any(path.suffix.lower() in _LATEX_SUPPORT for path in inside)
+    has_parts = re.search(rb"\\(input|include|includegraphics|subfile)\b", sources)
+    if has_support or (has_parts and len(strays) < 2):
+        is_project = len(strays) <= _MOST_STRAYS
+    else:
+        is_project = len(mains) == 1 and not strays
+    if is_project and strays:
+        _log.warning(
+            "%s: read as one LaTeX project, without %d other documents", folder, len(strays)
+        )
+    return is_project
+
+
+def _is_paper(path: Path) -> bool:
+    if path.is_dir():
+        return True
+    if path.suffix.lower() == ".tex":
+        return _is_main(path)
+    if path.suffix.lower() == ".json" and _RESULTS.match(_start(path, 2000)):
+        return False
+    is_supplement = project.is_archive(path) and "suppl" in "/".join(path.parts[-2:]).lower()
+    is_note = _NOTES.fullmatch(path.name) and path.suffix.lower() not in (".pdf", ".json")
+    return is_document(path) and not is_supplement and not is_note
+
+
+def _is_main(path: Path) -> bool:
+    return path.suffix.lower() == ".tex" and project.is_main(_start(path))
+
+
+def _start(path: Path, size: int = MAX_MEGABYTES << 20) -> bytes:
+    try:
+        with path.open("rb") as stream:
+            return stream.read(size)
+    except OSError:  # whatever reads the file says so
+        return b""

@@ -1,5 +1,12 @@
-"""Reads files in worker processes under time and memory limits, so that none can stop a batch."""
+"""Reads files in worker processes under time and memory limits, so that none can stop a batch.
 
+The pool is pebble's, since it kills and replaces only the worker whose job ran out of time or
+crashed. joblib and the standard library have no time limit for one job, and lose the whole pool
+when a worker dies.
+"""
+
+import contextlib
+import contextvars
 import functools
 import gc
 import multiprocessing.util
@@ -7,81 +14,77 @@ import os
 import resource
 import signal
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
 import pebble
-import pypdfium2 as pdfium
 from joblib.externals import loky
 
 from gestalt_jax import workers
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.paper import Paper
-from gestalt_jax.reading import stalls
 
 Result = TypeVar("Result")
 SECONDS = 30
 MEMORY_BYTES = 2 << 30
 _is_worker = False
-
-
-class PdfError(Exception):
-    """Why a PDF cannot be used, in words for its owner."""
+_stopped_ids = contextvars.ContextVar[set[str] | None]("stopped_ids", default=None)
 
 
 class Stopped(Exception):
     """A worker did not live to finish its job."""
 
     def at(self, paper: Paper) -> Unreadable:
-        return Unreadable(paper.id, f"the {_noun(paper)} {self}")
-
-
-def map_pdfs(read: Callable[[Path], Result], papers: Sequence[Paper]) -> list[Result | Unreadable]:
-    """`read` of each paper's PDF, on all cores."""
-    return _map([(read, paper.id, paper.pdf, "PDF") for paper in papers])
+        return Unreadable(paper.id, f"the {kind_of_file(paper)} {self}")
 
 
 def map_files(read: Callable[[Path], Result], papers: Sequence[Paper]) -> list[Result | Unreadable]:
-    """`read` of each paper's file, whatever its format."""
-    return _map([_job(read, paper) for paper in papers])
+    """`read` of each paper's file, on all cores."""
+    return _map([functools.partial(read, Path(paper.source)) for paper in papers], papers)
 
 
 def map_papers(
     use: Callable[[Paper], Result], papers: Sequence[Paper]
 ) -> list[Result | Unreadable]:
     """`map_files`, for a function that takes the paper and opens its file."""
-    return _map([_job(functools.partial(_with_paper, use, paper), paper) for paper in papers])
+    return _map([functools.partial(use, paper) for paper in papers], papers)
 
 
-def _with_paper(use: Callable[[Paper], Result], paper: Paper, _: Path) -> Result:
-    return use(paper)
-
-
-def _job(
-    read: Callable[[Path], Result], paper: Paper
-) -> tuple[Callable[[Path], Result], str, str, str]:
-    return read, paper.id, paper.source, _noun(paper)
-
-
-def _noun(paper: Paper) -> str:
+def kind_of_file(paper: Paper) -> str:
+    """What a message calls the paper's file."""
     return "PDF" if paper.source == paper.pdf else "file"
 
 
+@contextlib.contextmanager
+def recording_stopped() -> Iterator[set[str]]:
+    """The ids of the papers whose worker times out or is killed within this.
+
+    That may be the machine's fault, so a cache must not take it as final.
+    """
+    before = _stopped_ids.set(ids := set[str]())
+    try:
+        yield ids
+    finally:
+        _stopped_ids.reset(before)
+
+
 def _map(
-    jobs: Sequence[tuple[Callable[[Path], Result], str, str, str]],
+    jobs: Sequence[Callable[[], Result]], papers: Sequence[Paper]
 ) -> list[Result | Unreadable]:
-    """A job is a reader, a paper's id, its file, and what a message calls that."""
-    if _is_worker:  # its own job has the limits already
-        return [_attempt(*job) for job in jobs]
-    outcomes = [begin(functools.partial(_attempt, *job)) for job in jobs]
+    attempts = [
+        functools.partial(_attempt, job, paper.id, paper.source, kind_of_file(paper))
+        for job, paper in zip(jobs, papers, strict=True)
+    ]
+    outcomes = attempts if _is_worker else list(map(begin, attempts))  # it has the limits already
     results = []
-    for (_, name, _, noun), outcome in zip(jobs, outcomes, strict=True):
+    for paper, outcome in zip(papers, outcomes, strict=True):
         try:
             results.append(outcome())
         except Stopped as stopped:
-            stalls.note(name)
-            results.append(Unreadable(name, f"the {noun} {stopped}"))
+            results.append(stopped.at(paper))
+            if (ids := _stopped_ids.get()) is not None:
+                ids.add(paper.id)
     return results
 
 
@@ -100,24 +103,19 @@ def begin(work: Callable[[], Result]) -> Callable[[], Result]:
     return outcome
 
 
-def _attempt(
-    read: Callable[[Path], Result], name: str, file: str, noun: str
-) -> Result | Unreadable:
+def _attempt(job: Callable[[], Result], name: str, file: str, noun: str) -> Result | Unreadable:
     if not file:
         return Unreadable(name, "no PDF")
     try:
         if not Path(file).exists() or (noun == "PDF" and not Path(file).is_file()):
-            raise PdfError(f"the {noun} does not exist")
-        return read(Path(file))
-    except (PdfError, UserError) as error:
+            raise UserError(f"the {noun} does not exist")
+        return job()
+    except UserError as error:
         reason = str(error)
     except MemoryError:
         reason = f"the {noun} needs over {MEMORY_BYTES >> 30} GB to read"
     except RecursionError:
         reason = f"the {noun} is nested too deeply"
-    except pdfium.PdfiumError as error:
-        locked = error.err_code in (pdfium.raw.FPDF_ERR_PASSWORD, pdfium.raw.FPDF_ERR_SECURITY)
-        reason = "the PDF is encrypted" if locked else "the file is damaged or is not a PDF"
     except Exception as error:  # whatever a parser makes of one file costs only that file
         reason = f"the {noun} could not be read ({type(error).__name__})"
     return Unreadable(name, reason)

@@ -18,7 +18,7 @@ from markdown_it import MarkdownIt
 
 from gestalt_jax import files
 from gestalt_jax.errors import UserError
-from gestalt_jax.reading import assembly, markup, plain_text, wording
+from gestalt_jax.reading import assembly, heuristics, markup, plain_text
 from gestalt_jax.reading.document import Document, Kind, Part, Place, Unread
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(?=[ \t]*\S)(.*?)\n(---|\.\.\.)[ \t]*\n", re.DOTALL)
@@ -90,11 +90,11 @@ def _parts(fields: dict[str, Any], tokens: Sequence[Any], path: Path) -> Iterato
         place = Place(path.name, line=token.map[0] + 1)
         if token.type == "heading_open":
             name = markup.plain(_ATTRIBUTES.sub("", _words(inline.children)))  # type: ignore[union-attr]
-            in_references = wording.is_references_heading(name)
+            in_references = heuristics.is_references_heading(name)
             yield Part("heading", name, place, level=int(token.tag[1]))
         elif token.type == "paragraph_open":
             for part in _paragraph(inline, place, in_references):
-                in_references |= wording.is_references_heading(part.text)
+                in_references |= heuristics.is_references_heading(part.text)
                 counts[part.label] += 1
                 yield (
                     dataclasses.replace(part, number=str(counts[part.label]))
@@ -136,7 +136,7 @@ def _paragraph(inline: Any, place: Place, in_references: bool) -> Iterator[Part]
     is_described = children and children[0].type == "image" and " " in children[0].content
     if is_described and not _ATTRIBUTES.sub("", _words(children[1:])).strip():
         text = markup.plain(_words(children[0].children))
-        yield Part("caption", text, place, label="" if wording.caption_label(text) else "figure")
+        yield Part("caption", text, place, label="" if heuristics.caption_label(text) else "figure")
         return
     pieces = plain_text.by_line(inline.content, place)
     for offset, line in _lines(children, in_references):
@@ -160,7 +160,7 @@ def _lines(children: Sequence[Any], each_apart: bool) -> Iterator[tuple[int, str
             offset, is_forced = offset + len(tokens), tokens[0].type == "hardbreak"
             continue
         line = _words(tokens)
-        is_labelled = wording.caption_label(line) or wording.STATEMENT.match(line)
+        is_labelled = heuristics.caption_label(line) or heuristics.STATEMENT.match(line)
         if offset and (
             (is_forced and (each_apart or is_labelled)) or (each_apart and line[:1] == "[")
         ):
@@ -176,7 +176,7 @@ def _aside(token: Any, place: Place) -> Iterator[Part]:
         text = _COMMENT.sub("", text)
         text = re.sub(r"<[^<>]*>", " ", re.sub(r"</(tr|caption|figcaption)>", "\n", text))
     for line in text.splitlines():
-        if (line := " ".join(line.split())) and (label := wording.caption_label(line)):
+        if (line := " ".join(line.split())) and (label := heuristics.caption_label(line)):
             yield Part("caption", line, place, label[1], label[0])
         elif line and token.content.startswith("<figure") and "<figcaption" in token.content:
             unnumbered = f"at line {place.line}"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gestalt_jax import files
-from gestalt_jax.reading import assembly, markup, wording
+from gestalt_jax.reading import assembly, heuristics, markup
 from gestalt_jax.reading.document import Document, Kind, Part, Passage, Place
 
 
@@ -29,7 +29,7 @@ def _parts(text: str, name: str) -> Iterator[Part]:
         line, position = line + text.count("\n", position, block.start()), block.start()
         lines = by_line(block[0], Place(name, line=line))
         for offset, piece in _pieces(block[0]):
-            kind: Kind = "heading" if wording.looks_like_heading(piece) else "paragraph"
+            kind: Kind = "heading" if heuristics.looks_like_heading(piece) else "paragraph"
             yield Part(kind, markup.plain(piece), Place(name, line=line + offset), pieces=lines)
 
 

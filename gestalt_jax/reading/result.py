@@ -8,9 +8,9 @@ from typing import Any
 
 from gestalt_jax.errors import Unreadable
 from gestalt_jax.paper import Paper
-from gestalt_jax.reading import measures, wording
+from gestalt_jax.reading import heuristics
 from gestalt_jax.reading.document import Document
-from gestalt_jax.reading.sections import Section, sections
+from gestalt_jax.reading.structure import Measures, Section, measure, sections
 
 _MOST_NAMED = 5
 
@@ -19,7 +19,7 @@ _MOST_NAMED = 5
 class Reading:
     paper: Paper
     pages: int | None = None
-    structure: measures.Measures | None = None
+    structure: Measures | None = None
     doubts: tuple[str, ...] = ()  # about the reading itself, each a sentence
     hidden: tuple[tuple[int | None, str], ...] = ()  # passages that cannot be seen, with their page
     broken_references: tuple[int, ...] = ()  # the page of each "??" in a PDF
@@ -35,7 +35,7 @@ class Reading:
         return cls(
             Paper(name, title, abstract, document.body),
             document.pages.count if document.pages else None,
-            measures.measure(document) if document.main or document.pages else None,
+            measure(document) if document.main or document.pages else None,
             document.doubts,
             tuple((passage.place.page, passage.text) for passage in document.hidden),
             tuple(filter(None, (each.place.page for each in document.broken_references))),
@@ -50,7 +50,7 @@ class Reading:
     def words(self) -> int:
         """Of the main text's paragraphs, without formulas and citations."""
         texts = [each.text for each in self.sections if each.role != "appendix"]
-        return sum(len(wording.words(text)) for text in texts or [self.paper.body] if text)
+        return sum(len(heuristics.words(text)) for text in texts or [self.paper.body] if text)
 
     @property
     def unread(self) -> list[str]:

@@ -1,16 +1,22 @@
-"""Whatever a user hands over, as a stream of papers."""
+"""Whatever a user hands over, as a stream of papers.
 
+`unopened` lists them, each with an id of its own, and `completed` fills them in from their files.
+"""
+
+import collections
 import contextlib
 import dataclasses
+import itertools
 import logging
+import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from gestalt_jax import files, workers
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.paper import Paper
-from gestalt_jax.reading import completion, folders, formats, ids, parsed, tables
+from gestalt_jax.reading import document_cache, formats, isolation, parsed, tables
 from gestalt_jax.reading.result import Reading
 
 Input = str | Path | Paper
@@ -27,7 +33,7 @@ def read(
 ) -> Iterator[Reading | Unreadable]:
     """Every paper in these files and folders, in order, with its file's text and structure."""
     for block in unopened(given, tables.TableLayout(columns or {}, encoding, str(pdfs))):
-        yield from completion.completed([found for _, found in block], every_pdf=True)
+        yield from completed([found for _, found in block], every_pdf=True)
 
 
 def unopened(
@@ -52,8 +58,8 @@ def _with_own_ids(
     surveys = {path: _survey(path, layout, others) for path in paths if _is_table(path, layout)}
     stated = {_id(each[1]) for each in listed if not isinstance(each, Path)}
     stated.update(*(each.ids for each in surveys.values() if isinstance(each, tables.Survey)))
-    names = ids.of_files((path for path in paths if path not in surveys), stated)
-    unique = ids.Ids(stated, names.values())
+    names = _file_ids((path for path in paths if path not in surveys), stated)
+    unique = UniqueIds(stated, names.values())
     for each in listed:
         if not isinstance(each, Path):
             yield each[0], _renamed(each[1], unique.own(_id(each[1])))
@@ -81,7 +87,7 @@ def _listed(given: Input) -> Sequence[Path | Found]:
         return [("", Reading(given))]
     path = Path(given).expanduser()
     empty = str(path), Unreadable(path.name, "the folder holds no PDF or other document")
-    return folders.papers(path) or [empty] if path.is_dir() else [path]
+    return formats.papers_in(path) or [empty] if path.is_dir() else [path]
 
 
 def _is_table(path: Path, layout: tables.TableLayout) -> bool:
@@ -166,3 +172,106 @@ def _single_paper(path: Path, name: str, layout: tables.TableLayout) -> Reading 
     if path.is_dir() or (formats.is_document(path) and not is_table):
         return Reading(Paper(name, file=str(path.absolute())))
     return None if tables.is_table(path) else Unreadable(name, f"{path} is not {_KINDS}")
+
+
+def with_text(papers: Sequence[Paper]) -> list[Paper | Unreadable]:
+    found = completed(list(map(Reading, papers)))
+    return [each.paper if isinstance(each, Reading) else each for each in found]
+
+
+def completed(
+    given: Sequence[Reading | Unreadable], *, every_pdf: bool = False, unless_body: bool = False
+) -> list[Reading | Unreadable]:
+    """With what their files hold. A paper's own text wins, so by default its file is not opened."""
+    wanted = {
+        index: each
+        for index, each in enumerate(given)
+        if isinstance(each, Reading) and is_unopened(each)
+        if (every_pdf and not (unless_body and each.paper.body)) or not _has_text(each.paper)
+    }
+    if not wanted:
+        return list(given)
+
+    found = read_files([each.paper for each in wanted.values()])
+    filled = dict(zip(wanted, map(merged, wanted.values(), found), strict=True))
+    return [filled.get(index, each) for index, each in enumerate(given)]
+
+
+def is_unopened(given: Reading | Unreadable) -> bool:
+    """Whether it has a file, which nobody has tried to read yet."""
+    if isinstance(given, Unreadable):
+        return False
+    return bool(given.paper.source) and not given.document and not given.fault
+
+
+def read_files(papers: Sequence[Paper]) -> list[Reading | Unreadable]:
+    return isolation.map_files(document_cache.reader(), papers)
+
+
+def _has_text(paper: Paper) -> bool:
+    return bool(paper.abstract or paper.body)
+
+
+def merged(given: Reading, found: Reading | Unreadable) -> Reading | Unreadable:
+    """The paper as it was given, with what was `found` in its file."""
+    paper = given.paper
+    if isinstance(found, Unreadable):
+        doubt = (
+            f"Its {'PDF' if paper.source == paper.pdf else 'file'} was not read: {found.reason}."
+        )
+        if _has_text(paper):
+            return dataclasses.replace(given, doubts=(*given.doubts, doubt), fault=found)
+        return dataclasses.replace(
+            found, cells={**given.cells, **({"pdf": Path(paper.pdf)} if paper.pdf else {})}
+        )
+    if _has_text(paper):
+        return dataclasses.replace(found, paper=paper, doubts=given.doubts, cells=given.cells)
+    title, abstract, body = paper.title or found.paper.title, found.paper.abstract, found.paper.body
+    filled = dataclasses.replace(paper, title=title, abstract=abstract, body=body)
+    doubts = tuple(each for each in found.doubts if not (paper.title and "title" in each))
+    return dataclasses.replace(found, paper=filled, doubts=doubts, cells=given.cells)
+
+
+class UniqueIds:
+    """`stated` are all the ids that the user gave, even those still to come."""
+
+    def __init__(self, stated: Iterable[str], of_files: Iterable[str] = ()) -> None:
+        self._stated = set(stated)
+        self._reserved = self._stated | set(of_files)
+        self._used: set[str] = set()
+        self._repeats = collections.Counter[str]()
+
+    def own(self, wanted: str, *, is_stated: bool = True) -> str:
+        """The first paper to state an id keeps it. Another gets -2, or the next that is free."""
+        name = wanted
+        if name in self._used or (not is_stated and name in self._stated):
+            while name in self._used or name in self._reserved:
+                self._repeats[wanted] += 1
+                name = f"{wanted}-{self._repeats[wanted] + 1}"
+        self._used.add(name)
+        return name
+
+
+def _file_ids(paths: Iterable[Path], stated: Collection[str]) -> dict[Path, str]:
+    """Each file's name without its suffix, or as much more of its path as tells it apart."""
+    namesakes = collections.defaultdict(list)
+    for path in paths:
+        namesakes[formats.name_of(path)].append(path)
+    found: dict[Path, str] = {}
+    for name, group in namesakes.items():
+        whole = [Path(os.path.abspath(path)) for path in group]  # noqa: PTH100, as links have names
+        distinct = (
+            names
+            for names in _spellings(name, whole)
+            if len(set(names)) == len(set(whole)) and not any(each in stated for each in names)
+        )
+        found |= dict(zip(group, next(distinct, itertools.repeat(name)), strict=False))
+    return found
+
+
+def _spellings(name: str, paths: Sequence[Path]) -> Iterator[list[str]]:
+    """As in paper, paper.md, a/paper and a/paper.md."""
+    for depth in range(1, max(len(path.parts) for path in paths) + 1):
+        tails = [Path(*path.parts[-depth:]) for path in paths]
+        yield [(tail.parent / name).as_posix() for tail in tails]
+        yield [tail.as_posix() for tail in tails]

@@ -18,7 +18,7 @@ from PIL import Image
 from reportlab.pdfbase.rl_codecs import RL_Codecs
 
 from gestalt_jax.errors import UserError
-from gestalt_jax.reading import assembly, markup, scans, wording
+from gestalt_jax.reading import assembly, heuristics, markup, scans
 from gestalt_jax.reading.document import Document, Kind, Part, Passage, Place, Unread
 
 MAX_UNPACKED_MEGABYTES = 500
@@ -43,7 +43,7 @@ def document(path: Path) -> Document:
     found, hidden = _parts(opened, path, _body(opened, path))
     notes, hidden_in_notes = _parts(opened, path, _notes(opened, path))
     # Where a heading stands over the entries, it tells as much as their style does.
-    is_headed = any(wording.is_references_heading(part.text) for part in found)
+    is_headed = any(heuristics.is_references_heading(part.text) for part in found)
     listed = [part for part in found if part.kind == "reference" and not is_headed]
     rest = [
         dataclasses.replace(part, kind="paragraph") if part.kind == "reference" else part
@@ -88,7 +88,7 @@ def _unread(opened: Any, path: Path, found: list[Part]) -> Iterator[Unread]:
     for _ in opened.element.xpath("(//w:altChunk)[1]"):
         fault = "Another document that is embedded in it was not read."
         yield Unread(Place(path.name), path.name, fault, "Save it again in Word.", True)
-    captions = {part.place.paragraph for part in found if wording.caption_label(part.text)}
+    captions = {part.place.paragraph for part in found if heuristics.caption_label(part.text)}
     captions |= {part.place.paragraph for part in found if part.label}
     for number, (paragraph, place) in enumerate(_body(opened, path), 1):
         for drawing in () if captions & {number - 1, number, number + 1} else _drawings(paragraph):
@@ -290,7 +290,7 @@ def _part(paragraph: Any, text: str, style: str, place: Place) -> Part:
         return Part("abstract", text, place)
     if "heading" in style:
         return Part("heading", text, place, level=int(style[-1]) if style[-1].isdigit() else 1)
-    if style in _CAPTION_STYLES and not wording.caption_label(text):  # Word numbers it in print
+    if style in _CAPTION_STYLES and not heuristics.caption_label(text):  # Word numbers it in print
         return Part("caption", text, place, f"at {place}", _CAPTION_STYLES[style])
     if style in ("bibliography", "endnote bibliography", "references", "bib_entry"):
         return Part("reference", text, place)
@@ -298,8 +298,8 @@ def _part(paragraph: Any, text: str, style: str, place: Place) -> Part:
     words = "".join(each.text or "" for each in paragraph.iter(qn("w:t")))
     has_maths = next(paragraph.iter(_MATHS_TEXT, qn("w:object")), None) is not None
     in_cell = paragraph.getparent().tag == qn("w:tc")
-    if (has_maths and not wording.is_prose(words)) or (in_cell and number and number[0] == text):
+    if (has_maths and not heuristics.is_prose(words)) or (in_cell and number and number[0] == text):
         return Part("equation", text, place, number[1] if number else "")
-    kind: Kind = "heading" if wording.looks_like_heading(text) else "paragraph"
-    is_cell = in_cell and not wording.is_prose(text) and not wording.caption_label(text)
+    kind: Kind = "heading" if heuristics.looks_like_heading(text) else "paragraph"
+    is_cell = in_cell and not heuristics.is_prose(text) and not heuristics.caption_label(text)
     return Part("aside" if is_cell and text.lower() != "abstract" else kind, text, place)

@@ -18,7 +18,7 @@ from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.evaluation import cohorts, leakage
 from gestalt_jax.evaluation.tasks import Task
 from gestalt_jax.paper import SPLITS, Paper, stable_fraction
-from gestalt_jax.reading import completion
+from gestalt_jax.reading import sources
 from gestalt_jax.reading.pdf import pages
 from gestalt_jax.terminal import bar, printable
 from gestalt_jax.training import datasets
@@ -91,7 +91,7 @@ def _read(source: corpus.Corpus, task: Task) -> tuple[list[Paper], list[tuple[st
     for split in SPLITS:
         labelled = (paper for paper in source.papers(split) if task.label(paper) is not None)
         for block in workers.blocks(bar(labelled, f"Reading {split}")):
-            for bare, paper in zip(block, completion.with_text(block), strict=True):
+            for bare, paper in zip(block, sources.with_text(block), strict=True):
                 if isinstance(paper, Unreadable):
                     paper, unreadable = bare, unreadable + 1
                 openings.append((split, Paper(paper.id, paper.title, splitting.opening(paper))))

@@ -20,7 +20,7 @@ from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation.tasks import TASKS, Task, classes
 from gestalt_jax.function_words import FUNCTION_WORDS
 from gestalt_jax.paper import SPLITS, Paper
-from gestalt_jax.reading import stored
+from gestalt_jax.reading import document_cache
 from gestalt_jax.terminal import printable
 from gestalt_jax.training import run_folder, settings
 from gestalt_jax.training import splits as exclusion
@@ -57,7 +57,7 @@ def open_corpus(config: ConfigDict, regroup: bool = True) -> "Corpus":
     return corpus.prepare(config.data.builder, config.data.path, options, regroup)
 
 
-@stored.keeping()
+@document_cache.enabled()
 def prepare(
     config: ConfigDict, preprocessor: Preprocessor, begun: Mapping[str, Any] | None = None
 ) -> Dataset:

@@ -13,7 +13,7 @@ from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import cohorts
 from gestalt_jax.evaluation.tasks import Task
 from gestalt_jax.paper import Paper
-from gestalt_jax.reading import completion
+from gestalt_jax.reading import sources
 
 Splits = dict[str, Examples]
 _ENOUGH = 10  # training papers, to estimate a cohort's mean and spread from them alone
@@ -82,7 +82,7 @@ def held_out_by(other: "Corpus", papers: "Corpus") -> set[str]:
 
     def described(source: "Corpus", splits: Sequence[str]) -> list[tuple[str, str, str]]:
         blocks = workers.blocks(paper for split in splits for paper in source.papers(split))
-        found = (paper for block in blocks for paper in completion.with_text(block))
+        found = (paper for block in blocks for paper in sources.with_text(block))
         return [(p.id, p.title, opening(p)) for p in found if isinstance(p, Paper)]
 
     def search(folder: Path) -> None:

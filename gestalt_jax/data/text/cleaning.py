@@ -15,7 +15,32 @@ from gestalt_jax.data.examples import Example, Preprocessor
 from gestalt_jax.data.text import splitting
 from gestalt_jax.errors import Unreadable
 from gestalt_jax.paper import Paper
-from gestalt_jax.reading.clues import Patterns
+
+
+class Patterns:
+    """Regular expressions in any letter case, each tried only on text that could match it.
+
+    Trying a pattern takes a hundred times as long as looking for a fixed word. So each comes after
+    its keywords, with | between them, of which every match holds one.
+    """
+
+    def __init__(self, *alternatives: tuple[str, str]) -> None:
+        self.alternatives = [
+            (keywords.split("|"), re.compile(pattern, re.IGNORECASE))
+            for keywords, pattern in alternatives
+        ]
+
+    def occur_in(self, text: str) -> bool:
+        # To `re`, the dotted and the dotless Turkish I are both an i.
+        folded = text.replace("İ", "i").replace("ı", "i").casefold()
+        for keywords, pattern in self.alternatives:
+            for keyword in keywords:
+                if keyword in folded:
+                    if pattern.search(text):
+                        return True
+                    break
+        return False
+
 
 _LINK = Patterns(
     ("http|ftp:|www.|\\url|\\href", r"https?:|\bftp://|\bwww\.\w|\\url\b|\\href\b"),

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from gestalt_jax.data.examples import Example, Preprocessor
 from gestalt_jax.errors import Unreadable
 from gestalt_jax.paper import Paper
-from gestalt_jax.reading.completion import with_text
 from gestalt_jax.reading.markup import plain
+from gestalt_jax.reading.sources import with_text
 
 _MINOR_WORDS = frozenset(
     "a an and as at by for from in into of on or the through to via with".split()  # noqa: SIM905

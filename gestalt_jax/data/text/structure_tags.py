@@ -19,9 +19,9 @@ from gestalt_jax.data.text import splitting
 from gestalt_jax.data.text.splitting import Role
 from gestalt_jax.errors import Unreadable
 from gestalt_jax.paper import Paper
-from gestalt_jax.reading import completion, plain_text, wording
+from gestalt_jax.reading import heuristics, plain_text, sources
 from gestalt_jax.reading.result import Reading
-from gestalt_jax.reading.sections import ROLES, Section, sections
+from gestalt_jax.reading.structure import ROLES, Section, sections
 
 # The first three are the `Role`s, so a sentence in no known section keeps the body's tag.
 SECTION_ROLES = (
@@ -81,7 +81,7 @@ class WithSections:
     preprocessor: Preprocessor
 
     def __call__(self, papers: Sequence[Paper]) -> Sequence[Example | Unreadable]:
-        found = completion.completed(list(map(Reading, papers)), every_pdf=True)
+        found = sources.completed(list(map(Reading, papers)), every_pdf=True)
         examples = iter(
             self.preprocessor([each.paper for each in found if isinstance(each, Reading)])
         )
@@ -97,11 +97,11 @@ def _added(example: Example | Unreadable, reading: Reading) -> Example | Unreada
 
 def _roles(example: Example, outline: Sequence[Section]) -> np.ndarray:
     """A heading is a sentence of its own, and its role holds until the next."""
-    ahead = [(wording.squeezed(each.heading), each.role) for each in outline if each.heading]
+    ahead = [(heuristics.squeezed(each.heading), each.role) for each in outline if each.heading]
     words, ends = splitting.words(example), np.cumsum(example["lengths"])
     found, current = example["roles"].copy(), int(Role.BODY_TEXT)
     for index in np.flatnonzero(found == Role.BODY_TEXT):
-        text = wording.squeezed(
+        text = heuristics.squeezed(
             "".join(words[ends[index] - example["lengths"][index] : ends[index]])
         )
         for place, (heading, role) in enumerate(ahead):

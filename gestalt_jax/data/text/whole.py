@@ -15,14 +15,14 @@ import numpy as np
 
 from gestalt_jax.data.examples import Example, array_text, text_array
 from gestalt_jax.data.text import cleaning, splitting
+from gestalt_jax.data.text.cleaning import Patterns
 from gestalt_jax.data.text.ngrams import NgramView
 from gestalt_jax.errors import Unreadable
 from gestalt_jax.paper import Paper
-from gestalt_jax.reading import citations, completion, markup, plain_text, wording
-from gestalt_jax.reading.clues import Patterns
+from gestalt_jax.reading import heuristics, markup, plain_text, sources, structure
 from gestalt_jax.reading.document import Document
 from gestalt_jax.reading.result import Reading
-from gestalt_jax.reading.sections import ROLES, sections
+from gestalt_jax.reading.structure import ROLES, sections
 from gestalt_jax.workers import map_on_all_cores
 
 PARTS = ("abstract", *(role for role in ROLES if role not in ("appendix", "other")))
@@ -78,7 +78,7 @@ class WholePreprocessor:
         return self.of_readings(list(map(Reading, papers)))
 
     def of_readings(self, readings: Sequence[Reading]) -> Sequence[Example | Unreadable]:
-        found = completion.completed(readings, every_pdf=True)
+        found = sources.completed(readings, every_pdf=True)
         if len(found) > _FEW_PAPERS:
             return map_on_all_cores(self.example, found)
         return list(map(self.example, found))
@@ -92,16 +92,16 @@ class WholePreprocessor:
         for part, sentence in _sentences(reading.paper, document):
             if (size := size + len(sentence)) > self.max_characters:
                 break
-            if (line := " ".join(wording.words(sentence))) in kept:
+            if (line := " ".join(heuristics.words(sentence))) in kept:
                 repeated += line.count(" ") >= 5
             elif line:
                 kept[line] = PARTS.index(part)
                 mentions += _APPENDIX.occur_in(sentence)
         if not kept:
             return Unreadable(reading.paper.id, "no text")
-        words, cited = " ".join(kept).split(), citations.cited(document)
-        captions = [len(wording.words(p.text)) for p in document.main if p.kind == "caption"]
-        years = sorted(wording.years({entry.text for entry in cited}))
+        words, cited = " ".join(kept).split(), structure.cited_references(document)
+        captions = [len(heuristics.words(p.text)) for p in document.main if p.kind == "caption"]
+        years = sorted(heuristics.years({entry.text for entry in cited}))
         listed = " ".join(dict.fromkeys(entry.text for entry in cited)).lower()
         measured = {
             **(reading.structure or {}),

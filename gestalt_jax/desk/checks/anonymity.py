@@ -14,7 +14,7 @@ from gestalt_jax.desk.checks import (
 )
 from gestalt_jax.desk.checks.venues import Venue
 from gestalt_jax.function_words import FUNCTION_WORDS
-from gestalt_jax.reading import wording
+from gestalt_jax.reading import heuristics
 from gestalt_jax.reading.document import Document, Part, Passage, Place
 
 _STAND_IN = re.compile(
@@ -83,7 +83,7 @@ def _author_block(document: Document, *, is_styled: bool) -> Leaks:
     lines = [
         each
         for each in document.byline
-        if not _STAND_IN.search(each.text) and not wording.caption_label(each.text)
+        if not _STAND_IN.search(each.text) and not heuristics.caption_label(each.text)
     ]
     placed = [each for each in lines if _INSTITUTION.search(each.text) or _EMAIL.search(each.text)]
     # Under the stand-in there may be a figure's labels, and above it a subtitle.
@@ -102,7 +102,7 @@ def _names(text: str) -> list[str]:
     words = re.findall(r"[^\W\d_]{2,}", text)
     is_phrase = any(word in FUNCTION_WORDS and word != "and" for word in words[:4])
     spelt = text.title() if text.isupper() and "," in text else text
-    return [] if is_phrase or wording.is_prose(text) else _NAME.findall(spelt)
+    return [] if is_phrase or heuristics.is_prose(text) else _NAME.findall(spelt)
 
 
 def _addresses(document: Document) -> Leaks:

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from gestalt_jax.desk.checks import Finding, NotRun, Results, severity, venues
 from gestalt_jax.desk.checks.venues import PAPER_SIZES, Rules, Venue
-from gestalt_jax.reading import wording
+from gestalt_jax.reading import heuristics
 from gestalt_jax.reading.document import Document, Layout, Part, Passage, Place
-from gestalt_jax.reading.sections import NAMES
+from gestalt_jax.reading.structure import NAMES
 
 _ANY_DEPTH = 9  # an unnumbered statement ends at any numbered heading
 
@@ -60,7 +60,7 @@ def _counted(document: Document, venue: Venue) -> Iterator[tuple[str, Part, Pass
         is_counted = part.kind == "paragraph" and name not in venue.rules.uncounted
         if is_counted or part.kind == "caption":
             for piece in part.pieces or [Passage(part.text, part.place)]:
-                if part.kind == "caption" or len(wording.words(piece.text)) >= 2:
+                if part.kind == "caption" or len(heuristics.words(piece.text)) >= 2:
                     yield ("" if part.kind == "caption" else within), part, piece
 
 
@@ -75,7 +75,7 @@ def _with_statements(parts: Sequence[Part]) -> Iterator[tuple[str, Part]]:
         elif number:
             name = name if number.count(".") > depth else ""
         elif part.kind == "heading":
-            has_role = any(re.search(n, wording.squeezed(part.text)) for n in NAMES.values())
+            has_role = any(re.search(n, heuristics.squeezed(part.text)) for n in NAMES.values())
             # An unnumbered heading after numbered ones is a part of a statement, or one of its own.
             own = name or f"“{part.text[:60]}”"
             name, depth = own if is_numbered and not has_role else "", _ANY_DEPTH
@@ -117,15 +117,16 @@ def required_sections(document: Document, venue: Venue) -> Results:
 
 
 def _is_named(part: Part, name: str) -> bool:
-    wanted = wording.squeezed(name).removesuffix("s")
+    wanted = heuristics.squeezed(name).removesuffix("s")
     if part.kind == "heading":
         return bool(
             re.search(
-                rf"{wanted}(?!s?of(?!our|th(is|e)(work|study|paper)))", wording.squeezed(part.text)
+                rf"{wanted}(?!s?of(?!our|th(is|e)(work|study|paper)))",
+                heuristics.squeezed(part.text),
             )
         )
     # An unnumbered heading may be read as the first words of its paragraph.
-    return wording.squeezed(venues.heading_of(part)).startswith(wanted)
+    return heuristics.squeezed(venues.heading_of(part)).startswith(wanted)
 
 
 def _is_like(part: Part, name: str) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 
 from gestalt_jax import files
 from gestalt_jax.errors import UserError
-from gestalt_jax.reading import wording
+from gestalt_jax.reading import heuristics
 from gestalt_jax.reading.document import Document, Part, Passage
 
 FOLDER = Path(__file__).parents[2] / "shipped" / "venues"
@@ -236,18 +236,18 @@ def _fault(key: str, values: Sequence[Any]) -> str:
 def heading_of(part: Part) -> str:
     """A heading without its number, or the words that a paragraph opens with, if like one."""
     if part.kind == "heading":
-        return part.text if part.number else wording.split_heading(part.text)[1]
+        return part.text if part.number else heuristics.split_heading(part.text)[1]
     run_in = _RUN_IN.match(part.text) if part.kind in ("paragraph", "aside") else None
     return run_in[0] if run_in else ""
 
 
 def number_of(part: Part) -> str:
-    return part.number or wording.split_heading(part.text)[0] if part.kind == "heading" else ""
+    return part.number or heuristics.split_heading(part.text)[0] if part.kind == "heading" else ""
 
 
 def statement_of(part: Part) -> str:
     """The key in `STATEMENTS` of the one that this part opens, or ""."""
-    letters = wording.squeezed(heading_of(part))[:80]
+    letters = heuristics.squeezed(heading_of(part))[:80]
     if part.kind != "heading" and not _MAY_RUN_IN.match(letters):
         return ""
     if "conclu" in letters or (number_of(part)[:1].isdigit() and not _OWN_WORDS.fullmatch(letters)):

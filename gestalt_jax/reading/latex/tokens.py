@@ -20,6 +20,7 @@ _TOKEN = re.compile(
 )
 _PRIVATE = re.compile("[\ue001-\ue005]")  # the typesetter's own marks
 _EMPTY_LINE = re.compile(r"\n[ \t]*\n")
+_FIELD = re.compile(r"([\w-]++)\s*=\s*")
 _LONGEST_OPTION = 1000  # tokens. After more, a [ was only a bracket.
 _LEAST_PROSE = 25  # words
 INPUTS: tuple[str, ...] = (
@@ -234,3 +235,20 @@ class Stream:
             if (left := left - len(text)) < 0:
                 break
             self._stack.pop()
+
+
+def key_values(body: str) -> dict[str, str]:
+    """The values in `name = {value}, name = "value", name = value`."""
+    found, position = {}, 0
+    while field := _FIELD.search(body, position):
+        depth, is_quoted, position = 0, False, len(body)
+        for mark in re.compile(r'\\.|[{}",]').finditer(body, field.end()):
+            depth += (mark[0] == "{") - (mark[0] == "}")
+            is_quoted ^= mark[0] == '"' and not depth
+            if depth < 0 or (mark[0] == "," and not depth and not is_quoted):
+                position = mark.start()
+                break
+        value = body[field.end() : position].strip()
+        is_enclosed = value[:1] + value[-1:] in ("{}", '""')
+        found[field[1].lower()] = value[1:-1] if is_enclosed else value
+    return found

@@ -7,18 +7,19 @@ from typing import Any
 
 from gestalt_jax.reading import markup
 from gestalt_jax.reading.document import SMALLEST_LEGIBLE, Part, Place
-from gestalt_jax.reading.latex import bibliography, commands, maths, tokens
-from gestalt_jax.reading.latex.credits import Credits
-from gestalt_jax.reading.latex.cross_references import (
+from gestalt_jax.reading.latex import commands, tokens
+from gestalt_jax.reading.latex.environments import Environments, read_formula
+from gestalt_jax.reading.latex.macros import Expander
+from gestalt_jax.reading.latex.output import (
     ACRONYM,
     CITATION,
     REFERENCE,
+    Credits,
     CrossReferences,
+    Draft,
+    Output,
     Term,
 )
-from gestalt_jax.reading.latex.environments import Environments
-from gestalt_jax.reading.latex.galley import Draft, Galley
-from gestalt_jax.reading.latex.macros import Expander
 from gestalt_jax.reading.latex.project import Project
 from gestalt_jax.reading.latex.tokens import STOP, Token, Tokens
 
@@ -37,10 +38,10 @@ _DEFINES_ENTRY = ("newglossaryentry", "DeclareAcronym")
 
 class Typesetter:
     def __init__(self, project: Project) -> None:
-        self.galley, self.references = Galley(), CrossReferences()
+        self.output, self.references = Output(), CrossReferences()
         self.expander = Expander(project, self)
         self.stream = self.expander.stream
-        self.environments = Environments(self.expander, self.galley, self.references, self._mark)
+        self.environments = Environments(self.expander, self.output, self.references, self._mark)
         self.credits = Credits(self.expander)
         self.title: Draft | None = None
         self.hidden: list[Draft] = []
@@ -64,7 +65,7 @@ class Typesetter:
             elif token.kind in ("command", "builtin"):
                 self._command(token)
             elif token.kind == "par":
-                self.galley.end_paragraph()
+                self.output.end_paragraph()
             elif token.kind == "{":
                 self._is_white.append(self._is_white[-1])
             elif token.kind == "}":
@@ -76,17 +77,17 @@ class Typesetter:
 
     def rendered(self, given: Tokens) -> str:
         self.stream.push([*tokens.grouped(given, STOP.place), STOP])
-        with self.galley.inline() as pieces:
+        with self.output.inline() as pieces:
             self.run()
         return "".join(pieces).strip()
 
     def _write(self, text: str, place: Place) -> None:
         # White letters in a table, a figure or a box are usually on a dark ground.
-        is_on_white = self.galley.kind != "aside" and not self.environments.is_in_box
+        is_on_white = self.output.kind != "aside" and not self.environments.is_in_box
         if self._is_white[-1] and is_on_white and self.hidden:
             self.hidden[-1].pieces.append(text)
         else:
-            self.galley.write(text, place)
+            self.output.write(text, place)
 
     def _command(self, token: Token) -> None:
         name = token.text
@@ -124,10 +125,10 @@ class Typesetter:
             stream.take()
         while stream.peek().kind == "{" or (stream.peek().is_text("[") and stream.option()):
             if stream.peek().kind == "{":
-                if last and self.galley.zone != "preamble" and tokens.holds_text(last):
+                if last and self.output.zone != "preamble" and tokens.holds_text(last):
                     stream.leave_out(token, "the command is unknown")
                 last = stream.argument()
-        if not last and not is_setting and (self._in_title or self.galley.kind == "abstract"):
+        if not last and not is_setting and (self._in_title or self.output.kind == "abstract"):
             part = "title" if self._in_title else "abstract"
             self.expander.doubts.append(f"\\{token.text} in the {part} is unknown, and left out.")
         if last and not _NOT_WORDS.fullmatch(tokens.source(last[:200])):
@@ -141,9 +142,9 @@ class Typesetter:
             keys = self._keys(stream.arguments("soom")[-1])
             while name.endswith("cites") and stream.peek().text in ("[", "{"):
                 keys += self._keys(stream.arguments("oom")[-1]) or [""]
-            if self.galley.zone != "appendix":
+            if self.output.zone != "appendix":
                 self.references.cited_in_main.update(map(str.lower, keys))
-            return self.references.cite(name, keys, self.galley.last_words(), token.place)
+            return self.references.cite(name, keys, self.output.last_words(), token.place)
         if REFERENCE.fullmatch(name):
             given = stream.arguments("smm" if "range" in name else "sm")[1:]
             whole = [self.expander.expanded(each) for each in given]
@@ -175,7 +176,7 @@ class Typesetter:
             _, key, short, long = stream.arguments(_DEFINES_TERM[name])
             terms[tokens.source(key)] = Term(self.rendered(short or key), self.rendered(long))
         elif name in _DEFINES_ENTRY:
-            entry, given = stream.name(), bibliography.fields(stream.name())
+            entry, given = stream.name(), tokens.key_values(stream.name())
             shown = given.get("short") or given.get("text") or given.get("name", entry)
             forms = (shown, given.get("long", ""), given.get("plural", ""))
             terms[entry] = Term(*(self.rendered(list(tokens.tokenize(f, ""))) for f in forms))
@@ -193,7 +194,7 @@ class Typesetter:
             **dict.fromkeys(("paragraph", "subparagraph"), self._run_in_heading),
             **dict.fromkeys(("color", "textcolor", "colorbox", "fcolorbox"), self._colour),
             **dict.fromkeys(("(", "[", "ensuremath"), self._formula),
-            **dict.fromkeys(("par", "newpage", "clearpage"), lambda _: self.galley.end_paragraph()),
+            **dict.fromkeys(("par", "newpage", "clearpage"), lambda _: self.output.end_paragraph()),
             **dict.fromkeys(
                 ("bibliography", "addbibresource", "printbibliography"), self._bibliography
             ),
@@ -209,7 +210,7 @@ class Typesetter:
             "Figure": self._figure,
             "tikz": self._drawing,
             "abstract": self._abstract,
-            "maketitle": lambda _: self.galley.end_paragraph(),
+            "maketitle": lambda _: self.output.end_paragraph(),
             "twocolumn": lambda _: self.stream.push(self.stream.option() or []),
             "item": self._item,
             "bibitem": self._bibitem,
@@ -240,7 +241,7 @@ class Typesetter:
         self._in_title = True
         text, self._in_title = self.rendered(given), False
         is_other = re.match(r"\s*mode\s*=\s*(sub|alt|trans)", tokens.source(option))
-        if not is_other and (not self.title or self.galley.zone in ("preamble", "front")):
+        if not is_other and (not self.title or self.output.zone in ("preamble", "front")):
             self.title = Draft(Part("title", "", token.place), "front", [text])
 
     def _abstract(self, token: Token) -> None:
@@ -256,15 +257,15 @@ class Typesetter:
     def _heading(self, token: Token) -> None:
         star, _, given = self.stream.arguments("som")
         self.environments.close_floats()
-        if self.galley.zone in ("preamble", "front"):
-            self.galley.zone = "main"
+        if self.output.zone in ("preamble", "front"):
+            self.output.zone = "main"
         level = commands.HEADINGS[token.text]
-        number = "" if star else self.galley.count_heading(level)
+        number = "" if star else self.output.count_heading(level)
         self.environments.name_next_label("Appendix" if number[:1].isalpha() else "Section", number)
-        self.galley.add(Part("heading", self.rendered(given), token.place, number, level=level + 1))
+        self.output.add(Part("heading", self.rendered(given), token.place, number, level=level + 1))
 
     def _run_in_heading(self, token: Token) -> None:
-        self.galley.end_paragraph()
+        self.output.end_paragraph()
         self._write(f"{self.rendered(self.stream.arguments('som')[-1])} ", token.place)
 
     def _caption(self, token: Token) -> None:
@@ -273,11 +274,11 @@ class Typesetter:
         is_continued = self.stream.option() == [] and self.environments.has_caption
         given = self.stream.argument()
         if star or is_continued or label not in ("figure", "table", "algorithm"):
-            self.galley.add(Part("aside", self.rendered(given), token.place))
+            self.output.add(Part("aside", self.rendered(given), token.place))
             return
         number = self.environments.number_float(label)
         text = f"{label.capitalize()} {number}: {self.rendered(given)}"
-        self.galley.add(Part("caption", text, token.place, number, label))
+        self.output.add(Part("caption", text, token.place, number, label))
 
     def _figure(self, token: Token) -> None:
         """Of IEEE Access."""
@@ -301,14 +302,14 @@ class Typesetter:
 
     def _footnote(self, token: Token) -> None:
         text = self.rendered(self.stream.arguments("om")[1])
-        self.galley.add(Part("aside", text, token.place))
+        self.output.add(Part("aside", text, token.place))
 
     def _colour(self, token: Token) -> None:
         colour = tokens.source(self.stream.arguments("omom" if token.text[0] == "f" else "om")[-1])
         is_white = bool(_WHITE.fullmatch(colour.strip()))
         if token.text == "color":
             self._is_white[-1] = is_white
-            self.hidden += [Draft(Part("aside", "", token.place), self.galley.zone)] * is_white
+            self.hidden += [Draft(Part("aside", "", token.place), self.output.zone)] * is_white
         elif token.text == "textcolor":
             inside = [
                 token._replace(text="color"),
@@ -316,17 +317,17 @@ class Typesetter:
             ]
             self.stream.push(tokens.grouped([*inside, *self.stream.argument()], token.place))
         elif not is_white:  # on a coloured ground, white letters can be seen
-            outer, self.galley.kind = self.galley.kind, "aside"
+            outer, self.output.kind = self.output.kind, "aside"
             text = self.rendered(self.stream.argument())
-            self.galley.kind = outer
-            self.galley.write(text, token.place)
+            self.output.kind = outer
+            self.output.write(text, token.place)
 
     def _font_size(self, token: Token) -> None:
         """Type too small to see is hidden, as white type is."""
         size = re.fullmatch(r"(\d*\.?\d+) ?(pt)?", tokens.source(self.stream.arguments("mm")[0]))
         if size and float(size[1]) < SMALLEST_LEGIBLE:
             self._is_white[-1] = True
-            self.hidden.append(Draft(Part("aside", "", token.place), self.galley.zone))
+            self.hidden.append(Draft(Part("aside", "", token.place), self.output.zone))
 
     def _formula(self, token: Token) -> None:
         is_doubled = token.kind == "$" and self.stream.peek().kind == "$"
@@ -334,7 +335,7 @@ class Typesetter:
             self.stream.take()
         if token.text == "ensuremath":
             self.stream.push([*self.stream.argument(), Token("$", "$", token.place)])
-        (row,) = maths.read(self.expander, token, self._mark)
+        (row,) = read_formula(self.expander, token, self._mark)
         if is_doubled and self.stream.peek().kind == "$":
             self.stream.take()
         if is_doubled or token.text == "[":
@@ -347,7 +348,7 @@ class Typesetter:
         self.references.set_used(key, "reset" not in token.text)
 
     def _item(self, token: Token) -> None:
-        self.galley.end_paragraph()
+        self.output.end_paragraph()
         self._write(f"{self.rendered(self.stream.option() or [])} ", token.place)
 
     def _bibitem(self, token: Token) -> None:
@@ -360,7 +361,7 @@ class Typesetter:
         self.stream.option()
         if token.text != "printbibliography":
             self.bib_files |= dict.fromkeys(self._keys(self.stream.argument()), token.place)
-        if token.text != "addbibresource" and self.galley.zone == "main":
+        if token.text != "addbibresource" and self.output.zone == "main":
             self.environments.start_appendix(token)
 
     def _code(self, token: Token) -> None:
@@ -382,14 +383,14 @@ class Typesetter:
 
     def _line_break(self, token: Token) -> None:
         self.stream.arguments("so" if self.stream.peek().text in ("*", "[") else "")
-        is_by_hand = (self.galley.zone, self.galley.kind, self.title) == (
+        is_by_hand = (self.output.zone, self.output.kind, self.title) == (
             "front",
             "paragraph",
             None,
         )
         # Such a title ends with its group. Within it, it is only broken into lines.
         if is_by_hand and len(self._is_white) <= len(self.environments.open) + 1:
-            self.galley.end_paragraph()
+            self.output.end_paragraph()
         self._write(" ", token.place)
 
 

@@ -1,20 +1,72 @@
-"""Separates the words that a reader can see from those hidden in the page."""
+"""Where a page's look and its text differ: hidden words and links, and text in pictures."""
 
+import ctypes
+import dataclasses
 import itertools
+import re
 import sys
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pypdfium2 as pdfium
 from pypdfium2 import raw
 
 from gestalt_jax.function_words import FUNCTION_WORDS
-from gestalt_jax.reading.document import SMALLEST_LEGIBLE
-from gestalt_jax.reading.pdf.graphics import Drawn, Graphics
-from gestalt_jax.reading.pdf.lines import follows
-from gestalt_jax.reading.pdf.words import Frame, Span
+from gestalt_jax.reading import heuristics, scans
+from gestalt_jax.reading.document import SMALLEST_LEGIBLE, Place, Unread
+from gestalt_jax.reading.pdf.lines import Line, follows
+from gestalt_jax.reading.pdf.words import MATHS_LETTERS, Frame, Span, address
 
 _MOST_SHAPES = 100  # that each word is compared with
 _FAINTEST = 0.06  # the least contrast that can be seen, where black on white is 1
+_WHOLE_PAGE = (
+    0.6  # an object with this share of the page is a scan, a background or the page itself
+)
+_FULL_PAGE, _SOME_PARAGRAPHS, _STAMP = 2500, 1000, 200  # characters
+_NUMBER = re.compile(r"(?<![^\s(±+-])\d[\d.,]*(?![^\s)%±])")
+_WORD = re.compile(r"(?<!\S)[A-Za-z][a-z]{3,}(?!\S)")
+_OCR = "Export the PDF with its text, or run OCR on it."
+
+
+@dataclasses.dataclass(frozen=True)
+class Drawn:
+    """An object's bounding box, in the coordinates of a `Span`."""
+
+    left: float
+    top: float
+    right: float
+    bottom: float
+    order: int  # in which it is drawn
+    is_picture: bool  # an image or an embedded figure, and not a path
+    fill: float | None  # a filled path's grey, from black 0 to white 1
+
+    @property
+    def area(self) -> float:
+        return (self.right - self.left) * (self.bottom - self.top)
+
+    def holds(self, span: Span) -> bool:
+        middle = span.baseline - 0.3 * span.size
+        return (
+            self.top < middle < self.bottom
+            and self.left < (span.left + span.right) / 2 < self.right
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class Graphics:
+    shapes: list[Drawn]  # without rules and other thin lines
+    text_order: dict[int, int]  # when each text object is drawn, except those within figures
+    page_area: float
+
+    @property
+    def is_scan(self) -> bool:
+        pictures = [shape.area for shape in self.shapes if shape.is_picture]
+        return sum(pictures) > _WHOLE_PAGE * self.page_area
+
+    @property
+    def figures(self) -> list[Drawn]:
+        return [shape for shape in self.shapes if shape.area < _WHOLE_PAGE * self.page_area]
 
 
 def visible(
@@ -112,3 +164,136 @@ def _message(run: list[Span], graphics: Graphics) -> str:
     # A message runs along its lines, and a diagram's labels are scattered.
     jumps = sum(not follows(*pair) for pair in itertools.pairwise(run))
     return text if distinct >= 3 and jumps <= len(run) / 6 else ""
+
+
+def find_graphics(page: pdfium.PdfPage, frame: Frame) -> Graphics:
+    shapes: list[Drawn] = []
+    text_order: dict[int, int] = {}
+    page_area = 792 * frame.width
+    corners, channels = [ctypes.c_float() for _ in range(4)], [ctypes.c_uint() for _ in range(4)]
+    fill_mode, stroke = ctypes.c_int(), ctypes.c_int()
+
+    def walk(objects: list[Any], matrix: pdfium.PdfMatrix | None, depth: int) -> None:
+        kinds = list(map(raw.FPDFPageObj_GetType, objects))
+        # Without much text beside it, a large form is the page itself, wrapped by a stamping tool.
+        has_text = kinds.count(raw.FPDF_PAGEOBJ_TEXT) > 8
+        for handle, kind in zip(objects, kinds, strict=True):
+            order = len(shapes) + len(text_order)
+            if kind == raw.FPDF_PAGEOBJ_TEXT:
+                text_order[address(handle)] = order
+                continue
+            raw.FPDFPageObj_GetBounds(handle, *corners)
+            bounds = [corner.value for corner in corners]
+            left, top, right, bottom = frame.box(*(matrix.on_rect(*bounds) if matrix else bounds))
+            if min(right - left, bottom - top) < 3:
+                continue
+            shape = Drawn(left, top, right, bottom, order, kind != raw.FPDF_PAGEOBJ_PATH, None)
+            if (
+                kind == raw.FPDF_PAGEOBJ_FORM
+                and shape.area > 0.25 * page_area
+                and not has_text
+                and depth < 4
+            ):
+                own = raw.FS_MATRIX()
+                raw.FPDFPageObj_GetMatrix(handle, own)
+                inner = pdfium.PdfMatrix.from_raw(own).multiply(matrix or pdfium.PdfMatrix())
+                count = raw.FPDFFormObj_CountObjects(handle)
+                walk([raw.FPDFFormObj_GetObject(handle, i) for i in range(count)], inner, depth + 1)
+                continue
+            if raw.FPDFPath_GetDrawMode(handle, fill_mode, stroke) and fill_mode.value:
+                raw.FPDFPageObj_GetFillColor(handle, *channels)
+                grey = sum(channel.value for channel in channels[:3]) / 765
+                shape = dataclasses.replace(shape, fill=grey)
+            shapes.append(shape)
+
+    count = raw.FPDFPage_CountObjects(page)
+    walk([raw.FPDFPage_GetObject(page.raw, index) for index in range(count)], None, 0)
+    return Graphics(shapes, text_order, page_area)
+
+
+def pictured_lines(page: pdfium.PdfPage, frame: Frame, read: Sequence[Line]) -> int:
+    """How many lines of text the page shows besides those. Under a caption they are a figure's."""
+    if _has_caption(read) or _length(read) > _FULL_PAGE or not 50 < frame.width < 4000:
+        return 0
+    grey = picture(page, frame, scans.PIXELS_PER_POINT)
+    ground = np.median(grey[::4, ::4])
+    for line in read:
+        box = line.baseline - line.size, line.baseline + 0.3 * line.size, line.left, line.right
+        top, bottom, left, right = (max(round(x * scans.PIXELS_PER_POINT), 0) for x in box)
+        grey[top:bottom, left:right] = ground
+    return scans.lines_of_text(grey)
+
+
+def unread_pages(
+    pages: Sequence[list[Line]],
+    pictured: Sequence[int],
+    drawings: Sequence[Graphics],
+    count: int,
+) -> Iterator[Unread]:
+    """`pages` are those that were opened, of `count`."""
+    bare = {n for n, page in enumerate(pages) if _length(page) < _STAMP}
+    of_text = {n for n, lines in enumerate(pictured) if lines >= scans.LEAST_LINES}
+    # One page may be a figure with its caption overleaf, but most of a paper's are not.
+    pictures = {n for n in bare if drawings[n].is_scan}
+    scanned = {n for n in of_text & bare if pictured[n] >= 2 * scans.LEAST_LINES}
+    scanned |= pictures if 2 * len(pictures) > len(pages) else set()
+    yield from _ranges(scanned, "a scan or a picture", _OCR, is_sure=True)
+    yield from _ranges(of_text - scanned, "text in a picture that has no caption", _OCR)
+    garbled = (n for n, page in enumerate(pages) if _is_garbled(page))
+    remedy = "If it is English, export the PDF again with its fonts."
+    yield from _ranges(garbled, "fonts that give garbage, or another language", remedy)
+    past = range(len(pages), count)
+    yield from _ranges(past, f"past the limit of {len(pages)}", "Split the PDF.", is_sure=True)
+
+
+def _length(lines: Sequence[Line]) -> int:
+    return sum(len(line.text) for line in lines)
+
+
+def _is_garbled(page: Sequence[Line]) -> bool:
+    """It has much text, with none of the small words of English, and is no table or formula."""
+    text = " ".join(line.text for line in page)
+    if len(text) < _SOME_PARAGRAPHS or _has_caption(page):
+        return False
+    small_words = (word for word in text.split() if word[1:] and word in FUNCTION_WORDS)
+    if len(list(itertools.islice(small_words, 3))) == 3:
+        return False
+    numbers, words = (sum(map(len, each.findall(text))) / len(text) for each in (_NUMBER, _WORD))
+    has_columns = sum(len(line.parts) > 1 for line in page) > 0.3 * len(page)
+    is_table = numbers > 0.15 or (words > 0.1 and has_columns)
+    return not is_table and not any(MATHS_LETTERS.search(line.font) for line in page)
+
+
+def _has_caption(lines: Sequence[Line]) -> bool:
+    return any(heuristics.caption_label(part) for line in lines for part in line.parts)
+
+
+def _ranges(pages: Iterable[int], why: str, remedy: str, is_sure: bool = False) -> Iterator[Unread]:
+    """One for each run of pages, which count from 0."""
+    for _, run in itertools.groupby(enumerate(sorted(pages)), lambda each: each[1] - each[0]):
+        first, *rest = (index + 1 for _, index in run)
+        what, verb = (f"Pages {first} to {rest[-1]}", "were") if rest else (f"Page {first}", "was")
+        yield Unread(Place(page=first), what, f"{what} {verb} not read ({why}).", remedy, is_sure)
+
+
+def unprinted_links(page: pdfium.PdfPage, frame: Frame, lines: Sequence[Line]) -> Iterator[str]:
+    """Each link that hides its address behind other words, as "the words before it (address)"."""
+    position, link, box = ctypes.c_int(), raw.FPDF_LINK(), raw.FS_RECTF()
+    printed = ""
+    while raw.FPDFLink_Enumerate(page, position, link):
+        action = raw.FPDFLink_GetAction(link)
+        if not action or raw.FPDFAction_GetType(action) != raw.PDFACTION_URI:
+            continue
+        buffer = ctypes.create_string_buffer(raw.FPDFAction_GetURIPath(page.pdf, action, None, 0))
+        raw.FPDFAction_GetURIPath(page.pdf, action, buffer, len(buffer))
+        address = buffer.value.decode(errors="replace")
+        printed = printed or "".join(line.text for line in lines).replace(" ", "")
+        if address.partition("://")[2][:30].rstrip("/") not in printed:
+            raw.FPDFLink_GetAnnotRect(link, box)
+            left, top, right, bottom = frame.box(box.left, box.bottom, box.right, box.top)
+            under = (
+                " ".join(each.text for each in lines[max(index - 1, 0) : index + 1])
+                for index, line in enumerate(lines)
+                if top < line.baseline < bottom + 2 and line.left < right and left < line.right
+            )
+            yield f"{next(under, '')} ({address})"

@@ -17,7 +17,7 @@ import pypdfium2 as pdfium
 from pypdfium2 import raw
 
 from gestalt_jax.function_words import FUNCTION_WORDS
-from gestalt_jax.reading import wording
+from gestalt_jax.reading import heuristics
 
 # Old TeX fonts leave their ligatures at control codes, where TeX's maths fonts have Greek letters.
 _LIGATURES = dict(zip(b"\x0b\x0c\x0e\x0f", ("ff", "fi", "ffi", "ffl"), strict=True))
@@ -138,7 +138,7 @@ def layers(page: pdfium.PdfPage) -> list[tuple[list[Span], Frame]]:
 
 
 def _has_caption(runs: list[_Run]) -> bool:
-    return bool(wording.CAPTION.search(" ".join(run[0] for run in runs)))
+    return bool(heuristics.CAPTION.search(" ".join(run[0] for run in runs)))
 
 
 def _spans(

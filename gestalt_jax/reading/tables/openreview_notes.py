@@ -10,7 +10,7 @@ from typing import Any
 
 from gestalt_jax.errors import UserError
 from gestalt_jax.paper import Paper
-from gestalt_jax.reading.tables import json_items
+from gestalt_jax.reading.tables import records
 
 Note = dict[str, Any]
 Submission = tuple[Note, Paper, str]  # with what became of it, in words
@@ -31,12 +31,12 @@ logger = logging.getLogger(__name__)
 
 def read(paths: Iterable[Path]) -> list[Submission]:
     """From JSON or JSON Lines files that hold notes, lists of notes, or the API's answers."""
-    readers = {True: json_items.from_lines, False: json_items.from_whole_file}
+    readers = {True: records.json_lines, False: records.json_items}
     return _checked((p, readers[".jsonl" in p.name.lower()](p)) for p in paths)
 
 
 def checked_submissions(
-    sources: Iterable[tuple[Path, Iterable[json_items.Item]]],
+    sources: Iterable[tuple[Path, Iterable[records.JsonItem]]],
 ) -> list[Submission]:
     """For notes that are given as a table, which says what it has read."""
     found = _checked(sources)
@@ -45,7 +45,7 @@ def checked_submissions(
     return found
 
 
-def _checked(sources: Iterable[tuple[Path, Iterable[json_items.Item]]]) -> list[Submission]:
+def _checked(sources: Iterable[tuple[Path, Iterable[records.JsonItem]]]) -> list[Submission]:
     """One faulty item refuses them all, since it may have been a decision on another paper."""
     path = None
 
@@ -53,7 +53,7 @@ def _checked(sources: Iterable[tuple[Path, Iterable[json_items.Item]]]) -> list[
         nonlocal path
         for path, items in sources:
             for place, item, fault in items:
-                if not all(map(is_note, listed := json_items.members(item))):
+                if not all(map(is_note, listed := records.json_members(item))):
                     cause = fault or "it does not hold OpenReview notes, with id and content"
                     raise UserError(f"{path}, {place}: {cause}")
                 yield from listed

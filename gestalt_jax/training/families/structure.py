@@ -12,9 +12,9 @@ from gestalt_jax import files
 from gestalt_jax.data.examples import Dataset, Example, Preprocessor
 from gestalt_jax.errors import Unreadable
 from gestalt_jax.paper import Paper
-from gestalt_jax.reading import isolation, stored
-from gestalt_jax.reading.measures import MEASURES, describe
+from gestalt_jax.reading import document_cache, isolation
 from gestalt_jax.reading.result import Reading
+from gestalt_jax.reading.structure import MEASURES, describe
 from gestalt_jax.training import results
 from gestalt_jax.training.families import base, linear
 from gestalt_jax.training.run_folder import Run
@@ -29,7 +29,7 @@ class StructurePreprocessor:
     """Gives `structure`: the `MEASURES` in order, with NaN for one that could not be taken."""
 
     def __call__(self, papers: Sequence[Paper]) -> Sequence[Example | Unreadable]:
-        return isolation.map_files(functools.partial(_example, stored.reader()), papers)
+        return isolation.map_files(functools.partial(_example, document_cache.reader()), papers)
 
 
 def _example(read: Callable[[Path], Reading], path: Path) -> Example:

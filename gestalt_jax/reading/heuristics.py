@@ -1,4 +1,4 @@
-"""What a piece of a paper is, as far as its wording alone tells."""
+"""What a piece of a paper is, as far as its text alone tells: prose, a heading, a caption."""
 
 import datetime
 import functools

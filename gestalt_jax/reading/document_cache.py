@@ -31,7 +31,7 @@ _folder = contextvars.ContextVar[Path | None]("folder", default=None)
 
 
 @contextlib.contextmanager
-def keeping() -> Iterator[None]:
+def enabled() -> Iterator[None]:
     """Within this, `reader` keeps what it reads, and uses what was kept."""
     before = _folder.set(cache.root() / "documents" / _code_digest())
     try:
