@@ -25,3 +25,4 @@ class Unreadable:
     reason: str
     cells: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)  # its row
     whole_table: bool = field(default=False, compare=False, repr=False)  # and not just one paper
+    origin: str = field(default="", compare=False, repr=False)  # the input that it came from

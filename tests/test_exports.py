@@ -33,10 +33,12 @@ PAPERS = [
 
 def found_in(path, **layout):
     return [
-        each
-        for block in sources.unopened([path], tables.TableLayout(**layout))
-        for _, each in block
+        each for block in sources.unopened([path], tables.TableLayout(**layout)) for each in block
     ]
+
+
+def notes_on(path, layout=tables.PLAIN):
+    return list(map(str, tables.survey(path, layout).notes))
 
 
 def written(folder, name, content):
@@ -76,9 +78,7 @@ def test_columns_are_named_reported_and_missed(tmp_path, gestalt, refusal, capsy
     table = written(
         tmp_path, "t.csv", "Paper ID,Heading,Abstract,Notes\n7,A title,We prove it.,x\n"
     )
-    plain, named = (
-        tables.survey(table, tables.TableLayout(c)).notes for c in ({}, {"title": "heading"})
-    )
+    plain, named = (notes_on(table, tables.TableLayout(c)) for c in ({}, {"title": "heading"}))
     assert "read: Paper ID as id, Abstract. Ignored: Heading, Notes." in plain[0]
     assert "has no title column" in plain[1]
     assert named == [
@@ -127,7 +127,7 @@ def test_a_folder_of_pdfs_stands_in_for_a_column(tmp_path):
         *map(str, paths[:3]),
         "",
     ]
-    lacking, spare = tables.survey(table, layout).notes[1:]
+    lacking, spare = notes_on(table, layout)[1:]
     assert lacking.endswith(": 21.")
     assert spare == "1 PDFs there belong to no row: 17.pdf."
     paths[2].unlink()  # its supplement does not stand in for it
@@ -267,7 +267,7 @@ def test_an_unknown_field_or_encoding_is_named(tmp_path):
 )
 def test_a_valid_file_that_may_hide_or_shift_a_row_is_not_read_in_silence(tmp_path, text, said):
     try:
-        notes = " ".join(tables.survey(written(tmp_path, "t.csv", text)).notes)
+        notes = " ".join(notes_on(written(tmp_path, "t.csv", text)))
     except UserError as refusal:
         notes = str(refusal)
     assert said in notes
@@ -280,7 +280,7 @@ def test_a_sheet_of_reviews_is_not_taken_for_more_papers(tmp_path):
         reviews.append(row)
     book.save(path)
     assert len(found_in(path)) == 3
-    assert "'Reviews' of Papers.xlsx: its papers are on" in tables.survey(path).notes[1]
+    assert "'Reviews' of Papers.xlsx: its papers are on" in notes_on(path)[1]
 
 
 def test_a_workbooks_styles_are_not_read(tmp_path):

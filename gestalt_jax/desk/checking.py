@@ -89,7 +89,7 @@ def inspect(name: str, path: Path, document: Document, asked: venues.Request) ->
         *leftovers.broken_references(document),
         *leftovers.placeholders(document),
     ]
-    guesses = (doubt for doubt in document.doubts if "main file" in doubt)
+    guesses = (doubt.text for doubt in document.doubts if doubt.about == "main file")
     remarks = (*guesses, venue.assumption, "" if venue.has_own_limit else venue.rules.remark)
     return Inspection(
         name,
@@ -276,10 +276,9 @@ def check(
     used: set[str] = set()
 
     def checked() -> Iterator[Checked]:
-        for block in sources.unopened(
+        for found in sources.unopened(
             given, tables.TableLayout(columns or {}, encoding, str(pdfs))
         ):
-            found = [each for _, each in block]
             for refused in (e for e in found if isinstance(e, Unreadable) and e.whole_table):
                 raise UserError(refused.reason)
             used.update(each.paper.pdf for each in found if isinstance(each, Reading))

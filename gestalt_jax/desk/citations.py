@@ -11,7 +11,6 @@ from gestalt_jax import figures as plots
 from gestalt_jax import files, outputs
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import metrics
-from gestalt_jax.reading import sources
 from gestalt_jax.reading import tables as user_tables
 
 _SUFFIXES = (".png", ".pdf", ".svg")
@@ -39,7 +38,7 @@ def citations(
         files.existing(table, "the table"),
         user_tables.TableLayout(columns or {}, encoding),
     )
-    sources.report(user_tables.survey(table, layout, ("accepted", "citations")).notes)
+    user_tables.survey(table, layout, ("accepted", "citations")).log()
     labels, named = [], []
     for row in user_tables.read(table, layout=layout):
         labels.append((row.paper.accepted, row.paper.citations))

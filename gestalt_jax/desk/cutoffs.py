@@ -55,7 +55,7 @@ def labelled_rows(
         )
     if group:
         tables.columns.require(group, survey.header, path)
-    sources.report(survey.notes)
+    survey.log()
     rows = tables.read(
         path, ratings="rating" in labels, cohort=cohort, layout=layout, needed=labels
     )

@@ -17,6 +17,7 @@ from gestalt_jax.desk.scoring import ABSTRACT, Score, Scorer
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.paper import Paper
 from gestalt_jax.reading import markup, sources
+from gestalt_jax.reading.document import Doubt
 from gestalt_jax.reading.result import Reading
 from gestalt_jax.reading.structure import MEASURES, shown
 from gestalt_jax.training.run_folder import Run, open_run
@@ -46,7 +47,7 @@ def _changes(older: Reading, newer: Reading) -> Changes:
         _differences(older.paper.abstract, newer.paper.abstract),
         structure,
         (len(older.paper.body.split()), len(newer.paper.body.split())),
-        (*older.unread, *older.doubts),
+        tuple(older.caveats),
     )
 
 
@@ -120,7 +121,7 @@ class Review:
         if unchecked := self.checked.unchecked():
             faults += f" Not checked: {'; '.join(unchecked)}."
         return [
-            " ".join(["Read:", read, *self.reading.unread, *self.reading.doubts]),
+            " ".join(["Read:", read, *self.reading.caveats]),
             " ".join(["Prediction:", *self._predicted()]),
             f"Structure: {self.structure.summary() if self.structure else structure}",
             f"To fix: {faults}",
@@ -190,14 +191,16 @@ def _read(given: str | Path | Paper) -> Reading:
     first, *others = next(sources.unopened([given]))
     if others:
         raise UserError(f"{given} holds several papers; a report takes one, and 'score' takes many")
-    if isinstance(first[1], Unreadable):
-        raise UserError(first[1].reason)
-    (found,) = sources.completed([first[1]], every_pdf=True)
+    if isinstance(first, Unreadable):
+        raise UserError(first.reason)
+    (found,) = sources.completed([first], every_pdf=True)
     # A scan has no text, but a model of pages can still score it.
     if isinstance(found, Unreadable):
-        if not first[1].paper.pdf:
+        if not first.paper.pdf:
             raise UserError(found.reason)
-        return Reading(first[1].paper, doubts=(f"No text was read: {found.reason}.",), fault=found)
+        return Reading(
+            first.paper, doubts=(Doubt(f"No text was read: {found.reason}."),), fault=found
+        )
     return found
 
 
@@ -211,7 +214,7 @@ def _corrected(reading: Reading, title: str, abstract: str) -> Reading:
         for part, text in (("title", title), ("abstract", abstract))
         if text.strip()
     }
-    doubts = tuple(each for each in reading.doubts if not any(part in each for part in parts))
+    doubts = tuple(each for each in reading.doubts if each.about not in parts)
     return dataclasses.replace(
         reading, paper=dataclasses.replace(reading.paper, **parts), doubts=doubts
     )

@@ -29,8 +29,7 @@ WHOLE_PAPER, ABSTRACT = "whole paper", "abstract"
 _START_WORKERS, _USE_WORKERS = 300_000, 800_000
 _TEXTS_AT_ONCE = 32
 
-Found = Reading | Unreadable
-Block = Sequence[tuple[str, Found]]  # each paper after the file that it came from
+Block = Sequence[Reading | Unreadable]
 ReadFound = Callable[[Sequence[Reading]], Sequence[Any]]
 
 
@@ -52,12 +51,12 @@ class Preparation:
     opens_files: bool  # a model of pages needs no file's text
     is_portable: bool  # its readers can be sent to a worker, and need no workers themselves
 
-    def __call__(self, found: Sequence[Found]) -> list[Prepared]:
+    def __call__(self, found: Block) -> list[Prepared]:
         if self.opens_files:  # even beside an abstract, a file may be corrupt or hide text
             found = sources.completed(found, every_pdf=True, unless_body=not self.read_whole)
         return self.of_opened(found)
 
-    def of_opened(self, found: Sequence[Found]) -> list[Prepared]:
+    def of_opened(self, found: Block) -> list[Prepared]:
         readings = [each for each in found if isinstance(each, Reading)]
         bases = [basis_of(each) if self.read_whole else "" for each in readings]
         results = {}
@@ -75,29 +74,28 @@ def basis_of(reading: Reading) -> str:
     return WHOLE_PAPER if reading.words >= LEAST_WORDS else ABSTRACT
 
 
-def may_be_whole(found: Found) -> bool:
+def may_be_whole(found: Reading | Unreadable) -> bool:
     if isinstance(found, Unreadable):
         return False
     return bool(found.document or found.paper.body or found.paper.source)
 
 
 def on_all_cores(
-    choose: Callable[[Sequence[Found]], Preparation], blocks: Iterable[Block]
+    choose: Callable[[Block], Preparation], blocks: Iterable[Block]
 ) -> Iterator[tuple[Block, list[Prepared]]]:
     """Each block, and its papers by the preparation that is chosen for them."""
 
     def begun() -> Iterator[tuple[Block, list[Callable[[], list[Prepared]]]]]:
         characters, cores = 0, workers.count()
         for block in blocks:
-            found, before = [each for _, each in block], characters
-            prepare = choose(found)
+            prepare, before = choose(block), characters
             if prepare.is_portable and cores > 1:
-                papers = (each.paper for each in found if isinstance(each, Reading))
+                papers = (each.paper for each in block if isinstance(each, Reading))
                 characters += sum(len(paper.abstract) + len(paper.body) for paper in papers)
             if before <= _START_WORKERS < characters:
                 for _ in range(cores):  # they load the model while we go on
                     isolation.begin(functools.partial(prepare.read, []))
-            yield block, list(_begin(prepare, found, texts_too=characters > _USE_WORKERS))
+            yield block, list(_begin(prepare, block, texts_too=characters > _USE_WORKERS))
 
     # A block is finished only once the next is begun, so that the workers never wait.
     for (block, jobs), _ in itertools.pairwise(itertools.chain(begun(), [((), [])])):
@@ -105,7 +103,7 @@ def on_all_cores(
 
 
 def _begin(
-    prepare: Preparation, block: Sequence[Found], texts_too: bool
+    prepare: Preparation, block: Block, texts_too: bool
 ) -> Iterator[Callable[[], list[Prepared]]]:
     """Each file is a job of its own, since the limits of time and memory are for one file."""
     if not prepare.is_portable:
@@ -122,7 +120,7 @@ def _begin(
 
 
 def _finish(
-    prepare: Preparation, job: Sequence[Found], outcome: Callable[[], list[Prepared]]
+    prepare: Preparation, job: Block, outcome: Callable[[], list[Prepared]]
 ) -> list[Prepared]:
     try:
         done = zip(job, outcome(), strict=True)
@@ -132,7 +130,7 @@ def _finish(
     return [each._replace(cells={**given.cells, **each.cells}) for given, each in done]
 
 
-def _without_file(given: Found, stopped: isolation.Stopped) -> Found:
+def _without_file(given: Reading | Unreadable, stopped: isolation.Stopped) -> Reading | Unreadable:
     if isinstance(given, Reading) and sources.is_unopened(given):
         return sources.merged(given, stopped.at(given.paper))
     return given
@@ -274,12 +272,9 @@ class Scorer:
         layout = self.layout(columns, encoding, pdfs)
         yield from self.score_blocks(sources.unopened(given, layout, keep))
 
-    def score_block(self, block: Sequence[sources.Found]) -> Iterator[Score]:
-        return self.score_blocks([block])
-
-    def score_blocks(self, blocks: Iterable[Sequence[sources.Found]]) -> Iterator[Score]:
+    def score_blocks(self, blocks: Iterable[Block]) -> Iterator[Score]:
         for block, prepared in on_all_cores(self._preparation, blocks):
-            yield from self._rows(prepared, [origin for origin, _ in block])
+            yield from self._rows(prepared, [each.origin for each in block])
 
     def layout(
         self, columns: Mapping[str, str] | None = None, encoding: str = "", pdfs: str | Path = ""
@@ -289,9 +284,9 @@ class Scorer:
         return tables.TableLayout(columns or {}, encoding, str(pdfs), usual)
 
     def score_found(self, found: Sequence[Reading | Unreadable]) -> Iterator[Score]:
-        return self.score_block([("", each) for each in found])
+        return self.score_blocks([found])
 
-    def examples(self, blocks: Iterable[Sequence[sources.Found]]) -> Iterator[list[Prepared]]:
+    def examples(self, blocks: Iterable[Block]) -> Iterator[list[Prepared]]:
         """Each block's papers as this run's own model reads them, whatever their basis."""
         prepare = self._preparation_by(self._portable.examples)
         return (prepared for _, prepared in on_all_cores(lambda _: prepare, blocks))

@@ -91,14 +91,13 @@ def screen(
     # A file gives its pages, so a table need not.
     needed = [name for name in kept if tables.columns.key(name) != "pages"]
 
-    def blocks() -> Iterator[list[sources.Found]]:
-        for block in sources.unopened(inputs, scorer.layout(columns, encoding, pdfs), needed):
-            origins, found = (list(each) for each in zip(*block, strict=True))
+    def blocks() -> Iterator[list[Reading | Unreadable]]:
+        for found in sources.unopened(inputs, scorer.layout(columns, encoding, pdfs), needed):
             if asked or needed != kept:
                 found = list(_opened(found, scorer))
             if asked:
                 checked.extend(checking.each_alone(found, asked, needs_files=bool(pdfs)))
-            yield list(zip(origins, found, strict=True))
+            yield found
 
     def rows() -> Iterator[list[Any]]:
         for row in bar(scorer.score_blocks(blocks()), "Scoring"):

@@ -7,9 +7,11 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from gestalt_jax.reading import heuristics
-from gestalt_jax.reading.document import Document, Kind, Part, Passage, Unread, running_text
+from gestalt_jax.reading.document import Document, Doubt, Kind, Part, Passage, Unread, running_text
 
 MAX_ABSTRACT_WORDS = 500
+NO_TITLE = Doubt("No title was found.", "title")
+NO_ABSTRACT = Doubt("No abstract was found.", "abstract")
 _LONGEST_NOTES = 150  # words, on the authors
 _ABSTRACT = re.compile(r"(?i:abstract|summary)(\W*$|\s*[.:—–-]+\s*)")
 _KEYWORDS = re.compile(r"(?i:key ?words?|index terms)\b")
@@ -23,7 +25,7 @@ def assemble(
     found: Iterable[Part],
     *,
     in_body: Collection[Kind] = _EVERY_KIND,
-    doubts: Sequence[str] = (),
+    doubts: Sequence[Doubt] = (),
     **known: Any,
 ) -> Document:
     """Finds the title, abstract, references and appendix, where the format has not marked them.
@@ -38,13 +40,13 @@ def assemble(
     start = next((i for i, part in enumerate(rest) if _heads_references(part)), len(rest))
     listed, after = _reference_list(rest[start + 1 :])
     main, appendix = split_appendix(rest[:start])
-    said = [*doubts, *(["No title was found."] if not title else [])]
+    said = [*doubts, *([] if title else [NO_TITLE])]
     if not abstract:
-        said.append("No abstract was found.")
+        said.append(NO_ABSTRACT)
     elif (length := len(abstract.text.split())) > MAX_ABSTRACT_WORDS or length < 5:
-        said.append(f"The abstract may be misread: it has {length:,} words.")
+        said.append(misread_abstract(f"it has {length:,} words"))
     elif len(abstract.text) > 20 * MAX_ABSTRACT_WORDS:
-        said.append(f"The abstract may be misread: it has {len(abstract.text):,} characters.")
+        said.append(misread_abstract(f"it has {len(abstract.text):,} characters"))
     return Document(
         title,
         abstract,
@@ -55,6 +57,10 @@ def assemble(
         doubts=tuple(dict.fromkeys(said)),
         **known,
     )
+
+
+def misread_abstract(why: str) -> Doubt:
+    return Doubt(f"The abstract may be misread: {why}.", "abstract")
 
 
 def split_appendix(parts: Sequence[Part]) -> tuple[list[Part], list[Part]]:

@@ -63,6 +63,14 @@ class Part:
 
 
 @dataclasses.dataclass(frozen=True)
+class Doubt:
+    """A sentence on why the reading itself may be wrong."""
+
+    text: str
+    about: Literal["title", "abstract", "main file", "input", ""] = ""
+
+
+@dataclasses.dataclass(frozen=True)
 class Unread:
     """A part of the paper that no check or model has seen."""
 
@@ -120,7 +128,7 @@ class Document:
     body: str = ""
     pages: Pages | None = None
     lacks: frozenset[Kind] = frozenset()  # the parts that this format cannot tell from others
-    doubts: tuple[str, ...] = ()  # about the reading itself, each a sentence
+    doubts: tuple[Doubt, ...] = ()
     hidden: tuple[Passage, ...] = ()  # text that a reader cannot see, which is in no part
     broken_references: tuple[Passage, ...] = ()
     cited: tuple[Part, ...] | None = None  # by the main text, if the format marks that

@@ -9,7 +9,7 @@ from typing import Any
 from gestalt_jax.errors import Unreadable
 from gestalt_jax.paper import Paper
 from gestalt_jax.reading import heuristics
-from gestalt_jax.reading.document import Document
+from gestalt_jax.reading.document import Document, Doubt
 from gestalt_jax.reading.structure import Measures, Section, measure, sections
 
 _MOST_NAMED = 5
@@ -20,12 +20,13 @@ class Reading:
     paper: Paper
     pages: int | None = None
     structure: Measures | None = None
-    doubts: tuple[str, ...] = ()  # about the reading itself, each a sentence
+    doubts: tuple[Doubt, ...] = ()
     hidden: tuple[tuple[int | None, str], ...] = ()  # passages that cannot be seen, with their page
     broken_references: tuple[int, ...] = ()  # the page of each "??" in a PDF
     cells: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # its row, if from a table
     document: Document | None = dataclasses.field(default=None, repr=False)  # if from a file
     fault: Unreadable | None = None  # of its file, where a table has given its text
+    origin: str = dataclasses.field(default="", compare=False)  # the input that it came from
 
     @classmethod
     def of(cls, name: str, document: Document) -> "Reading":
@@ -41,6 +42,10 @@ class Reading:
             tuple(filter(None, (each.place.page for each in document.broken_references))),
             document=document,
         )
+
+    @property
+    def id(self) -> str:
+        return self.paper.id
 
     @property
     def sections(self) -> list[Section]:
@@ -61,8 +66,12 @@ class Reading:
         return faults
 
     @property
+    def caveats(self) -> list[str]:
+        return [*self.unread, *(each.text for each in self.doubts)]
+
+    @property
     def warning(self) -> str:
-        said = [*self.unread, *self.doubts]
+        said = self.caveats
         if self.hidden:
             page, text = self.hidden[0]
             where = f" on page {page}" if page else ""

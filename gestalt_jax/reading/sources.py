@@ -7,7 +7,6 @@ import collections
 import contextlib
 import dataclasses
 import itertools
-import logging
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -17,12 +16,11 @@ from gestalt_jax import files, workers
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.paper import Paper
 from gestalt_jax.reading import document_cache, formats, isolation, parsed, tables
+from gestalt_jax.reading.document import Doubt
 from gestalt_jax.reading.result import Reading
 
 Input = str | Path | Paper
-Found = tuple[str, Reading | Unreadable]  # with the file that it came from
 _KINDS = "a PDF, a table, parsed JSON, a LaTeX project, or a .tex, .docx, .md or .txt file"
-_log = logging.getLogger(__name__)
 
 
 def read(
@@ -33,12 +31,12 @@ def read(
 ) -> Iterator[Reading | Unreadable]:
     """Every paper in these files and folders, in order, with its file's text and structure."""
     for block in unopened(given, tables.TableLayout(columns or {}, encoding, str(pdfs))):
-        yield from completed([found for _, found in block], every_pdf=True)
+        yield from completed(block, every_pdf=True)
 
 
 def unopened(
     given: Iterable[Input], layout: tables.TableLayout = tables.PLAIN, others: Sequence[str] = ()
-) -> Iterator[list[Found]]:
+) -> Iterator[list[Reading | Unreadable]]:
     """A few papers at a time, with their files not yet opened. A table must have the `others`."""
     return workers.blocks(_with_own_ids(given, layout, others))
 
@@ -46,47 +44,43 @@ def unopened(
 def as_reading(row: tables.Row) -> Reading:
     paper = row.paper
     untitled = paper.has_text and not paper.title and bool(paper.abstract or not paper.source)
-    return Reading(paper, doubts=("It has no title.",) * untitled, cells=row.cells)
+    return Reading(paper, doubts=(Doubt("It has no title.", "title"),) * untitled, cells=row.cells)
 
 
 def _with_own_ids(
     given: Iterable[Input], layout: tables.TableLayout, others: Sequence[str]
-) -> Iterator[Found]:
+) -> Iterator[Reading | Unreadable]:
     """Every table is surveyed first, since an id that is made up must not be a later paper's."""
     listed = [each for one in given for each in _listed(one)]
     paths = [each for each in listed if isinstance(each, Path)]
     surveys = {path: _survey(path, layout, others) for path in paths if _is_table(path, layout)}
-    stated = {_id(each[1]) for each in listed if not isinstance(each, Path)}
+    stated = {each.id for each in listed if not isinstance(each, Path)}
     stated.update(*(each.ids for each in surveys.values() if isinstance(each, tables.Survey)))
     names = _file_ids((path for path in paths if path not in surveys), stated)
     unique = UniqueIds(stated, names.values())
     for each in listed:
         if not isinstance(each, Path):
-            yield each[0], _renamed(each[1], unique.own(_id(each[1])))
+            yield _renamed(each, unique.own(each.id))
             continue
         name = names.get(each) or formats.name_of(each)
         for found in _file(each, name, surveys.get(each), layout, others):
-            own = unique.own(_id(found), is_stated=bool(found.cells.get("id")))
-            yield str(each), _renamed(found, own)
-
-
-def _id(found: Reading | Unreadable) -> str:
-    return found.id if isinstance(found, Unreadable) else found.paper.id
+            own = unique.own(found.id, is_stated=bool(found.cells.get("id")))
+            yield dataclasses.replace(_renamed(found, own), origin=str(each))
 
 
 def _renamed(found: Reading | Unreadable, name: str) -> Reading | Unreadable:
-    if _id(found) == name:
+    if found.id == name:
         return found
     if isinstance(found, Unreadable):
         return dataclasses.replace(found, id=name)
     return dataclasses.replace(found, paper=dataclasses.replace(found.paper, id=name))
 
 
-def _listed(given: Input) -> Sequence[Path | Found]:
+def _listed(given: Input) -> Sequence[Path | Reading | Unreadable]:
     if isinstance(given, Paper):
-        return [("", Reading(given))]
+        return [Reading(given)]
     path = Path(given).expanduser()
-    empty = str(path), Unreadable(path.name, "the folder holds no PDF or other document")
+    empty = Unreadable(path.name, "the folder holds no PDF or other document", origin=str(path))
     return formats.papers_in(path) or [empty] if path.is_dir() else [path]
 
 
@@ -126,7 +120,7 @@ def _file(
     for column in others:
         if tables.columns.key(column) not in ("id", *tables.columns.CONTENT):
             tables.columns.require(column, found.header, path)
-    report(found.notes)
+    found.log()
     for row in tables.rows(path, labels=False, layout=layout):
         yield row if isinstance(row, Unreadable) else as_reading(row)
 
@@ -135,11 +129,6 @@ def _reason(path: Path, error: Exception) -> str:
     """Whatever one file raises costs only that file."""
     is_explained = isinstance(error, UserError | OSError)
     return str(error) if is_explained else f"{path} could not be read ({type(error).__name__})"
-
-
-def report(notes: Iterable[str]) -> None:
-    for note in notes:
-        _log.log(logging.WARNING if note.startswith("Warning") else logging.INFO, "%s", note)
 
 
 def _is_array(path: Path) -> bool:
@@ -208,28 +197,26 @@ def read_files(papers: Sequence[Paper]) -> list[Reading | Unreadable]:
     return isolation.map_files(document_cache.reader(), papers)
 
 
-def _has_text(paper: Paper) -> bool:
-    return bool(paper.abstract or paper.body)
-
-
 def merged(given: Reading, found: Reading | Unreadable) -> Reading | Unreadable:
     """The paper as it was given, with what was `found` in its file."""
     paper = given.paper
     if isinstance(found, Unreadable):
-        doubt = (
-            f"Its {'PDF' if paper.source == paper.pdf else 'file'} was not read: {found.reason}."
-        )
         if _has_text(paper):
+            doubt = Doubt(f"Its {isolation.kind_of_file(paper)} was not read: {found.reason}.")
             return dataclasses.replace(given, doubts=(*given.doubts, doubt), fault=found)
-        return dataclasses.replace(
-            found, cells={**given.cells, **({"pdf": Path(paper.pdf)} if paper.pdf else {})}
-        )
+        cells = {**given.cells, **({"pdf": Path(paper.pdf)} if paper.pdf else {})}
+        return dataclasses.replace(found, cells=cells, origin=given.origin)
+    found = dataclasses.replace(found, cells=given.cells, origin=given.origin)
     if _has_text(paper):
-        return dataclasses.replace(found, paper=paper, doubts=given.doubts, cells=given.cells)
+        return dataclasses.replace(found, paper=paper, doubts=given.doubts)
     title, abstract, body = paper.title or found.paper.title, found.paper.abstract, found.paper.body
     filled = dataclasses.replace(paper, title=title, abstract=abstract, body=body)
-    doubts = tuple(each for each in found.doubts if not (paper.title and "title" in each))
-    return dataclasses.replace(found, paper=filled, doubts=doubts, cells=given.cells)
+    doubts = tuple(each for each in found.doubts if not (paper.title and each.about == "title"))
+    return dataclasses.replace(found, paper=filled, doubts=doubts)
+
+
+def _has_text(paper: Paper) -> bool:
+    return bool(paper.abstract or paper.body)
 
 
 class UniqueIds:

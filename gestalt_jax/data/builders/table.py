@@ -67,7 +67,7 @@ class Table(PaperBuilder):
         path, cohort = self.required_path("TABLE"), self.options.get("cohort", "")
         weight = self.options.get("weight", "")
         survey = tables.survey(path, self._layout, labels, [cohort, weight])
-        self.notes += survey.notes
+        self.notes += map(str, survey.notes)
         if weight:
             tables.columns.require(weight, survey.header, path)
         counts, statuses = collections.Counter[str | None](), collections.Counter[str]()

@@ -8,7 +8,7 @@ from collections.abc import Callable, Container, Mapping
 from typing import Any
 
 from gestalt_jax.errors import UserError
-from gestalt_jax.reading.document import Passage, SourceFaults, Unread
+from gestalt_jax.reading.document import Doubt, Passage, SourceFaults, Unread
 from gestalt_jax.reading.latex import project, tokens
 from gestalt_jax.reading.latex.tokens import STOP, Stream, Token, Tokens
 
@@ -59,7 +59,7 @@ class Expander:
         self.macros: dict[str, Macro] = {}
         self.environments: dict[str, tuple[Macro, Tokens]] = {}
         self.conditions = Conditions(self.stream, self.macros, self.expanded)
-        self.doubts: list[str] = []
+        self.doubts: list[Doubt] = []
         self.faults = SourceFaults()
         self.imprint: list[Passage] = []
         self.document_class = ""
@@ -289,7 +289,7 @@ class Expander:
         if not found:
             self.faults.missing_files.extend([written] * is_expected)
             if is_expected and not name.endswith(_GRAPHICS):
-                self.doubts.append(f"The input '{name}' was not read.")
+                self.doubts.append(Doubt(f"The input '{name}' was not read.", "input"))
         elif found in self._open_files:
             fault = f"The input '{name}' was not read, since it includes itself."
             stream.unread.append(Unread(command.place, written.text, fault, "Remove it.", True))

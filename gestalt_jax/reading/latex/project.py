@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 from gestalt_jax.errors import UserError
+from gestalt_jax.reading.document import Doubt
 
 ARCHIVE_SUFFIXES = (".zip", ".tar.gz", ".tgz", ".tar")
 MAX_FILES, MAX_UNPACKED_MEGABYTES = 10_000, 500
@@ -34,7 +35,7 @@ class Project:
     path: Path  # as the user named it
     loader: Callable[[str], Loader | None]  # of a file, by its path within the project
     main: str
-    doubts: tuple[str, ...] = ()
+    doubts: tuple[Doubt, ...] = ()
     sought: set[str] = dataclasses.field(default_factory=set)  # so far, whether found or not
 
     def find(self, name: str, suffixes: Sequence[str], beside: str = "") -> str | None:
@@ -175,7 +176,7 @@ def _with_main(path: Path, loader: Callable[[str], Loader | None], names: list[s
         )
     others = _listed(name for name in candidates if name != chosen[0])
     doubt = f"{chosen[0]} was taken for the main file. If it is {others}, {remedy}."
-    return Project(path, loader, chosen[0], (doubt,) * bool(others))
+    return Project(path, loader, chosen[0], (Doubt(doubt, "main file"),) * bool(others))
 
 
 def _likeliest(candidates: list[str], sources: Mapping[str, bytes]) -> list[str]:

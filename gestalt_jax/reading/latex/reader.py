@@ -10,7 +10,7 @@ from pathlib import Path
 
 from gestalt_jax.errors import NotText
 from gestalt_jax.reading import assembly, heuristics, markup
-from gestalt_jax.reading.document import Document, Part, Passage, Place, SourceFaults, Unread
+from gestalt_jax.reading.document import Document, Doubt, Part, Passage, Place, SourceFaults, Unread
 from gestalt_jax.reading.latex import commands, project, tokens
 from gestalt_jax.reading.latex.output import Draft, Entry
 from gestalt_jax.reading.latex.tokens import STOP
@@ -35,7 +35,7 @@ def document(path: Path) -> Document:
     files = project.open_project(path)
     typesetter = _typeset(files)
     doubts = [*files.doubts, *typesetter.expander.doubts, *_add_bibliography(files, typesetter)]
-    doubts += [f"{what} in {at} is never closed." for what, at in typesetter.stream.unclosed]
+    doubts += [Doubt(f"{what} in {at} is never closed.") for what, at in typesetter.stream.unclosed]
 
     def finished(draft: Draft) -> Part:
         text = typesetter.references.resolved("".join(draft.pieces))
@@ -58,7 +58,9 @@ def document(path: Path) -> Document:
     title_notes = [Passage(part.text, part.place) for part in front if part.kind == "aside"]
     broken, source = _faults(typesetter)
     if len(doubts := list(dict.fromkeys(doubts))) > _MOST_DOUBTS:
-        doubts[_MOST_DOUBTS:] = [f"There are {len(doubts) - _MOST_DOUBTS:,} more such faults."]
+        doubts[_MOST_DOUBTS:] = [
+            Doubt(f"There are {len(doubts) - _MOST_DOUBTS:,} more such faults.")
+        ]
     return assembly.assemble(
         [*title, *_front_matter(zones["preamble"], zones["front"], zones["main"]), *zones["main"]],
         in_body=("heading", "paragraph"),
@@ -101,7 +103,7 @@ def _front_matter(preamble: list[Part], front: list[Part], main: list[Part]) -> 
     return [part for part in kept if part.kind != "aside"]
 
 
-def _add_bibliography(files: project.Project, typesetter: Typesetter) -> list[str]:
+def _add_bibliography(files: project.Project, typesetter: Typesetter) -> list[Doubt]:
     """From the .bib files, or else from what BibTeX made of them. Returns any doubts."""
     references, noted = typesetter.references, typesetter.expander.faults
     found = {name: files.find(name, ("", ".bib")) for name in typesetter.bib_files}
@@ -131,7 +133,7 @@ def _add_bibliography(files: project.Project, typesetter: Typesetter) -> list[st
     references.is_complete = bool(typesetter.items or (found and not missing))
     is_partial = references.cited.keys() - references.entries.keys()
     unread = missing if is_partial and not references.is_complete else []
-    return [f"The bibliography '{name}' was not read." for name in unread]
+    return [Doubt(f"The bibliography '{name}' was not read.") for name in unread]
 
 
 def _plain(text: str, draft: Draft, typesetter: Typesetter) -> str:
@@ -153,7 +155,7 @@ def _faults(typesetter: Typesetter) -> tuple[tuple[Passage, ...], SourceFaults]:
     labels = {"LastPage", *_BY_OPTION.findall(text)}
     supplied = {*_WITH_TEX, *(n for f in _WRITTEN.findall(text) for n in (f, f.rpartition(".")[0]))}
     # With a file missing, its labels are too, and that says nothing about the paper.
-    is_whole = not any("was not read" in doubt for doubt in expander.doubts)
+    is_whole = not any(doubt.about == "input" for doubt in expander.doubts)
     return tuple(each for each in known.broken if is_whole and _key(each) not in labels), (
         dataclasses.replace(
             expander.faults,

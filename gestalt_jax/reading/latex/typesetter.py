@@ -3,10 +3,10 @@
 import functools
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 from gestalt_jax.reading import markup
-from gestalt_jax.reading.document import SMALLEST_LEGIBLE, Part, Place
+from gestalt_jax.reading.document import SMALLEST_LEGIBLE, Doubt, Part, Place
 from gestalt_jax.reading.latex import commands, tokens
 from gestalt_jax.reading.latex.environments import Environments, read_formula
 from gestalt_jax.reading.latex.macros import Expander
@@ -129,8 +129,9 @@ class Typesetter:
                     stream.leave_out(token, "the command is unknown")
                 last = stream.argument()
         if not last and not is_setting and (self._in_title or self.output.kind == "abstract"):
-            part = "title" if self._in_title else "abstract"
-            self.expander.doubts.append(f"\\{token.text} in the {part} is unknown, and left out.")
+            part: Literal["title", "abstract"] = "title" if self._in_title else "abstract"
+            doubt = f"\\{token.text} in the {part} is unknown, and left out."
+            self.expander.doubts.append(Doubt(doubt, part))
         if last and not _NOT_WORDS.fullmatch(tokens.source(last[:200])):
             stream.push(tokens.grouped(last, last[0].place))
 

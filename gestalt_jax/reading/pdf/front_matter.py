@@ -7,7 +7,8 @@ import statistics
 from collections.abc import Sequence
 
 from gestalt_jax.function_words import FUNCTION_WORDS
-from gestalt_jax.reading import heuristics
+from gestalt_jax.reading import assembly, heuristics
+from gestalt_jax.reading.document import Doubt
 from gestalt_jax.reading.pdf.lines import Line, Typography, flow
 
 _PAGES = 4  # cover sheets and a title page may come first
@@ -37,7 +38,7 @@ class FrontMatter:
     page: int  # on which the paper starts, after any cover
     end: int  # the index of the first line after the abstract
     following: list[Line]  # the lines from there on, without any authors' names
-    doubts: list[str]
+    doubts: list[Doubt]
     byline: Sequence[Line] = ()  # between the title and the abstract, and on any cover
 
 
@@ -87,22 +88,23 @@ def _opens_body(line: Line, usual: Typography) -> bool:
     return (is_text and not line.bold) or heuristics.squeezed(line.text) == "introduction"
 
 
-def _doubts(title: str, abstract: str, is_on_topic: bool, found: Abstract | None) -> list[str]:
+def _doubts(title: str, abstract: str, is_on_topic: bool, found: Abstract | None) -> list[Doubt]:
     said, length = [], len(abstract.split())
     if not title:
-        said.append("No title was found.")
+        said.append(assembly.NO_TITLE)
     elif not is_on_topic or len(title.split()) > 35:
-        said.append("The title may be misread.")
+        said.append(Doubt("The title may be misread.", "title"))
     if re.search(r"[a-z][#$%!\ufffd][a-z]", re.sub(r"\S*/\S*", "", f"{title} {abstract}")):
-        said.append("Some letters are misread, since the PDF's fonts do not name them.")
+        said.append(Doubt("Some letters are misread, since the PDF's fonts do not name them."))
     if not found or not abstract:
-        said.append("No abstract was found.")
+        said.append(assembly.NO_ABSTRACT)
     elif not found.is_sure:
-        said.append("The abstract has no heading before or after it, and may be misread.")
+        unmarked = "The abstract has no heading before or after it, and may be misread."
+        said.append(Doubt(unmarked, "abstract"))
     elif not 30 <= length <= 500:
-        said.append(f"The abstract may be misread: it has {length} words.")
+        said.append(assembly.misread_abstract(f"it has {length} words"))
     elif not heuristics.ends_sentence(abstract) and "/" not in abstract[-60:]:
-        said.append("The abstract may be misread: it ends within a sentence.")
+        said.append(assembly.misread_abstract("it ends within a sentence"))
     return said
 
 

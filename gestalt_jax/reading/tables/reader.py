@@ -4,6 +4,7 @@ import collections
 import functools
 import itertools
 import json
+import logging
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -28,6 +29,7 @@ _ENCODING_REMEDY = (
     "--encoding=utf-16 (in training, --config.data.encoding)"
 )
 _SEPARATOR = re.compile(f"[{columns.SEPARATORS}]")
+_log = logging.getLogger(__name__)
 _USUAL_LABELS = ("accepted", "citations")
 
 
@@ -41,14 +43,29 @@ class Row:
 
 
 @dataclass(frozen=True)
+class Note:
+    """What the user is told about a table."""
+
+    text: str
+    is_warning: bool = False
+
+    def __str__(self) -> str:
+        return f"Warning: {self.text}" if self.is_warning else self.text
+
+
+@dataclass(frozen=True)
 class Survey:
     """A table that can be read to its end."""
 
     rows: int
     header: list[str]  # every column, as the file spells it
     fields: list[str]  # those that some column gives
-    notes: list[str]  # for the user: which columns are read and ignored, and any warnings
+    notes: list[Note]  # which columns are read and ignored, and any warnings
     ids: Collection[str] = ()  # those that its rows state
+
+    def log(self) -> None:
+        for note in self.notes:
+            _log.log(logging.WARNING if note.is_warning else logging.INFO, "%s", note)
 
 
 def is_table(path: Path) -> bool:
@@ -89,7 +106,7 @@ def survey(
     count, notes, last, id_at = 0, [], None, None
     for record in _records(path, layout):
         if record.passed_over:
-            notes.append(f"Passed over {record.place} of {path.name}: {record.passed_over}.")
+            notes.append(Note(f"Passed over {record.place} of {path.name}: {record.passed_over}."))
             continue
         count += 1
         if record.header != last:
@@ -114,25 +131,26 @@ def survey(
     also = [key for key in map(columns.key, others) if key in header and key not in used]
     ignored = [name for key, name in header.items() if key not in (*used, *also, "sheet")]
     said += [header[key] for key in dict.fromkeys(also)]
-    notes.append(
+    summary = (
         f"{path.name}: {count:,} row{'s' * (count > 1)}. "
         f"Columns read: {columns.listed(said) or 'none'}. "
         f"Ignored: {columns.listed(ignored) or 'none'}."
     )
-    notes += [f"Warning: {path.name}, {columns.listed(at)}: {why}" for why, at in doubts.items()]
+    warning = functools.partial(Note, is_warning=True)
+    notes.append(Note(summary))
+    notes += [warning(f"{path.name}, {columns.listed(at)}: {why}") for why, at in doubts.items()]
     if repeated := [name for name, times in ids.items() if name and times > 1]:
         notes.append(
-            f"Warning: in {path.name}, several rows have the id {columns.listed(repeated)}."
+            warning(f"in {path.name}, several rows have the id {columns.listed(repeated)}.")
         )
     fields = list(dict.fromkeys(read.values()))
     if layout.pdfs:
-        notes += _matched_pdfs(path, layout)
+        notes += map(Note, _matched_pdfs(path, layout))
     for part in () if layout.pdfs or {"pdf", "file"} & set(fields) else ("title", "abstract"):
         if part not in fields:
-            notes.append(
-                f"Warning: {path.name} has no {part} column. If it has another name, give "
-                f"--column {part}=NAME (in training, --config.data.columns.{part}=NAME)."
-            )
+            flags = f"--column {part}=NAME (in training, --config.data.columns.{part}=NAME)"
+            remedy = f"If it has another name, give {flags}."
+            notes.append(warning(f"{path.name} has no {part} column. {remedy}"))
     return Survey(count, list(header.values()), fields, notes, ids.keys())
 
 
