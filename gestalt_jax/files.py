@@ -24,10 +24,16 @@ from gestalt_jax.errors import NotText, UserError
 _FORMULA = re.compile(r"'*([\t\r]|\s*[=@]|\s*[+-](?![\w.-]*\Z))")
 OPEN_DRAFTS: set[Path] = set()  # which Ctrl-C removes
 MAX_WHOLE_FILE = 500_000_000  # bytes or characters, of a format that is read in one piece
+SAMPLE = Path(__file__).parent / "shipped" / "sample" / "sample.pdf"  # an invented paper
+
+
+def located(path: str | Path) -> Path:
+    """The file that a user means by this name."""
+    return SAMPLE if str(path) == "builtin:sample" else Path(path).expanduser()
 
 
 def existing(path: str | Path, what: str) -> Path:
-    path = Path(path).expanduser()
+    path = located(path)
     if not path.exists():
         raise UserError(f"{what} {path} does not exist")
     return path

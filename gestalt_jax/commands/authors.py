@@ -1,12 +1,12 @@
 """The commands for a draft: check, report and read."""
 
 import collections
-import itertools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import gestalt_jax
+from gestalt_jax import files
 from gestalt_jax.desk import tables
 from gestalt_jax.desk.checking import Checks
 from gestalt_jax.desk.checks import CHECKS
@@ -23,7 +23,7 @@ def check(inputs: Sequence[Path], out: Path, **options: Any) -> None:
     if len(findings) > _MOST_PRINTED and len(done.papers) > 1:
         print(tables.text(_by_check(done)))
     else:
-        for each in itertools.islice(findings, _MOST_PRINTED):
+        for each in findings[:_MOST_PRINTED]:
             name = f"{each.id}, " * (len(done.papers) > 1)
             print(printable(f"{name}{each.where}: {each.severity} ({each.check}): {each.message}"))
             print(printable(f"    “{each.quote}”"))
@@ -53,32 +53,14 @@ def _by_check(done: Checks) -> list[list[str]]:
 
 
 def report(
-    paper: Path | None,
-    runs: Sequence[Path] | None = None,
-    out: Path | None = None,
-    against: Path | None = None,
-    title: str = "",
-    abstract: str = "",
-    venue: str = "",
-    max_pages: int | None = None,
+    paper: Path | None, runs: Sequence[Path] | None, out: Path | None, **options: Any
 ) -> None:
-    from gestalt_jax.desk.report import DEFAULT_RUNS  # `check` needs none of what a run does
-
-    if not (paper or title.strip() or abstract.strip()):
+    if not (paper or options["title"].strip() or options["abstract"].strip()):
         raise UserError("name a paper's file, or give --title and --abstract")
-    out = out or Path(
-        "report.html" if runs else f"{formats.name_of(paper) if paper else 'paper'}.report.html"
-    )
-    review = gestalt_jax.report(
-        paper or gestalt_jax.Paper("paper"),
-        runs or DEFAULT_RUNS,
-        out,
-        against=against,
-        title=title,
-        abstract=abstract,
-        venue=venue,
-        max_pages=max_pages,
-    )
+    name = formats.name_of(files.located(paper)) if paper else "paper"
+    out = out or Path("report.html" if runs else f"{name}.report.html")
+    options |= {"runs": runs} if runs else {}
+    review = gestalt_jax.report(paper or gestalt_jax.Paper("paper"), out=out, **options)
     print(*map(printable, review.summary()), sep="\n")
     print(f"The report is in {out}")
 
