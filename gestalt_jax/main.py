@@ -105,7 +105,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--out", type=Path, required=True, help="a new folder")
 
     add = command("check", "find what gets a paper desk-rejected").add_argument
-    add("inputs", nargs="+", type=Path, metavar="INPUT")
+    add("inputs", nargs="+", type=Path, metavar="INPUT", help="to try it, give builtin:sample")
     add("--out", type=Path, default=Path("findings.csv"), help=_SHEET_HELP)
     _venue_flags(add)
     _table_flags(add)
@@ -147,23 +147,13 @@ def _parser() -> argparse.ArgumentParser:
     _table_flags(add)
 
     add = command("report", "an HTML page on one paper, for its author").add_argument
-    add(
-        "paper",
-        nargs="?",
-        type=Path,
-        metavar="PAPER",
-        help="a PDF, a LaTeX project, or a .docx, .md or .txt file",
-    )
+    purpose = "a PDF, a LaTeX project, a .docx, .md or .txt file, or builtin:sample"
+    add("paper", nargs="?", type=Path, metavar="PAPER", help=purpose)
     add("--title", default="", help="in place of a file, or of the title read from it")
     add("--abstract", default="", help="likewise")
     add("--against", type=Path, metavar="OLDER", help="an older version, to compare it with")
-    add(
-        "--run",
-        dest="runs",
-        action="append",
-        type=Path,
-        help="may be repeated (default: builtin:iclr)",
-    )
+    purpose = "may be repeated (default: builtin:iclr)"
+    add("--run", dest="runs", action="append", type=Path, help=purpose)
     add("--out", type=Path, help="default: PAPER.report.html, or with --run, report.html")
     _venue_flags(add)
 
@@ -186,11 +176,11 @@ def _parser() -> argparse.ArgumentParser:
     add("--out", type=Path, default=Path("citations.png"), help="default: %(default)s")
     _table_flags(add, pdfs=False)
 
-    add = command("sample", "draw sheets from a progressive GAN").add_argument
+    add = command("sample", "draw page grids from a progressive GAN").add_argument
     add("run", type=Path, metavar="RUN")
     add("--out", type=Path, default=Path("samples"), help="a folder (default: %(default)s)")
     add("--seed", type=int, default=0)
-    add("--count", type=int, default=16, help="sheets in the grid (default: %(default)s)")
+    add("--count", type=int, default=16, help="page grids to draw (default: %(default)s)")
 
     add = command("enhance", "repaint a paper's pages with a CycleGAN").add_argument
     add("run", type=Path, metavar="RUN")

@@ -1,6 +1,5 @@
 """The shipped model, and the report that an author gets from it."""
 
-import dataclasses
 import gzip
 import json
 import re
@@ -12,7 +11,7 @@ from bs4 import BeautifulSoup
 
 import gestalt_jax
 from gestalt_jax import Paper, Scorer, load_config, open_run
-from gestalt_jax.data.text import ngrams, splitting
+from gestalt_jax.data.text import ngrams
 from gestalt_jax.desk import ranges
 from gestalt_jax.reading.structure import MEASURES
 from gestalt_jax.training import run_folder
@@ -178,18 +177,6 @@ def test_a_report_needs_only_a_pdf_and_agrees_with_score(tmp_path, gestalt, monk
     assert list(shown) == ["score", "calibrated", "rating", "percentile"]
     assert all(float(shown[name]) == round(float(row[name]), 4) for name in shown)
     assert f"like this one, {100 * float(row['calibrated']):.0f} in 100 were" in html.text
-
-
-def test_the_former_effects_of_sentences_are_what_removing_them_does(scorer):
-    from gestalt_jax.reports import sentences
-
-    paper = Paper("p", TITLE, f"{ABSTRACT} Code is at https://example.org/a.")
-    (*effects, link), (whole,) = sentences.effects(scorer, paper), scorer.score(paper)
-    for effect, sentence in zip(effects, splitting.split_sentences(ABSTRACT), strict=True):
-        shorter = dataclasses.replace(paper, abstract=paper.abstract.replace(sentence, ""))
-        (without,) = scorer.score(shorter)
-        assert effect.points == pytest.approx(whole.percentile - without.percentile, abs=0.51)
-    assert link.is_ignored
 
 
 def test_the_papers_network_ships_and_shows_its_attention(tmp_path):

@@ -13,10 +13,8 @@ from gestalt_jax.evaluation import metrics, triage
 from gestalt_jax.terminal import printable
 
 
-def score(
-    run: Path, inputs: Sequence[Path], out: Path, max_loss: float | None = None, **options: Any
-) -> None:
-    done = gestalt_jax.screen(run, inputs, out, max_loss=max_loss, **options)
+def score(run: Path, inputs: Sequence[Path], out: Path, **options: Any) -> None:
+    done = gestalt_jax.screen(run, inputs, out, **options)
     counts, first = done.counts, done.first
     if counts["failed"] == counts["rows"]:
         raise UserError(f"nothing could be scored ({first[0].id}: {first[0].error}); see {out}")

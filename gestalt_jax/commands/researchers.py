@@ -71,9 +71,7 @@ def audit(config: ConfigDict) -> None:
     print(f"\n{suspect} of {len(found.checks)} checks found something.")
 
 
-def compare(
-    runs: Sequence[Path], form: str = "text", by_dataset: bool = False, split: str = "test"
-) -> None:
+def compare(runs: Sequence[Path], form: str, by_dataset: bool, split: str) -> None:
     done = gestalt_jax.compare(runs, by_dataset=by_dataset, split=split)
     if form == "json":
         print(json.dumps({"results": done.results, "differences": done.differences}, indent=2))
@@ -111,14 +109,14 @@ def citations(table: Path, out: Path, **layout: Any) -> None:
     print(f"The histograms are in {out}")
 
 
-def sample(run: Path, out: Path, seed: int = 0, count: int = 16) -> None:
+def sample(run: Path, out: Path, seed: int, count: int) -> None:
     gestalt_jax.sample(run, out, seed, count)
     print(f"Wrote samples.png and interpolation.gif in {out}")
     for warning in gestalt_jax.open_run(run).shortfalls():
         print(warning)
 
 
-def enhance(run: Path, paper: Path, out: Path, classifier: Path | None = None) -> None:
+def enhance(run: Path, paper: Path, out: Path, classifier: Path | None) -> None:
     scores = gestalt_jax.enhance(run, paper, out, classifier)
     print(f"Wrote before.png, after.png, flip.gif and changes.png in {out}")
     print("In changes.png, blue is ink added and orange is ink removed.")

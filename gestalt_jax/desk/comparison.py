@@ -16,6 +16,36 @@ from gestalt_jax.training import seeds as over_seeds
 from gestalt_jax.training.results import HELD_OUT
 from gestalt_jax.training.run_folder import Run
 
+# What the two papers publish, which is shown for runs on their own data and input only.
+# Keyed by network and number of tags. PeerRead's pairs are accuracy and AUC.
+_MODELS = (("awe", 0), ("bilstm", 0), ("han", 0), ("han", 3))
+_PEERREAD = {
+    "peerread_ai": ((0.741, 0.793), (0.924, 0.711), (0.889, 0.625), (0.896, 0.705)),
+    "peerread_cl": ((0.737, 0.740), (0.801, 0.744), (0.803, 0.712), (0.818, 0.745)),
+    "peerread_lg": ((0.729, 0.662), (0.796, 0.743), (0.767, 0.743), (0.787, 0.758)),
+}
+# The accuracies that Table 5 cites, in the order of `_PEERREAD`. Our `joint` has its own page grids
+# and image network, so Shen et al.'s is not its figure.
+_OTHERS = {
+    "Kang et al. (2018)": (0.926, 0.757, 0.707),
+    "BiLSTM of Shen et al. (2019)": (0.915, 0.762, 0.811),
+    "Joint of Shen et al. (2019)": (0.934, 0.771, 0.799),
+}
+_S2ORC_R2 = (0.238, 0.267, 0.275, 0.285)
+_CVPG_ACCURACY = 0.92
+# Papers that were learnt from (training and validation), papers that were tested on, and the share
+# by which ours may differ: PeerRead comes split, but S2ORC's set and CVPG must be built again.
+_SIZES = {
+    "peerread_ai": (3682 + 205, 205, 0.0),
+    "peerread_cl": (2374 + 132, 132, 0.0),
+    "peerread_lg": (4543 + 252, 253, 0.0),
+    "s2orc": (78894 + 4383, 4382, 0.05),
+    "cvpg": (5896, 1225, 0.01),
+}
+# A config that has one of these keys must give it this value.
+_SPLITS = {"folds": 0, "hold_out": "", "data.cohort": "", "data.weight": "", "also": ""}
+_TEXT = {"data.max_characters": 20_000, "data.cutoff": "characters", "data.section_tags": False}
+_PAGES = {"data.mask": "banner", "data.min_pages": 7, "data.renderer": "poppler", "data.size": 224}
 Groups = dict[str, list[Run]]  # the seeds of each experiment, by its name
 Record = dict[str, Any]
 
@@ -70,15 +100,6 @@ def group_seeds(compared: Sequence[Run]) -> Groups:
         name = _name(seeds[0], compared)
         groups[f"{name} ({seeds[0].path})" if name in groups else name] = seeds
     return groups
-
-
-def results(groups: Groups) -> list[list[str]]:
-    """Mean ± standard deviation over seeds on the test split, with the constant baseline."""
-    return _results_table(groups, "test", _figures(groups, "test"))
-
-
-def paired_tests(groups: Groups) -> list[list[str]]:
-    return _paired_table(_differences(groups, "test"))
 
 
 def _figures(groups: Groups, split: str) -> list[Record]:
@@ -230,38 +251,6 @@ def _words(run: Run) -> str:
     return shape.format(**words) if words else ""
 
 
-# Keyed by network and number of tags. PeerRead's pairs are accuracy and AUC.
-_MODELS = (("awe", 0), ("bilstm", 0), ("han", 0), ("han", 3))
-_PEERREAD = {
-    "peerread_ai": ((0.741, 0.793), (0.924, 0.711), (0.889, 0.625), (0.896, 0.705)),
-    "peerread_cl": ((0.737, 0.740), (0.801, 0.744), (0.803, 0.712), (0.818, 0.745)),
-    "peerread_lg": ((0.729, 0.662), (0.796, 0.743), (0.767, 0.743), (0.787, 0.758)),
-}
-# The accuracies that Table 5 cites, in the order of `_PEERREAD`. Our `joint` has its own sheets
-# and image network, so Shen et al.'s is not its figure.
-_OTHERS = {
-    "Kang et al. (2018)": (0.926, 0.757, 0.707),
-    "BiLSTM of Shen et al. (2019)": (0.915, 0.762, 0.811),
-    "Joint of Shen et al. (2019)": (0.934, 0.771, 0.799),
-}
-_S2ORC_R2 = (0.238, 0.267, 0.275, 0.285)
-_CVPG_ACCURACY = 0.92
-
-# Papers that were learnt from (training and validation), papers that were tested on, and the share
-# by which ours may differ: PeerRead comes split, but S2ORC's set and CVPG must be built again.
-_SIZES = {
-    "peerread_ai": (3682 + 205, 205, 0.0),
-    "peerread_cl": (2374 + 132, 132, 0.0),
-    "peerread_lg": (4543 + 252, 253, 0.0),
-    "s2orc": (78894 + 4383, 4382, 0.05),
-    "cvpg": (5896, 1225, 0.01),
-}
-# A config that has one of these keys must give it this value.
-_SPLITS = {"folds": 0, "hold_out": "", "data.cohort": "", "data.weight": "", "also": ""}
-_TEXT = {"data.max_characters": 20_000, "data.cutoff": "characters", "data.section_tags": False}
-_SHEETS = {"data.mask": "banner", "data.min_pages": 7, "data.renderer": "poppler", "data.size": 224}
-
-
 def published_figures(config: Any, dataset: Mapping[str, Any] | None = None) -> dict[str, float]:
     """What was published for this model, data and input, if anything.
 
@@ -296,7 +285,7 @@ def _is_the_papers_input(config: Any, dataset: Mapping[str, Any] | None) -> bool
     needed = {"task": source.task, "data.builder": source.data.builder}
     needed |= {f"data.options.{key}": value for key, value in source.data.options.items()}
     needed |= variants.UNCORRECTED.get(variant, {})
-    optional = _SPLITS | (_SHEETS if variant == "cvpg" else _TEXT)
+    optional = _SPLITS | (_PAGES if variant == "cvpg" else _TEXT)
     return (
         all(ours.get(key) == value for key, value in needed.items())
         and all(ours.get(key, value) == value for key, value in optional.items())
@@ -311,7 +300,7 @@ def _has_the_published_sizes(variant: str, sizes: Mapping[str, int]) -> bool:
 
 
 def _is_resnet18(config: Any) -> bool:
-    """On one square sheet. A network's depth may be that of its weights."""
+    """On one square page grid. A network's depth may be that of its weights."""
     model = config.model
     if model.name != "resnet18" or model.by_page or config.data.height not in (0, config.data.size):
         return False

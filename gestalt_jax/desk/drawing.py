@@ -17,7 +17,7 @@ MAX_COUNT, _STOPS, _FRAMES_PER_STOP = 256, 6, 16
 
 
 def sample(run: Run | str | Path, out: str | Path, seed: int = 0, count: int = 16) -> None:
-    """Writes a grid of generated sheets, and an animated walk through the latent space."""
+    """Writes a montage of generated page grids, and an animated walk through the latent space."""
     if seed < 0 or not 1 <= count <= MAX_COUNT:
         raise UserError(f"--seed must be zero or more, and --count from 1 to {MAX_COUNT}")
     run = open_run(run, "progan")
@@ -25,10 +25,10 @@ def sample(run: Run | str | Path, out: str | Path, seed: int = 0, count: int = 1
     written = outputs.claim_folder(out, "sample", ("samples.png", "interpolation.gif"))
     weights, rng = checkpoints.restore_best(run.path), np.random.default_rng(seed)
     latents = rng.normal(size=(max(count, _STOPS), config.model.latent_size))
-    sheets = progan.draw(config, weights, latents[:count])
+    grids = progan.draw(config, weights, latents[:count])
     walk = progan.draw(config, weights, _tour(latents[:_STOPS]))
     with written["samples.png"].writing() as draft:
-        figures.montage(list(sheets), int(np.ceil(count**0.5)), 340).save(draft)
+        figures.montage(list(grids), int(np.ceil(count**0.5)), 340).save(draft)
     with written["interpolation.gif"].writing() as draft:
         figures.animate(list(map(figures.proportioned, walk)), 80, draft)
 
@@ -60,7 +60,7 @@ def enhance(
     added_ink = -suggestion.change.mean(axis=-1)
     faded = 255 - (255 - before) // 3
     changes = figures.overlay(faded, added_ink, max(float(np.abs(added_ink).max()), 32))
-    frames = [Image.fromarray(sheet) for sheet in (before, after, changes)]
+    frames = [Image.fromarray(grid) for grid in (before, after, changes)]
     for name, frame in zip(names, frames, strict=False):
         with written[name].writing() as draft:
             frame.save(draft)

@@ -22,21 +22,19 @@ _NEVER_A_DEPARTURE = ("main_pages", "last_page_fill", "picture_share", "referenc
 class MeasureRow:
     name: str
     value: str
-    published: list[str]  # for each corpus
+    published: str
     departs: bool
 
 
 @dataclasses.dataclass(frozen=True)
 class Comparison:
-    corpora: list[dict[str, Any]]  # each with its name, description and number of papers
-    nearest: str
+    corpus: dict[str, Any]  # with its name, description and number of papers
     rows: list[MeasureRow]
-    departures: list[str]  # from the nearest corpus, the largest first
+    departures: list[str]  # the largest first
 
     def summary(self) -> str:
-        return f"beside {self.nearest} papers. " + (
-            " ".join(self.departures) or "Nothing stands out."
-        )
+        departures = " ".join(self.departures) or "Nothing stands out."
+        return f"beside {self.corpus['name']} papers. {departures}"
 
 
 def quantiles(papers: Iterable[Measured]) -> dict[str, list[float]]:
@@ -48,26 +46,16 @@ def quantiles(papers: Iterable[Measured]) -> dict[str, list[float]]:
 
 def within_venue(draft: Measured, venue: str) -> Comparison | None:
     """`venue` is such as "ICLR 2027". Another venue's papers would be no measure for it."""
-    own = [each for each in files.read_json(FILE) if each["name"] == venue.partition(" ")[0]]
-    return compare(draft, own) if own else None
-
-
-def compare(draft: Measured, corpora: list[dict[str, Any]] | None = None) -> Comparison:
-    corpora = corpora or files.read_json(FILE)
-    tails = [
-        {name: _tail(draft[name], corpus["quantiles"][name]) for name in MEASURES}
-        for corpus in corpora
-    ]
-    # The corpus in which papers like this one are the most common, whatever format it came in.
-    common = [[each[name] for name in MEASURES if name not in NEED_PAGES] for each in tails]
-    index = int(np.log(common).sum(axis=1).argmax())
-    nearest, tail = corpora[index], tails[index]
-    departing = [name for name in sorted(tail, key=tail.__getitem__) if tail[name] <= _RARE]
+    corpus = {each["name"]: each for each in files.read_json(FILE)}.get(venue.partition(" ")[0])
+    if not corpus:
+        return None
+    percentiles = corpus["quantiles"]
+    tails = {name: _tail(draft[name], percentiles[name]) for name in MEASURES}
     departing = [
         name
-        for name in departing
-        if name not in _NEVER_A_DEPARTURE
-        and shown(name, draft[name]) not in _usual(name, nearest["quantiles"][name]).split(" to ")
+        for name in sorted(tails, key=tails.__getitem__)
+        if tails[name] <= _RARE and name not in _NEVER_A_DEPARTURE
+        if name in YES_OR_NO or shown(name, draft[name]) not in _ends(name, percentiles[name])
     ]
     rows = [
         MeasureRow(
@@ -75,30 +63,32 @@ def compare(draft: Measured, corpora: list[dict[str, Any]] | None = None) -> Com
             "needs a PDF"
             if name in NEED_PAGES and draft[name] is None
             else shown(name, draft[name]),
-            [_usual(name, c["quantiles"][name]) for c in corpora],
+            _usual(name, percentiles[name]),
             name in departing,
         )
         for name, label in MEASURES.items()
     ]
-    said = [
-        _departure(name, draft[name] or 0, nearest["quantiles"][name])
-        for name in departing[:_MOST_DEPARTURES]
-    ]
-    return Comparison(corpora, nearest["name"], rows, said)
+    said = [_departure(name, draft[name] or 0, percentiles[name]) for name in departing]
+    return Comparison(corpus, rows, said[:_MOST_DEPARTURES])
+
+
+def _ends(name: str, percentiles: list[float]) -> list[str]:
+    """Of the usual range, rounded as the page shows them."""
+    return [shown(name, percentiles[end]) for end in _USUAL]
 
 
 def _tail(value: float | None, percentiles: list[float]) -> float:
-    """The share of published papers that are at least as far out on the same side, up to a half."""
+    """The share of published papers that are at least as far out on the same side."""
     if value is None:
         return 0.5
     known = np.array(percentiles)
-    return float(np.clip(min(np.mean(known <= value), np.mean(known >= value)), 0.005, 0.5))
+    return float(min(np.mean(known <= value), np.mean(known >= value)))
 
 
 def _usual(name: str, percentiles: list[float]) -> str:
     if name in YES_OR_NO:
         return f"{np.mean(percentiles):.0%} have"
-    low, high = (shown(name, percentiles[end]) for end in _USUAL)
+    low, high = _ends(name, percentiles)
     return low if low == high else f"{low} to {high}"
 
 

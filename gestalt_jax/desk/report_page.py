@@ -28,16 +28,23 @@ from gestalt_jax.training.families.base import Contribution
 from gestalt_jax.training.run_folder import Run
 
 _BINS = 24
+_HEIGHT = 380  # pixels
+_MOST_OF_MAIN, _MOST_PAGES = 12, 24
 
 
-def page(
-    title: str,
-    filename: str,
-    verdicts: Sequence[dict[str, Any]],
-    suggestions: Sequence[dict[str, Any]],
-    failures: Sequence[tuple[str, str]],
-    review: Any,
-) -> str:
+class Mark(NamedTuple):
+    number: int  # of the finding, from 1
+    severity: str
+    box: tuple[float, float, float, float]  # left, top, width and height, in % of the page
+
+
+class MarkedPage(NamedTuple):
+    number: int
+    picture: str  # as a data URL
+    marks: list[Mark]
+
+
+def page(**contents: Any) -> str:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("gestalt_jax.desk"),
         autoescape=True,
@@ -45,14 +52,7 @@ def page(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return templates.get_template("report.html").render(
-        title=title,
-        filename=filename,
-        verdicts=verdicts,
-        suggestions=suggestions,
-        failures=failures,
-        review=review,
-    )
+    return templates.get_template("report.html").render(contents)
 
 
 def verdict(run: Run, score: Score, evidence: dict[str, Any]) -> dict[str, Any]:
@@ -88,9 +88,8 @@ def verdict(run: Run, score: Score, evidence: dict[str, Any]) -> dict[str, Any]:
         "no_better_than_chance": not run.results["beats_baseline"],
         "contributions": _bars(evidence.get("contributions", []), 100 if task.has_classes else 1),
         "unit": "points of chance" if task.has_classes else task.label_name,
-        "sheet": _sheet(evidence),
+        "page_grid": _activation_map(evidence),
         "passages": _passages(evidence.get("sentences", [])),
-        "effects": [],  # programs written against release 0.2 look for it
         # Single words and letters would mislead, but a model of structure names its measures.
         "names_measures": run.config.model.name == "structure",
         "raising": evidence.get("raising", []),
@@ -99,7 +98,11 @@ def verdict(run: Run, score: Score, evidence: dict[str, Any]) -> dict[str, Any]:
 
 
 def suggestion(run: Run, before: np.ndarray, after: np.ndarray) -> dict[str, Any]:
-    return {**_identity(run), "before": _embedded(before), "after": _embedded(after)}
+    return {
+        **_identity(run),
+        "before": _data_url(Image.fromarray(before)),
+        "after": _data_url(Image.fromarray(after)),
+    }
 
 
 def _identity(run: Run) -> dict[str, Any]:
@@ -126,13 +129,13 @@ def _bars(parts: Sequence[Contribution], scale: float) -> list[dict[str, Any]]:
     ]
 
 
-def _sheet(evidence: dict[str, Any]) -> str | None:
+def _activation_map(evidence: dict[str, Any]) -> str | None:
     if "activation_map" not in evidence:
         return None
     from gestalt_jax import figures  # it imports Matplotlib
 
-    sheet = np.asarray(figures.proportioned(evidence["sheet"], 1360))
-    return _embedded(figures.overlay(sheet, evidence["activation_map"]))
+    grid = np.asarray(figures.proportioned(evidence["sheet"], 1360))
+    return _data_url(Image.fromarray(figures.overlay(grid, evidence["activation_map"])))
 
 
 def _passages(sentences: Sequence[dict[str, Any]]) -> list[tuple[str, list[dict[str, Any]]]]:
@@ -162,26 +165,10 @@ def _above_even(weights: Sequence[float]) -> np.ndarray:
     return np.clip((np.array(weights) - even) / max(max(weights) - even, 0.5 * even, 1e-12), 0, 1)
 
 
-def _embedded(pixels: np.ndarray) -> str:
+def _data_url(image: Image.Image, quality: int = 88) -> str:
     stream = io.BytesIO()
-    Image.fromarray(pixels).save(stream, "JPEG", quality=88)
+    image.save(stream, "JPEG", quality=quality)
     return "data:image/jpeg;base64," + base64.b64encode(stream.getvalue()).decode()
-
-
-_HEIGHT = 380  # pixels
-_MOST_OF_MAIN, _MOST_PAGES = 12, 24
-
-
-class Mark(NamedTuple):
-    number: int  # of the finding, from 1
-    severity: str
-    box: tuple[float, float, float, float]  # left, top, width and height, in % of the page
-
-
-class MarkedPage(NamedTuple):
-    number: int
-    picture: str  # as a data URL
-    marks: list[Mark]
 
 
 def marked_pages(paper: Paper, checked: Inspection) -> list[MarkedPage]:
@@ -201,15 +188,14 @@ def _draw(numbers: Sequence[int], findings: Sequence[Finding], path: Path) -> li
 
 
 def _page(page: pdfium.PdfPage, number: int, findings: Sequence[Finding]) -> MarkedPage:
-    (width, height), stream = page.get_size(), io.BytesIO()
-    page.render(_HEIGHT / max(width, height)).to_pil().convert("RGB").save(stream, "JPEG")
+    width, height = page.get_size()
+    image = page.render(_HEIGHT / max(width, height)).to_pil().convert("RGB")
     own = [(index, each) for index, each in enumerate(findings, 1) if each.place.page == number]
     found = lines.lines(page) if own else []
     marks = [
         Mark(index, each.severity, _box(each, found, 792 * width / height)) for index, each in own
     ]
-    picture = "data:image/jpeg;base64," + base64.b64encode(stream.getvalue()).decode()
-    return MarkedPage(number, picture, marks)
+    return MarkedPage(number, _data_url(image, quality=75), marks)
 
 
 def _box(

@@ -137,7 +137,7 @@ class TrainedNetwork:
         return self._explained(paper, "sentences", "has no attention")
 
     def activation_maps(self, paper: Input) -> np.ndarray:
-        """[rows, columns, outputs]: what each region of the sheet adds to each logit."""
+        """[rows, columns, outputs]: what each region of the page grid adds to each logit."""
         return np.asarray(self._explained(paper, "class_maps", "has no activation maps"))
 
     def _explained(self, paper: Input, key: str, lack: str) -> Any:

@@ -15,7 +15,7 @@ from gestalt_jax.paper import Paper
 from gestalt_jax.reading import markup
 from gestalt_jax.reading.document import Document, Place
 
-REWORDED = 0.2  # the cosine between two abstracts from which they are reported
+_REWORDED = 0.2  # the cosine between two abstracts from which they are reported
 _SAME_ABSTRACT, _SHARED_TEXT, _SAME_TEXT = 0.95, 0.25, 0.7
 _LEAST_WORDS, _LEAST_PHRASES = 20, 20
 _PHRASE, _SAMPLED = 6, 16  # a text is known by one in so many of its runs of so many words
@@ -44,23 +44,20 @@ def phrases(document: Document) -> np.ndarray:
 
 def duplicates(papers: Sequence[Fingerprint]) -> Iterator[tuple[int, Finding]]:
     """Both papers of a pair get a finding, each with its index."""
-    found: dict[tuple[int, int], tuple[bool, str]] = {}
+    found: dict[tuple[int, int], tuple[bool, str, str]] = {}  # whether it is sure, where, and what
     texts = [f"{each.title} {each.abstract}" for each in papers]
     for pair, cosine in (*similar_abstracts(texts), *_identical(texts)):
         is_same = cosine > _SAME_ABSTRACT
         likeness = "the same as" if is_same else f"much like (cosine {cosine:.2f})"
-        found[pair] = is_same, f"Its title and abstract are {likeness} those of"
+        found[pair] = is_same, "abstract", f"Its title and abstract are {likeness} those of"
     for pair, share in _shared_text([each.phrases for each in papers]):
         if share > _SAME_TEXT or not found.get(pair, [False])[0]:
-            found[pair] = (
-                share > _SAME_TEXT,
-                f"About {share:.0%} of the shorter text is shared with",
-            )
-    for (own, other), (is_sure, said) in found.items():
+            said = f"About {share:.0%} of the shorter text is shared with"
+            found[pair] = share > _SAME_TEXT, "main text", said
+    for (own, other), (is_sure, where, said) in found.items():
         message = f"{said} paper {papers[other].id}. Compare the two."
         quote = papers[other].title or papers[other].abstract
-        place = Place("abstract" if "abstract" in said else "main text")
-        yield own, Finding("duplicate", severity(is_sure), place, quote, message)
+        yield own, Finding("duplicate", severity(is_sure), Place(where), quote, message)
 
 
 def _identical(texts: Sequence[str]) -> Iterator[tuple[tuple[int, int], float]]:
@@ -71,9 +68,7 @@ def _identical(texts: Sequence[str]) -> Iterator[tuple[tuple[int, int], float]]:
             yield from (((index, other), 1.0), ((other, index), 1.0))
 
 
-def similar_abstracts(
-    texts: Sequence[str], least: float = REWORDED
-) -> Iterator[tuple[tuple[int, int], float]]:
+def similar_abstracts(texts: Sequence[str]) -> Iterator[tuple[tuple[int, int], float]]:
     """By the cosine of their words and pairs of words, weighted by how rare each is."""
     from gestalt_jax.evaluation.leakage import term_vectors  # it imports scikit-learn
 
@@ -81,8 +76,8 @@ def similar_abstracts(
     # Rare terms find the candidates, and all terms then give their cosine.
     rare = vectors.multiply(having <= max(_COMMON, len(texts) // 20)).tocsr()
     rare.eliminate_zeros()
-    for pair, _ in _products(rare, least / 2):
-        if (cosine := float(vectors[pair[0]].multiply(vectors[pair[1]]).sum())) >= least:
+    for pair, _ in _products(rare, _REWORDED / 2):
+        if (cosine := float(vectors[pair[0]].multiply(vectors[pair[1]]).sum())) >= _REWORDED:
             yield pair, cosine
 
 
@@ -96,9 +91,8 @@ def _shared_text(samples: Sequence[np.ndarray]) -> Iterator[tuple[tuple[int, int
     present = sparse.csr_matrix((1.0 * (counts <= _COMMON)[columns], columns, [0, *sizes.cumsum()]))
     present.eliminate_zeros()
     for pair, shared in _products(present, _SHARED_TEXT * _LEAST_PHRASES):
-        if (
-            shorter := sizes[list(pair)].min()
-        ) >= _LEAST_PHRASES and shared > _SHARED_TEXT * shorter:
+        shorter = sizes[list(pair)].min()
+        if shorter >= _LEAST_PHRASES and shared > _SHARED_TEXT * shorter:
             yield pair, shared / shorter
 
 
@@ -125,8 +119,8 @@ def mismatch(form: Paper, document: Document) -> Results:
     opening = " ".join(
         [title, *(each.text for each in document.byline), abstract, document.body[:3000]]
     )
-    shared = abstract_overlap(form.abstract, opening)
-    is_retitled = bool(form.title) and not is_same_title(form.title, title, opening[:400])
+    shared = _abstract_overlap(form.abstract, opening)
+    is_retitled = bool(form.title) and not _is_same_title(form.title, title, opening[:400])
     place = document.parts[0].place
     if is_retitled and shared < _OTHER_PAPER:
         message = f"The file seems to be another paper than the form's “{form.title[:150]}”."
@@ -144,13 +138,13 @@ def mismatch(form: Paper, document: Document) -> Results:
         )
 
 
-def is_same_title(given: str, read: str, opening: str = "") -> bool:
+def _is_same_title(given: str, read: str, opening: str) -> bool:
     ours, theirs = ("".join(_words(each))[:300] for each in (given, read))
     ratio = difflib.SequenceMatcher(None, ours, theirs, autojunk=False).ratio()
     return ratio >= _SAME_TITLE or ours in "".join(_words(opening))
 
 
-def abstract_overlap(given: str, read: str) -> float:
+def _abstract_overlap(given: str, read: str) -> float:
     """The share of the first text's pairs of words that the second has, or 1 if it has none."""
     ours, theirs = (set(itertools.pairwise(_words(each))) for each in (given, read))
     return len(ours & theirs) / len(ours) if ours else 1.0
