@@ -15,6 +15,7 @@ from gestalt_jax.data.text import ngrams
 from gestalt_jax.desk import ranges
 from gestalt_jax.reading.structure import MEASURES
 from gestalt_jax.training import run_folder
+from studies import sample_paper
 from tests import layouts
 from tests.helpers import read_csv, sample_rows, write_jsonl
 from tests.test_cleaning import NOTICES
@@ -177,6 +178,26 @@ def test_a_report_needs_only_a_pdf_and_agrees_with_score(tmp_path, gestalt, monk
     assert list(shown) == ["score", "calibrated", "rating", "percentile"]
     assert all(float(shown[name]) == round(float(row[name]), 4) for name in shown)
     assert f"like this one, {100 * float(row['calibrated']):.0f} in 100 were" in html.text
+
+
+def test_the_sample_paper_works_from_any_folder(tmp_path, gestalt, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "0 errors and 3 warnings in 1 paper" in gestalt("check", "builtin:sample")
+    found = [row["check"] for row in read_csv(Path("findings.csv"))]
+    assert found == ["anonymity", "broken_reference", "placeholder"]
+    assert "from the whole paper" in gestalt("report", "builtin:sample")
+    html = page("sample.report.html")
+    assert (len(html.select(".strip img")), len(html.select(".strip .mark"))) == (3, 3)
+    gestalt("score", "builtin:iclr", "builtin:sample")
+    (row,) = read_csv(Path("scores.csv"))
+    assert (row["id"], row["basis"], row["warning"]) == ("sample", "whole paper", "")
+
+
+def test_the_sample_paper_is_what_its_script_draws(tmp_path):
+    sample_paper.draw(tmp_path / "drawn.pdf")
+    shipped, drawn = gestalt_jax.read("builtin:sample", tmp_path / "drawn.pdf")
+    assert (shipped.paper.abstract, shipped.paper.body) == (drawn.paper.abstract, drawn.paper.body)
+    assert "This paper is an invented sample" in shipped.paper.body
 
 
 def test_the_papers_network_ships_and_shows_its_attention(tmp_path):

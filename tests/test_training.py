@@ -171,7 +171,12 @@ def test_the_wheel_works_outside_the_checkout(tmp_path):
     code = "import gestalt_jax as g; print(g.__file__, g.load_config('han_st').data.tags)"
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
     assert printed.split() == [str(tmp_path / "gestalt_jax" / "__init__.py"), "3"]
-    for shipped in ("iclr/ngrams.npz", "iclr/CARD.md", "structure/ranges.json"):
+    for shipped in (
+        "iclr/ngrams.npz",
+        "iclr/CARD.md",
+        "structure/ranges.json",
+        "sample/sample.pdf",
+    ):
         assert (tmp_path / "gestalt_jax" / "shipped" / shipped).is_file()
 
 

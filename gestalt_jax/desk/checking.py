@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gestalt_jax import outputs
+from gestalt_jax import files, outputs
 from gestalt_jax.desk import spreadsheets
 from gestalt_jax.desk.checks import (
     CHECKS,
@@ -270,7 +270,7 @@ def check(
     ):
         given = output.among(given)
     for each in given:
-        if isinstance(each, str | Path) and not Path(each).expanduser().exists():
+        if isinstance(each, str | Path) and not files.located(each).exists():
             raise UserError(f"{each} does not exist")
 
     used: set[str] = set()

@@ -47,7 +47,7 @@ def enhance(
     classifier: Run | str | Path | None = None,
 ) -> list[float] | None:
     """Shows how a CycleGAN repaints a paper. Returns the classifier's scores before and after."""
-    paper, names = Path(paper).expanduser(), ("before.png", "after.png", "changes.png", "flip.gif")
+    paper, names = files.located(paper), ("before.png", "after.png", "changes.png", "flip.gif")
     written = outputs.claim_folder(out, "enhance", names, [paper])
     translator = open_run(run, "cyclegan")
     judge = open_run(classifier, "resnet18") if classifier else None

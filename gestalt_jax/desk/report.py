@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from gestalt_jax import outputs
+from gestalt_jax import files, outputs
 from gestalt_jax.desk import checking, ranges, report_page
 from gestalt_jax.desk.checking import Inspection
 from gestalt_jax.desk.checks import Finding, venues
@@ -97,10 +97,9 @@ class Review:
     verdicts: list[dict[str, Any]]  # one for each run that scored the paper
     failures: list[tuple[str, str]]  # each run that could not, and why
     structure: ranges.Comparison | None
-    to_fix: list[str]
     changes: Changes | None
-    checked: Inspection = dataclasses.field(default=Inspection(""))
-    strip: Sequence[MarkedPage] = ()
+    checked: Inspection
+    strip: list[MarkedPage]
 
     def summary(self) -> list[str]:
         """Four lines for a terminal: what was read, the prediction, structure and findings."""
@@ -170,7 +169,7 @@ def report(
             suggestions.append(found)
         else:
             verdicts.append(found)
-    name = "pasted text" if isinstance(paper, Paper) else Path(paper).absolute().name
+    name = "pasted text" if isinstance(paper, Paper) else files.located(paper).absolute().name
     if not verdicts and not suggestions:
         raise UserError(f"{name} cannot be scored: {failures[0][1] if failures else 'no run'}")
 
@@ -179,11 +178,9 @@ def report(
     changes = _changes(older, reading) if older else None
     if older and changes:
         changes = _with_findings(changes, _checked(older, asked), checked)
-    to_fix = [f"{each.message} ({each.where})" for each in checked.findings]
     strip = report_page.marked_pages(reading.paper, checked)
-    review = Review(reading, verdicts, failures, structure, to_fix, changes, checked, strip)
-    heading = reading.paper.title or reading.paper.id
-    output.write_text(report_page.page(heading, name, verdicts, suggestions, failures, review))
+    review = Review(reading, verdicts, failures, structure, changes, checked, strip)
+    output.write_text(report_page.page(review=review, filename=name, suggestions=suggestions))
     return review
 
 

@@ -79,7 +79,7 @@ def _renamed(found: Reading | Unreadable, name: str) -> Reading | Unreadable:
 def _listed(given: Input) -> Sequence[Path | Reading | Unreadable]:
     if isinstance(given, Paper):
         return [Reading(given)]
-    path = Path(given).expanduser()
+    path = files.located(given)
     empty = Unreadable(path.name, "the folder holds no PDF or other document", origin=str(path))
     return formats.papers_in(path) or [empty] if path.is_dir() else [path]
 
