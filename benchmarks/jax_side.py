@@ -15,10 +15,8 @@ from gestalt_jax.data.packing import SentenceLayout
 from gestalt_jax.models import resnet
 from gestalt_jax.models.precision import matmul_precision
 from gestalt_jax.models.words import HAN
-from gestalt_jax.training import steps as supervised
-from gestalt_jax.training.losses import LOSSES
-
-_LOSS = LOSSES["cross_entropy"]
+from gestalt_jax.training import steps
+from gestalt_jax.training.losses import cross_entropy
 
 
 def device() -> str:
@@ -59,9 +57,7 @@ def three_hans(inputs: Inputs) -> Work:
 
 def resnet_inference(inputs: Inputs) -> Work:
     network, variables, batch = _resnet(inputs)
-    predict = functools.partial(
-        supervised.predict_step, network=network, precision=inputs.precision
-    )
+    predict = functools.partial(steps.predict_step, network=network, precision=inputs.precision)
     logits = jax.jit(lambda variables, batch: predict(variables, batch)["logits"])
 
     def round() -> None:
@@ -84,14 +80,12 @@ def _targets(count: int) -> dict[str, np.ndarray]:
 
 @functools.cache
 def _compiled(network: Any, optimizer: Any) -> Any:
-    step = functools.partial(
-        supervised.train_step, network=network, optimizer=optimizer, loss=_LOSS, axis=None
-    )
+    step = functools.partial(steps.TrainStep(network, optimizer, cross_entropy), axis=None)
     return jax.jit(step, donate_argnums=0)
 
 
 def _trainer(network: Any, variables: Any, optimizer: Any, precision: str) -> Callable[[Any], Any]:
-    state = supervised.create_state(jax.tree.map(jnp.array, variables), optimizer)
+    state = steps.create_state(jax.tree.map(jnp.array, variables), optimizer)
 
     def step(batch: Any) -> Any:
         nonlocal state
@@ -107,7 +101,7 @@ def _check(network: Any, variables: Any, batch: Any, train: bool, precision: str
 
     def loss(params: Any, variables: Any, batch: Any) -> tuple[jax.Array, jax.Array]:
         outputs, _ = network.apply({**variables, "params": params}, batch, train, mutable=True)
-        return _LOSS(outputs["logits"], batch["label"]).mean(), outputs["logits"]
+        return cross_entropy(outputs["logits"], batch["label"]).mean(), outputs["logits"]
 
     with matmul_precision(precision):
         grads, logits = jax.jit(jax.grad(loss, has_aux=True))(variables["params"], variables, batch)

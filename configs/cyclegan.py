@@ -12,7 +12,10 @@ from gestalt_jax.training import variants
 
 def get_config(variant: str = "") -> ConfigDict:
     """The settings of Zhu et al. (2017), for CVPG. The other variants suit a CPU."""
-    config = variants.page_grids(variant, variants.GAN_VARIANTS)
+    config = variants.base(variant, variants.GAN_VARIANTS, pdfs=True)
+    config.data.renderer = "poppler" if variant == "cvpg" else "pdfium"
+    config.data.mask = "banner" if variant == "cvpg" else "margins"
+    config.data.min_pages = 7
     config.data.size = 680
     config.model.name = "cyclegan"
     config.model.width = 64

@@ -12,7 +12,9 @@ from gestalt_jax.training import variants
 
 
 def get_config(variant: str = "") -> ConfigDict:
-    config = variants.text(variant)
+    config = variants.base(variant)
+    config.data.max_characters = 20_000 if variant else 1000
+    config.data.clean = bool(variant)  # authors add links and notices once a paper is accepted
     config.data.chunk_tokens = 128
     config.data.exclude = ""
     config.start_from = ""
@@ -25,7 +27,7 @@ def get_config(variant: str = "") -> ConfigDict:
     config.model.hidden_size = 256
     config.model.dropout = 0.1
 
-    variants.add_training_aids(config)
+    config.checkpoint_steps = 500
     config.precision = "auto" if variants.is_users_data(variant) else "float32"
     config.frozen_precision = config.get_ref("precision").identity()  # follows it
     config.optimizer = "adam"
@@ -34,7 +36,7 @@ def get_config(variant: str = "") -> ConfigDict:
     config.epochs = 6
     config.batch_size = 32
     config.average_decay = 0.99
-    config.balance = variants.balance(variant)
+    config.balance = "weight" if variant == "classes" else "none"
     config.select = "accuracy" if config.data.builder == "peerread" else "auto"
     config.regression_loss = "mse"
     return config.lock()

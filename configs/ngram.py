@@ -11,7 +11,9 @@ from gestalt_jax.training import variants
 
 
 def get_config(variant: str = "") -> ConfigDict:
-    config = variants.text(variant)
+    config = variants.base(variant)
+    config.data.max_characters = 20_000 if variant else 1000
+    config.data.clean = bool(variant)  # authors add links and notices once a paper is accepted
     config.model.name = "ngram"
     config.model.shares = {"words": 1.0, "shapes": 0.25, "characters": 0.25}
     config.model.penalty = 5.0

@@ -12,7 +12,10 @@ from gestalt_jax.training import variants
 
 def get_config(variant: str = "") -> ConfigDict:
     """The settings of Karras et al. (2018), for CVPG. The other variants suit a CPU."""
-    config = variants.page_grids(variant, variants.GAN_VARIANTS)
+    config = variants.base(variant, variants.GAN_VARIANTS, pdfs=True)
+    config.data.renderer = "poppler" if variant == "cvpg" else "pdfium"
+    config.data.mask = "banner" if variant == "cvpg" else "margins"
+    config.data.min_pages = 7
     config.data.size = 512
     config.model.name = "progan"
     config.model.latent_size = 512

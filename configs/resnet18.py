@@ -12,7 +12,11 @@ from gestalt_jax.training import variants
 
 def get_config(variant: str = "") -> ConfigDict:
     """Section 3.3 of the paper, for CVPG. The other variants change a few of its numbers."""
-    config = variants.page_grids(variant)
+    config = variants.base(variant, variants.PAGE_VARIANTS, pdfs=True)
+    config.data.renderer = "poppler" if variant == "cvpg" else "pdfium"
+    config.data.mask = "banner" if variant == "cvpg" else "margins"
+    # Shen et al. keep every paper of PeerRead, so that its models share their test papers.
+    config.data.min_pages = 0 if variant in variants.PEERREAD_SECTIONS else 7
     config.data.size = 224
     config.data.height = 0  # square
 
@@ -24,7 +28,7 @@ def get_config(variant: str = "") -> ConfigDict:
     config.model.frozen_stages = 0
     config.model.by_page = False
 
-    variants.add_training_aids(config)
+    config.checkpoint_steps = 500
     config.optimizer = "sgd"
     config.learning_rate = 0.001
     config.decay_epochs = 10

@@ -10,7 +10,7 @@ from gestalt_jax.training import variants
 
 
 def get_config(variant: str = "") -> ConfigDict:
-    config = variants.pdfs(variant)
+    config = variants.base(variant, variants.PAGE_VARIANTS, pdfs=True)
     config.model.name = "structure"
     config.select = "auto"
     return config.lock()

@@ -10,7 +10,8 @@ from gestalt_jax.training import variants
 
 
 def get_config(variant: str = "") -> ConfigDict:
-    config = variants.text(variant)
+    config = variants.base(variant)
+    config.data.clean = bool(variant)  # authors add links and notices once a paper is accepted
     config.data.max_characters = 100_000
     config.model.name = "whole"
     config.model.penalty = 1.0 if config.task == "citations" else 2.0

@@ -1,7 +1,7 @@
 """The one record that every source becomes."""
 
 import hashlib
-import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 SPLITS = ("train", "validation", "test")
@@ -32,6 +32,9 @@ class Paper:
     weight: float | None = None  # how many papers it stands for, if a sample is not representative
     class_name: str = ""  # its label for the task `classes`, such as "oral"
     version: str = ""  # of its file, where the source tells: "submitted" or "latest"
+    labels: Mapping[str, float] = field(
+        default_factory=dict, hash=False
+    )  # of other tasks, by column
 
     def __post_init__(self) -> None:
         # JSON and PDFs can hold lone surrogates, which nothing downstream can encode.
@@ -51,13 +54,6 @@ class Paper:
     @property
     def has_text(self) -> bool:
         return any(part.strip() for part in (self.title, self.abstract, self.body))
-
-    def label(self, task: str) -> float | None:
-        """What a model learns to predict of this task or field, or None if the paper lacks it."""
-        value = getattr(self, "accepted" if task == "accept" else task)
-        if value is None:
-            return None
-        return math.log1p(value) if task == "citations" else float(value)
 
 
 def stable_fraction(key: str) -> float:

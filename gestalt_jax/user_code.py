@@ -3,7 +3,10 @@
 import dis
 import functools
 import hashlib
+import importlib
 import inspect
+import io
+import operator
 import pickle
 import platform
 import re
@@ -15,7 +18,7 @@ from typing import Any
 
 from gestalt_jax import files, source_code
 from gestalt_jax.errors import UserError
-from gestalt_jax.user_imports import import_file
+from gestalt_jax.user_imports import Ours, import_file
 
 _SOURCE, _PICKLE = "__module__.py", "__module__.pickle"
 
@@ -31,7 +34,12 @@ def code_hash(kind: type) -> str:
     """Changes with the class, and in a notebook also with any function or value that it uses."""
     if path := source_file(kind):
         return files.content_hash(path)
-    return hashlib.sha256(repr(list(_parts(kind, kind.__module__, {}))).encode()).hexdigest()
+    return behaviour_hash(kind, kind.__module__)
+
+
+def behaviour_hash(thing: Any, home: str = "__main__") -> str:
+    """Of a function or a class, and of whatever it uses from `home` or from the user's modules."""
+    return hashlib.sha256(repr(list(_parts(thing, home, {}))).encode()).hexdigest()
 
 
 def save(kind: type, folder: Path) -> None:
@@ -82,20 +90,36 @@ def _pickled(kind: type) -> bytes:
             cloudpickle.unregister_pickle_by_value(module)
 
 
-def load(folder: Path, name: str) -> Any:
+def load(folder: Path, name: str, ours: Ours = importlib.import_module) -> Any:
     """Runs what `save` stored, so the caller must trust the folder."""
     if not (folder / _PICKLE).exists():
         source = files.existing(folder / _SOURCE, "the run's code")
-        return getattr(import_file(source, is_stored=True), name)
+        return getattr(import_file(source, stored_with=ours), name)
     with files.intact(folder / _PICKLE):
         if (needed := (folder / "python.txt").read_text()) != _python():
             raise UserError(
                 f"{name} was defined in a notebook, so it opens only in Python {needed}"
             )
         try:
-            return pickle.loads((folder / _PICKLE).read_bytes())
+            return _unpickled((folder / _PICKLE).read_bytes(), ours)
         except ImportError as error:
             raise UserError(f"{name} cannot be loaded: {error}") from None
+
+
+def _unpickled(stored: bytes, ours: Ours) -> Any:
+    def module(name: str) -> Any:
+        is_ours = name.partition(".")[0] == source_code.PACKAGE
+        return ours(name) if is_ours else importlib.import_module(name)
+
+    class Unpickler(pickle.Unpickler):
+        def find_class(self, home: str, name: str) -> Any:
+            if name == "subimport":  # which is how cloudpickle stores a module
+                return module
+            if home.partition(".")[0] == source_code.PACKAGE:
+                return operator.attrgetter(name)(ours(home))
+            return super().find_class(home, name)
+
+    return Unpickler(io.BytesIO(stored)).load()
 
 
 def _python() -> str:

@@ -11,17 +11,22 @@ import importlib.util
 import sys
 import types
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from gestalt_jax import import_times, source_code
 from gestalt_jax.errors import UserError
 
+Ours = Callable[[str], Any]  # from the name of one of our modules to that module
 
-def import_file(path: Path, *, is_stored: bool = False) -> Any:
-    """An installed library wins over a file of its name, unless the folder `is_stored` in a run."""
-    folder = _Folder(path.absolute().parent, is_stored)
+
+def import_file(path: Path, *, stored_with: Ours | None = None) -> Any:
+    """An installed library wins over a file of its name, unless the folder is stored in a run.
+
+    Such code gets our modules from `stored_with`, since they may have moved since it was stored.
+    """
+    folder = _Folder(path.absolute().parent, stored_with)
     sys.meta_path.insert(0, folder)
     name = f"{folder.package}.{path.stem.replace('.', '_')}"
     sys.path.append(str(folder.path))  # for what it imports by name, with importlib
@@ -42,8 +47,8 @@ def import_file(path: Path, *, is_stored: bool = False) -> Any:
 class _Folder(importlib.abc.Loader):
     """Finds and loads the modules of one such package, also those that a function imports later."""
 
-    def __init__(self, path: Path, is_stored: bool) -> None:
-        self.path, self.is_stored = path, is_stored
+    def __init__(self, path: Path, stored_with: Ours | None) -> None:
+        self.path, self.stored_with = path, stored_with
         self.package = source_code.OWN_FOLDER + uuid.uuid4().hex
 
     def find_spec(self, name: str, *_: Any) -> importlib.machinery.ModuleSpec | None:
@@ -90,12 +95,14 @@ class _Folder(importlib.abc.Loader):
         level: int = 0,
     ) -> Any:
         top = name.partition(".")[0]
+        if not level and top == source_code.PACKAGE and self.stored_with:
+            return self.stored_with(name if fromlist else top)
         if level or not self._holds(top):
             return __import__(name, globals, locals, fromlist, level)
         found = __import__(f"{self.package}.{name}", globals, locals, fromlist)
         return found if fromlist else sys.modules[f"{self.package}.{top}"]
 
     def _holds(self, top: str) -> bool:
-        if self.is_stored:
+        if self.stored_with:
             return bool(self.find_spec(f"{self.package}.{top}"))
         return source_code.is_beside(self.path, top)

@@ -1,2 +1,1 @@
-#!/usr/bin/env bash
-exec "$(dirname "$0")/study.sh" ask_abstracts "$@"
+study.sh

@@ -17,16 +17,17 @@ if [ ${#tables[@]} -lt 1 ] || [ ${#tables[@]} -gt 2 ]; then
   exit 2
 fi
 source "$(dirname "$0")/env.sh"
+export PYTHONPATH=$root${PYTHONPATH:+:$PYTHONPATH}
 
 train() {
   "$python" -m gestalt_jax.main "--workdir=$out/$1" "${@:2}" "--config.data.path=${tables[0]}" \
     --config.data.cohort=cohort --config.data.max_characters=4000 >&2
 }
 train model --config=ngram:accept --config.also=rating
-"$python" -m gestalt_jax.commands.ship model "$out/model" iclr "ICLR 2017–2026"
+"$python" -m studies.ship model "$out/model" iclr "ICLR 2017–2026"
 
 # What the card compares it with.
 train uncleaned --config=ngram:accept --config.also=rating --config.data.clean=false
 train tfidf_accept --config=tfidf:accept
 train tfidf_rating --config=tfidf:rating
-PYTHONPATH=$root${PYTHONPATH:+:$PYTHONPATH} "$python" -m benchmarks.iclr_card "$out" "${tables[@]}"
+"$python" -m benchmarks.iclr_card "$out" "${tables[@]}"

@@ -22,7 +22,7 @@ train() {
   left_out "$1" --config=whole:accept --config.also=rating --config.model.resamples=0 "${@:2}"
 }
 train model
-"$python" -m gestalt_jax.commands.ship_whole "$out/model" "$3" iclr \
+"$python" -m studies.ship_whole "$out/model" "$3" iclr \
   "whole ICLR submissions of 2018–2022, and calibrated for 2025"
 
 # What the card compares it with.

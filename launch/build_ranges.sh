@@ -8,12 +8,13 @@ if [ $# -ne 4 ]; then
   exit 2
 fi
 source "$(dirname "$0")/env.sh"
+export PYTHONPATH=$root${PYTHONPATH:+:$PYTHONPATH}
 out=runs/ranges
 for venue in iclr icml neurips acl; do
   [ -f "$out/$venue.jsonl" ] || "$python" -m gestalt_jax.main read "$1" "--out=$out/$venue.jsonl"
   shift
 done
-"$python" -m gestalt_jax.commands.ship ranges \
+"$python" -m studies.ship ranges \
   ICLR "ICLR 2025, both submitted and accepted" "$out/iclr.jsonl" \
   ICML "ICML 2025, both submitted and accepted" "$out/icml.jsonl" \
   NeurIPS "NeurIPS 2025, both submitted and accepted" "$out/neurips.jsonl" \

@@ -1,2 +1,1 @@
-#!/usr/bin/env bash
-exec "$(dirname "$0")/study.sh" table_tags "$@"
+study.sh

@@ -1,8 +1,8 @@
 """The tables of Structure-Tags, and its networks on whole papers."""
 
 from benchmarks import whole_card
-from gestalt_jax.commands import ship
 from gestalt_jax.desk import tables
+from studies import ship
 from studies.study import Study
 
 PEERREAD = ("peerread_ai", "peerread_cl", "peerread_lg")

@@ -10,8 +10,7 @@ from typing import Any
 import gestalt_jax
 from gestalt_jax import Run, UserError
 from gestalt_jax.desk import tables
-from gestalt_jax.training import sweeping
-from gestalt_jax.training import variants as presets
+from gestalt_jax.training import sweeping, variants
 
 Settings = Mapping[str, Any]
 _LINEAR = ("tfidf", "ngram", "structure", "whole")  # these draw no random numbers
@@ -62,7 +61,7 @@ class Study:
         runs: list[Run] = []
         for variant in self.variants:
             # On a paper's dataset a study rebuilds its table, and so reads what the paper read.
-            own = {**presets.UNCORRECTED.get(variant, {}), **(settings or {}), **given}
+            own = {**variants.UNCORRECTED.get(variant, {}), **(settings or {}), **given}
             runs += self.train(
                 {
                     self.out / variant / f"{name}-seed{seed}": gestalt_jax.load_config(

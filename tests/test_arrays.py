@@ -17,7 +17,7 @@ from gestalt_jax.data import batches
 from gestalt_jax.data.builders import synthetic
 from gestalt_jax.data.text.vocabulary import Vocabulary
 from gestalt_jax.training import datasets
-from gestalt_jax.training.families import linear, registry
+from gestalt_jax.training.families import features, registry
 from tests.helpers import sample_rows, write_examples, write_jsonl
 from tests.test_families import PAGES
 
@@ -75,7 +75,7 @@ def test_a_sketch_keeps_cosines():
     rng = np.random.default_rng(0)
     dense = rng.random((40, 3000)) * (rng.random((40, 3000)) < 0.2)
     dense /= np.linalg.norm(dense, axis=1, keepdims=True)
-    sketched = linear.sketch((np.flatnonzero(row), row[row > 0]) for row in dense)
+    sketched = features.sketch((np.flatnonzero(row), row[row > 0]) for row in dense)
     assert (sketched @ sketched.T - dense @ dense.T).std() < 0.04
 
 

@@ -19,7 +19,7 @@ from gestalt_jax.evaluation.tasks import TASKS
 from gestalt_jax.training import results as outcomes
 from gestalt_jax.training import settings, variants
 from gestalt_jax.training.config import overridden
-from gestalt_jax.training.families import tfidf
+from gestalt_jax.training.families import ngram
 from gestalt_jax.training.run_folder import Run, open_run
 from tests.helpers import ROOT, SMALL, sample_rows, write_jsonl
 
@@ -234,7 +234,7 @@ def test_views_fitted_in_workers_give_the_same_model(tmp_path, monkeypatch):
     table = write_jsonl(tmp_path / "t.jsonl", sample_rows())
     config = load_config("tfidf:accept", {"data.path": table, "model.style": True})
     here = train(config, tmp_path / "here").predictions("test")
-    monkeypatch.setattr(tfidf, "_FEW_PAPERS", 0)
+    monkeypatch.setattr(ngram, "_FEW_PAPERS", 0)
     np.testing.assert_allclose(
         train(config, tmp_path / "far").predictions("test").scores, here.scores
     )

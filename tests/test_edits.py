@@ -15,8 +15,7 @@ from gestalt_jax import Scorer, UserError, load_config, source_code, train, user
 from gestalt_jax.data.builders import synthetic
 from gestalt_jax.reading import isolation
 from gestalt_jax.training import config as configs
-from gestalt_jax.training import run as training
-from gestalt_jax.training import workdir
+from gestalt_jax.training.experiment import Experiment, provenance
 from tests.helpers import ROOT, sample_rows, write_jsonl
 
 TINY = {"data.options.papers": 24, "data.max_characters": 200, "epochs": 1, "batch_size": 8}
@@ -81,11 +80,19 @@ def test_editing_the_cell_the_loss_or_the_tokeniser_changes_the_result(tmp_path)
 
 
 def test_a_run_depends_on_its_own_model_and_not_on_others():
-    made_by = workdir.of(load_config("han_st"))
-    for module in ("models.lstm", "training.losses", "data.text.boundaries", "reading.markdown"):
+    made_by = provenance(load_config("han_st"))
+    for module in ("models.lstm", "training.losses", "data.text.splitting", "reading.markdown"):
         assert f"gestalt_jax.{module}" in made_by
-    for module in ("models.cyclegan", "desk.checks.anonymity", "figures", "training.families.tfidf"):
+    for module in (
+        "models.cyclegan",
+        "desk.checks.anonymity",
+        "figures",
+        "training.families.ngram",
+    ):
         assert f"gestalt_jax.{module}" not in made_by
+    linear = provenance(load_config("tfidf"))
+    assert "gestalt_jax.training.families.features" in linear
+    assert not {"gestalt_jax.training.losses", "gestalt_jax.models.layers"} & set(linear)
 
 
 def test_only_an_edit_that_could_change_a_result_counts(tmp_path, monkeypatch):
@@ -173,7 +180,7 @@ def test_other_vectors_under_the_same_name_make_another_run(tmp_path, monkeypatc
         (tmp_path / "glove.txt").write_text(f"the {vector}\n")
         time.sleep(0.02)
         config = load_config("awe", TINY | {"data.glove": "glove.txt"})
-        workdirs.add(training.settled(config, None, None)[1])
+        workdirs.add(Experiment.plan(config).run.path)
     assert len(workdirs) == 2
 
 
@@ -232,7 +239,7 @@ def test_editing_a_file_that_latex_inputs_changes_the_text(tmp_path, named):
     ("spec", "key", "said"),
     [
         ("han_st", "learning_rte", "did you mean 'learning_rate'"),
-        ("han_st:accept", "loss", "han reads no config key 'loss'"),
+        ("han_st:accept", "losses", "did you mean 'loss'"),
         ("han_st", "model.layers", "'model.layers'"),
         ("tfidf:accept", "learning_rate", "tfidf reads no config key 'learning_rate'"),
         ("tfidf:s2orc", "data.options.windw", "did you mean 'data.options.window'"),
@@ -329,7 +336,11 @@ def test_a_run_of_an_earlier_release_resumes_again_and_again_with_its_own_defaul
     run = train(load_config("tfidf:accept", table | {"data.clean": False}), tmp_path / "run")
     manifest = json.loads((run.path / "run.json").read_text())
     del manifest["provenance"], manifest["dataset"]["versions"]
+    manifest["format"] = 1
     (run.path / "run.json").write_text(json.dumps(manifest))
     for _ in range(2):
         (run.path / "results.json").unlink()
         assert not train(load_config("tfidf:accept", table), run.path).config.data.clean
+    for chosen in ({"model.max_terms": 50}, {"seed": 1}):
+        with pytest.raises(UserError, match="holds a different experiment"):
+            train(load_config("tfidf:accept", table | chosen), run.path)

@@ -14,7 +14,7 @@ from gestalt_jax.pretrained import bert_checkpoint
 from gestalt_jax.pretrained import chunks as frozen_layers
 from gestalt_jax.training import checkpoints, datasets
 from gestalt_jax.training.families import registry
-from gestalt_jax.training.families.network import alone, open_network
+from gestalt_jax.training.families.network import one_device_batch
 from gestalt_jax.training.run_folder import open_run
 from tests import pdfs
 from tests.helpers import assert_same_run, finish, flags, sample_rows, start, write_jsonl
@@ -83,10 +83,10 @@ def test_unfrozen_layers_start_as_the_frozen_ones_and_then_move(unfrozen, traine
         bert_checkpoint.load(unfrozen["model.encoder"]),
         checkpoints.restore_best(run.path),
     )
-    network = open_network(run)
+    network = registry.create(run.config, run.path)
     (example,) = registry.create(run.config).preprocessor()([paper])
     fresh = network.pretrained(weights, [example])
-    outputs = jax.jit(network.module(2, None).apply)(fresh, alone(network, example))
+    outputs = jax.jit(network.module(2, None).apply)(fresh, one_device_batch(network, [example]))
     (whole,) = frozen_layers.EncodingPreprocessor(encoder, 0, 64, run.config.data.max_characters)(
         [paper]
     )
@@ -99,8 +99,10 @@ def test_unfrozen_layers_start_as_the_frozen_ones_and_then_move(unfrozen, traine
 @pytest.mark.slow
 def test_rows_in_groups_give_the_gradient_of_rows_at_once(unfrozen, trained, monkeypatch):
     run = trained("encoder", unfrozen)
-    network, weights = open_network(run), checkpoints.restore_best(run.path)
-    batch = alone(network, *registry.create(run.config).preprocessor()([synthetic.paper(3, 0)]))
+    network, weights = registry.create(run.config, run.path), checkpoints.restore_best(run.path)
+    batch = one_device_batch(
+        network, registry.create(run.config).preprocessor()([synthetic.paper(3, 0)])
+    )
     module = network.module(2, None)
     assert len(batch["states"]) > 2
 
@@ -205,9 +207,7 @@ def test_papers_given_only_as_pdfs_are_excluded_too(tmp_path, settings, refusal)
 def test_a_head_carries_over_only_to_the_same_classes(settings, monkeypatch, before, now, is_kept):
     def run(labels):
         task = labels if labels in ("accept", "citations") else "classes"
-        dataset = {"excluded": "", "papers": ""} | (
-            {"classes": [*labels]} if task != labels else {}
-        )
+        dataset = {"classes": [*labels]} if task != labels else {}
         return SimpleNamespace(config=SimpleNamespace(task=task), dataset=dataset, path="run")
 
     def variables(labels, value):

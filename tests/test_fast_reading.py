@@ -110,10 +110,12 @@ def test_tokens_are_hashed_as_one_by_one():
 
 
 def test_a_block_of_texts_has_the_features_of_each(scorer):
-    for view in scorer.predictor.regression.views.values():
-        for text, found in zip(TEXTS, view.block_features(TEXTS), strict=True):
-            for ours, expected in zip(found, view.features(text), strict=True):
-                np.testing.assert_array_equal(ours, expected)
+    for terms in (view.terms for view in scorer.predictor.model.views.values()):
+        for text, (places, counts) in zip(TEXTS, terms.counts(TEXTS), strict=True):
+            hashes, expected = np.unique(terms.view.hashes(text), return_counts=True)
+            is_known = np.isin(hashes, terms.hashes)
+            np.testing.assert_array_equal(terms.hashes[places], hashes[is_known])
+            np.testing.assert_array_equal(counts, expected[is_known])
 
 
 def test_a_percentile_without_weights_is_that_with_equal_ones():

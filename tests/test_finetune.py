@@ -10,7 +10,7 @@ from gestalt_jax.models import bert
 from gestalt_jax.pretrained import bert_checkpoint
 from gestalt_jax.training import checkpoints, datasets
 from gestalt_jax.training.families import registry
-from gestalt_jax.training.families.network import single_paper_batch
+from gestalt_jax.training.families.network import one_device_batch
 from gestalt_jax.training.run_folder import open_run
 from tests import berts
 from tests.helpers import assert_same_run, finish, flags, start
@@ -28,7 +28,7 @@ def untrained(spec, settings):
     """The module, its starting variables, one paper's example, and that as a batch."""
     network = registry.create(load_config(spec, settings))
     (example,) = network.preprocessor()([synthetic.paper(3, 0)])
-    module, batch = network.module(2, None), single_paper_batch(network, example)
+    module, batch = network.module(2, None), one_device_batch(network, [example])
     variables = network.pretrained(jax.jit(module.init)(jax.random.key(0), batch), [example])
     return module, variables, example, batch
 

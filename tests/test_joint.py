@@ -50,7 +50,9 @@ def test_explaining_many_papers_needs_few_compilations(trained):
 
 def test_pretrained_modules_learn_at_their_own_rate():
     params = {"text": {"pretrained_layers": {"w": 0.0}, "w": 0.0}, "pretrained_image": 0.0}
-    optimizer = optimizers.scale_pretrained_updates(optimizers.make_optimizer("sgd", 1.0, 0), 0.25)
+    optimizer = optimizers.make_optimizer(
+        optimizers.Optimization("sgd", 1.0, pretrained_learning_rate=0.25), 1
+    )
     steps, _ = optimizer.update(jax.tree.map(lambda _: 1.0, params), optimizer.init(params))
     assert steps == {
         "text": {"pretrained_layers": {"w": -0.25}, "w": -1},

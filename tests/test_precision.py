@@ -15,7 +15,7 @@ from gestalt_jax.models.convolution import convolve, plain
 from gestalt_jax.models.fast import convolution, patches, products
 from gestalt_jax.models.words import HAN
 from gestalt_jax.training import devices, steps
-from gestalt_jax.training.losses import LOSSES
+from gestalt_jax.training.losses import cross_entropy
 from tests.helpers import sample_rows, write_jsonl
 
 RNG = np.random.default_rng(0)
@@ -34,12 +34,7 @@ def test_a_step_in_bfloat16_is_near_one_in_float32_and_keeps_float32_weights():
     batch = layout.pack(tokens, lengths, layout.shape(lengths))
     batch |= {"label": np.array([0.0, 1.0]), "weight": np.ones(2)}
     variables, optimizer = jax.jit(network.init)(jax.random.key(0), batch), optax.sgd(1.0)
-    step = functools.partial(
-        steps.train_step,
-        network=network,
-        optimizer=optimizer,
-        loss=LOSSES["cross_entropy"],
-    )
+    step = steps.TrainStep(network, optimizer, cross_entropy)
 
     def change(name):
         state = steps.create_state(jax.tree.map(np.array, variables), optimizer)

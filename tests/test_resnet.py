@@ -199,13 +199,15 @@ def test_fresh_statistics_frozen_stages_and_attention_over_pages():
 
 
 def test_the_papers_recipe():
-    from gestalt_jax.training.optimizers import make_optimizer
+    from gestalt_jax.training.optimizers import Optimization, make_optimizer
 
     paper = load_config("resnet18:cvpg")
     assert (paper.model.weights, paper.data.renderer) == ("timm/resnet18.tv_in1k", "poppler")
     assert (paper.epochs, paper.decay_epochs, paper.balance) == (50, 10, "weight")
     assert paper.data.mask == "banner"
-    optimizer = make_optimizer(paper.optimizer, paper.learning_rate, 2)
+    optimizer = make_optimizer(
+        Optimization(paper.optimizer, paper.learning_rate, decay_epochs=2), 1
+    )
     state, steps = optimizer.init(0.0), []
     for _ in range(3):
         update, state = optimizer.update(1.0, state)

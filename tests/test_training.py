@@ -16,7 +16,15 @@ from gestalt_jax import load_config, machine, runtime
 from gestalt_jax.desk import comparison
 from gestalt_jax.evaluation import metrics
 from gestalt_jax.reading import tables
-from gestalt_jax.training import checkpoints, datasets, devices, loop, optimizers, run_folder
+from gestalt_jax.training import (
+    checkpoints,
+    datasets,
+    devices,
+    loop,
+    optimizers,
+    run_folder,
+    settings,
+)
 from tests.helpers import ROOT, SMALL, read_csv, sample_rows, write_jsonl
 
 
@@ -87,13 +95,13 @@ def test_training_stops_when_its_patience_runs_out(tmp_path):
 
 
 def test_the_rate_warms_up_and_a_long_gradient_is_clipped():
-    optimizer = optimizers.make_optimizer("adam", 0.1, 0, warmup_steps=4)
+    optimizer = optimizers.make_optimizer(optimizers.Optimization("adam", 0.1, warmup_epochs=4), 1)
     state, steps = optimizer.init(np.zeros(1, "f4")), []
     for _ in range(5):
         (step,), state = optimizer.update(np.ones(1, "f4"), state)
         steps.append(-step)
     assert steps == pytest.approx([0.025, 0.05, 0.075, 0.1, 0.1], rel=1e-3)
-    clipped = optimizers.make_optimizer("sgd", 1, 0, clip_norm=1)
+    clipped = optimizers.make_optimizer(optimizers.Optimization("sgd", 1, clip_norm=1), 1)
     step, _ = clipped.update(np.array([30, 40], "f4"), clipped.init(np.zeros(2, "f4")))
     assert step.tolist() == pytest.approx([-0.6, -0.8])
 
@@ -240,14 +248,14 @@ def test_scratch_space_and_a_spare_block_are_kept_and_a_pile_is_returned():
     program = """
 import numpy as np
 from gestalt_jax import runtime
-from gestalt_jax.training import memory
+from gestalt_jax import machine
 runtime.keep_freed_memory()
-trimming, start = memory.trimming(), memory.resident_bytes()
+trimming, start = machine.trimming(), machine.resident_bytes()
 for blocks in (1, 1, 1, 2, 3):
     scratch = [np.ones(40_000_000, np.uint8) for _ in range(blocks)]
     del scratch
     next(trimming)
-    print(memory.resident_bytes() - start)
+    print(machine.resident_bytes() - start)
 """
     grown = subprocess.check_output([sys.executable, "-c", program]).split()
     assert [round(int(each) / 40_000_000) for each in grown] == [0, 1, 1, 2, 0]
@@ -262,10 +270,9 @@ def test_reading_mapped_examples_is_not_taken_for_growth(tmp_path):
 
 
 def test_layers_learn_slower_than_embeddings_in_proportion_to_their_width():
-    from gestalt_jax.training.families.network_training import _optimizer
-
     params = {"embedding": np.zeros(1, "f4"), "word_lstm": {"forward_state": np.zeros(1, "f4")}}
     for variant, layers in (("peerread_cl", 0.005 * 5 / 256), ("peerread_cl,published", 0.005)):
-        optimizer = _optimizer(load_config(f"han_st:{variant}"), 10)
+        chosen = settings.section(optimizers.Optimization, load_config(f"han_st:{variant}"))
+        optimizer = optimizers.make_optimizer(chosen, 10)
         steps, _ = optimizer.update(jax.tree.map(np.ones_like, params), optimizer.init(params))
         np.testing.assert_allclose(jax.tree.leaves(steps), [[-0.005], [-layers]], rtol=1e-4)

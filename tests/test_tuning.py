@@ -27,7 +27,7 @@ def test_weight_decay_is_pytorchs_and_spares_biases_and_frozen_layers(name):
     ]
     kind = {"adamw": torch.optim.AdamW, "adam": torch.optim.Adam, "sgd": torch.optim.SGD}[name]
     peer = kind(groups, 0.1, **({"momentum": 0.9} if name == "sgd" else {}))
-    optimizer = optimizers.make_optimizer(name, 0.1, 0, weight_decay=0.3)
+    optimizer = optimizers.make_optimizer(optimizers.Optimization(name, 0.1, weight_decay=0.3), 1)
     state = optimizer.init(params)
     for _ in range(3):
         grads = {k: rng.normal(size=s).astype("f4") * (k != "frozen") for k, s in shapes.items()}

@@ -182,7 +182,7 @@ def test_the_report_explains_the_score_by_parts_that_add_up(tmp_path, scorer, sc
     assert "builtin:iclr, from the whole paper" in done.summary()[1]
     parts = [each["part"] for each in done.verdicts[0]["contributions"]]
     predictor = scorer.on("whole paper").predictor
-    usual = predictor.task.from_linear(predictor.regression.line[1])
+    usual = predictor.task.from_linear(predictor.model.intercept)
     for is_total in (True, False):
         effects = [part.effect for part in parts if is_total != bool(part.name)]
         assert usual + sum(effects) == pytest.approx(row.score, abs=1e-3)

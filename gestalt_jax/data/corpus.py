@@ -4,6 +4,8 @@ import contextlib
 import dataclasses
 import functools
 import hashlib
+import importlib
+import inspect
 import io
 import json
 import pkgutil
@@ -15,6 +17,7 @@ import tensorflow_datasets as tfds
 from absl import logging
 
 from gestalt_jax import cache, files, source_code, user_code, workers
+from gestalt_jax.data import builders
 from gestalt_jax.data.builders import base
 from gestalt_jax.errors import UserError
 from gestalt_jax.paper import SPLITS, Paper, stable_fraction
@@ -25,15 +28,6 @@ from gestalt_jax.reading.sources import read_files, with_text
 from gestalt_jax.terminal import bar
 
 _CHARACTERS = 3000
-# From `data.builder` to its class, which is imported only when it is used.
-BUILDER_CLASSES: dict[str, Any] = {
-    "sample": "gestalt_jax.data.builders.sample:Sample",
-    "table": "gestalt_jax.data.builders.table:Table",
-    "peerread": "gestalt_jax.data.builders.peerread:PeerRead",
-    "s2orc": "gestalt_jax.data.builders.s2orc:S2orc",
-    "cvpg": "gestalt_jax.data.builders.cvpg:Cvpg",
-    "openreview": "gestalt_jax.data.builders.openreview:OpenReview",
-}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -83,10 +77,22 @@ class Corpus:
 
 
 def builder_class(name: str) -> type[base.PaperBuilder]:
-    if name not in BUILDER_CLASSES:
-        raise UserError(f"unknown data.builder '{name}'; choose {', '.join(BUILDER_CLASSES)}")
-    listed = BUILDER_CLASSES[name]
-    return pkgutil.resolve_name(listed) if isinstance(listed, str) else listed
+    """`data.builder` names a file in builders/, and this is the builder that the file defines."""
+    modules = [module.name for module in pkgutil.iter_modules(builders.__path__)]
+    if name in modules and (kind := _builder_in(name)):
+        return kind
+    raise UserError(
+        f"unknown data.builder '{name}'; choose {', '.join(filter(_builder_in, modules))}"
+    )
+
+
+def _builder_in(name: str) -> type[base.PaperBuilder] | None:
+    module = importlib.import_module(f"{builders.__name__}.{name}")
+    for _, kind in inspect.getmembers(module, inspect.isclass):
+        is_own = kind.__module__ == module.__name__ and not inspect.isabstract(kind)
+        if is_own and issubclass(kind, base.PaperBuilder):
+            return kind
+    return None
 
 
 def prepare(
@@ -117,10 +123,16 @@ def _with_versions_together(corpus: Corpus) -> Corpus:
     key = [corpus.digest, corpus.state, corpus.drawn, code]
     found = files.read_json(cache.entry("versions", key, build) / "found.json")
     if not found["moved"]:
-        return dataclasses.replace(corpus, **found)
+        return _regrouped(corpus, **found)
     note = f"{len(found['moved']):,} papers were moved to the split of a near-duplicate."
     digest = cache.digest([corpus.digest, found["moved"]])
-    return dataclasses.replace(corpus, digest=digest, notes=[*corpus.notes, note], **found)
+    return _regrouped(corpus, digest=digest, notes=[*corpus.notes, note], **found)
+
+
+def _regrouped(corpus: Corpus, **changes: Any) -> Corpus:
+    changed = dataclasses.replace(corpus, **changes)
+    vars(changed).update(state=corpus.state, latex=corpus.latex)  # of the same files, and costly
+    return changed
 
 
 def _build(builder: base.PaperBuilder) -> None:
@@ -143,8 +155,8 @@ def _build(builder: base.PaperBuilder) -> None:
             record = {**dataclasses.asdict(paper), "split": split, "pdf": bool(pdf)}
             record["file"] = bool(needed) or None
             # Fields newer than release 0.1 count only when set, so that its digests stay the same.
-            for name in ("rating", "cohort", "file", "weight", "class_name", "version"):
-                if record[name] in (None, ""):
+            for name in ("rating", "cohort", "file", "weight", "class_name", "version", "labels"):
+                if record[name] in (None, "", {}):
                     del record[name]
             content.update(json.dumps(record).encode())
             pdfs += filter(None, dict.fromkeys([pdf, needed]))

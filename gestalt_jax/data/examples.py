@@ -14,7 +14,7 @@ from tqdm import tqdm
 from gestalt_jax import files, workers
 from gestalt_jax.data import fingerprints
 from gestalt_jax.errors import Unreadable
-from gestalt_jax.evaluation.tasks import TASKS, Task
+from gestalt_jax.evaluation.tasks import Task
 from gestalt_jax.paper import Paper
 
 Example = dict[str, np.ndarray]
@@ -45,11 +45,10 @@ def example_text(example: Example) -> str:
 
 
 def write(
-    folder: Path, papers: Iterable[Paper], preprocessor: Preprocessor, task: str | Task, bar: tqdm
+    folder: Path, papers: Iterable[Paper], preprocessor: Preprocessor, task: Task, bar: tqdm
 ) -> None:
     """Stores each column as one file of rows, with the offsets at which each paper's rows end."""
     folder.mkdir()
-    task = TASKS[task] if isinstance(task, str) else task
     label = task.label
     index: dict[str, Any] = {key: [] for key in ("ids", "labels", "cohorts", "weights", "skipped")}
     index["columns"] = {}
@@ -147,7 +146,7 @@ class Dataset:
     corpus: "Corpus | None"  # None if the examples were prepared elsewhere
     splits: dict[str, Examples]
     summary: dict[str, Any]  # goes into the run
-    also: "Dataset | None" = None  # the same papers under the task that `config.also` names
+    auxiliary: "Dataset | None" = None  # the same papers under the task that `config.also` names
     keys: Mapping[str, fingerprints.Keys] = dataclasses.field(default_factory=dict)  # by id
     probe: Example | None = None  # the paper of `families.probe`, as the model reads it
 
@@ -156,3 +155,21 @@ class Dataset:
         if "cohorts" not in self.summary:
             return None
         return np.searchsorted(self.summary["cohorts"]["names"], self.splits[split].cohorts)
+
+
+@dataclasses.dataclass(frozen=True)
+class Both:
+    """Gives the text and the page grid of each paper. A paper that lacks either is unreadable."""
+
+    text: Preprocessor
+    grids: Preprocessor
+
+    def __call__(self, papers: Sequence[Paper]) -> Sequence[Example | Unreadable]:
+        pairs = zip(self.grids(papers), self.text(papers), strict=True)
+        return list(itertools.starmap(_merged, pairs))
+
+
+def _merged(first: Example | Unreadable, second: Example | Unreadable) -> Example | Unreadable:
+    if isinstance(first, Unreadable):
+        return first
+    return second if isinstance(second, Unreadable) else first | second

@@ -37,3 +37,8 @@ class GridPreprocessor:
         size = (self.width, self.height)
         grid, count = pages.page_grid(path, size, self.renderer, self.mask, self.min_pages)
         return {"sheet": grid, "pages": np.array([count], np.int32)}
+
+
+def for_display(renderer: str, mask: str) -> GridPreprocessor:
+    """The grids that a model sees, but sharp and in proportion, for people to look at."""
+    return GridPreprocessor(2 * pages.WIDTH, 2 * pages.HEIGHT, renderer, mask)

@@ -11,7 +11,7 @@ import numpy as np
 from gestalt_jax import cache
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import metrics, significance
-from gestalt_jax.training import run_folder, settings, variants
+from gestalt_jax.training import run_folder, settings, variants, workdirs
 from gestalt_jax.training import seeds as over_seeds
 from gestalt_jax.training.results import HELD_OUT
 from gestalt_jax.training.run_folder import Run
@@ -214,7 +214,7 @@ def _first(groups: Groups) -> Run:
 
 
 def _settings(run: Run) -> dict[str, object]:
-    own = {key: value for key, value in run_folder.identity(run.config).items() if key != "seed"}
+    own = {key: value for key, value in workdirs.identity(run.config).items() if key != "seed"}
     # An identity leaves this key out when it is off, which is when a row's name must show it.
     return own | ({"data.clean": run.config.data.clean} if "clean" in run.config.data else {})
 

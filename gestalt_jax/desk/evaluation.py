@@ -170,7 +170,7 @@ def _second_task(run: Run, papers: Sequence[Labelled]) -> dict[str, Any]:
     for task, validation in run.validations()[1:]:
         measured = _predictions(run, task, papers)
         if len(np.unique(measured.labels)) > 1:
-            found[task.name] = outcomes.summarise_second_task(task, validation, {"test": measured})
+            found[task.name] = outcomes.summarise_auxiliary(task, validation, {"test": measured})
     return found
 
 

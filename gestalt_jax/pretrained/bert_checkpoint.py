@@ -11,7 +11,6 @@ import flax
 import jax
 import numpy as np
 import safetensors.numpy
-from ml_collections import ConfigDict
 
 from gestalt_jax import cache, files
 from gestalt_jax.data import download
@@ -53,20 +52,6 @@ class Pretrained:
         self.tokenizer.save(str(draft / "tokenizer.json"))
         files.write_json(draft / "config.json", _config_of(self.shape))
         draft.rename(run / "encoder")
-
-
-def for_config(config: ConfigDict, run: Path | None = None) -> Pretrained:
-    """The run's copy once it has one, and else what `model.encoder` names."""
-    saved = run is not None and (run / "encoder").is_dir()
-    found = load(str(run / "encoder") if run and saved else config.model.encoder)
-    limits = {
-        "model.unfrozen_layers": (config.model.unfrozen_layers, 0, found.shape.num_hidden_layers),
-        "data.chunk_tokens": (config.data.chunk_tokens, 8, found.shape.max_tokens),
-    }
-    for key, (value, least, most) in limits.items():
-        if not least <= value <= most:
-            raise UserError(f"with this encoder, '{key}' must be from {least} to {most}")
-    return found
 
 
 def load(source: str) -> Pretrained:

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
-from ml_collections import ConfigDict
 
 from gestalt_jax import files
 from gestalt_jax.data import download
@@ -12,12 +11,11 @@ from gestalt_jax.errors import UserError
 from gestalt_jax.models import resnet
 
 
-def imagenet_weights(config: ConfigDict) -> dict[str, np.ndarray] | None:
+def imagenet_weights(source: str, width: int, depth: int) -> dict[str, np.ndarray] | None:
     """The tensors that `model.weights` names: a hub repository, a safetensors file, or none."""
-    source = config.model.weights
     if source.lower() == "none":
         return None
-    if config.model.width != 64:
+    if width != 64:
         raise UserError("ImageNet weights need model.width=64; or set model.weights=none")
     path = Path(source).expanduser()
     if download.is_hub_name(source):
@@ -28,13 +26,13 @@ def imagenet_weights(config: ConfigDict) -> dict[str, np.ndarray] | None:
         tensors = safetensors.numpy.load_file(path)
     except safetensors.SafetensorError:
         raise UserError(f"{path} is not a safetensors file") from None
-    if not (depth := resnet.depth_of(tensors)):
+    if not (found := resnet.depth_of(tensors)):
         raise UserError(
             f"{source} does not hold a ResNet-18, -34 or -50 with torchvision's layer names"
         )
-    if config.model.depth not in (0, depth):
+    if depth not in (0, found):
         raise UserError(
-            f"{source} is a ResNet-{depth}, and model.depth is {config.model.depth}; name other "
-            f"model.weights, such as timm/resnet{config.model.depth}.tv_in1k, or none"
+            f"{source} is a ResNet-{found}, and model.depth is {depth}; name other "
+            f"model.weights, such as timm/resnet{depth}.tv_in1k, or none"
         )
     return tensors

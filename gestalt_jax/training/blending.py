@@ -14,7 +14,8 @@ from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import baselines, combining, multiclass
 from gestalt_jax.evaluation.predictions import Predictions
 from gestalt_jax.training import results
-from gestalt_jax.training.run_folder import Run, claim, identity, open_distinct
+from gestalt_jax.training.run_folder import Run, open_distinct
+from gestalt_jax.training.workdirs import claim, identity
 
 _LEAST_OVERLAP = 0.8  # a page run and a text run leave out different unreadable papers
 _SOURCE_KEYS = ("builder", "path", "options", "cohort", "columns", "encoding")

@@ -1,64 +1,44 @@
 """Finds a config file, applies overrides to it and checks the result."""
 
+import contextlib
 import inspect
-import math
+import logging
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from absl import flags
-from ml_collections import ConfigDict
+from ml_collections import ConfigDict, FieldReference
 
+from gestalt_jax import files
 from gestalt_jax.errors import UserError
 from gestalt_jax.training import migration
-from gestalt_jax.training.config_checks import check_keys, hint
-from gestalt_jax.training.families.registry import FAMILIES, GANS
-from gestalt_jax.training.settings import PRECISIONS, PUBLISHED, flatten
+from gestalt_jax.training.config_checks import check_keys, check_values, hint
+from gestalt_jax.training.settings import PUBLISHED, as_dict, flatten, with_values
 from gestalt_jax.user_imports import import_file
 
-_CHOICES: dict[str, tuple[Any, ...]] = {
-    "also": ("", "rating"),
-    "balance": ("none", "resample", "weight"),
-    "regression_loss": ("mae", "mse"),
-    "optimizer": ("adam", "adamw", "sgd"),
-    "precision": PRECISIONS,
-    "frozen_precision": PRECISIONS,
-    "penalty": ("two_sided", "one_sided"),
-    "model.text": ("awe", "bilstm", "han", "encoder"),
-    "model.upsampling": ("transposed", "resize"),
-    "model.depth": (0, 18, 34, 50),
-    "data.tags": (0, 2, 3),
-    "data.cutoff": ("characters", "sentences"),
-    "data.renderer": ("pdfium", "poppler"),
-    "data.mask": ("margins", "banner", "none"),
-    "data.options.text": ("full", "first_paragraph"),
-    "data.options.pdfs": ("none", "layout", "banner"),
-}
-_MAY_BE_ZERO = {
-    *("seed", "tags", "min_pages", "window", "height", "folds", "shapes", "characters"),
-    *(
-        "identity_weight",
-        "weight_decay",
-        "depth",
-        "encoder_dropout",
-        "resamples",
-        "reference_scale",
-        "sampled_sentences",
-        "reference_width",
-    ),
-    *("dropout", "fusion_dropout", "embedding_scale", "unfrozen_layers", "frozen_stages"),
-    *("average_decay", "clip_norm", "decay_epochs", "frozen_epochs", "warmup_epochs", "patience"),
-}
+if TYPE_CHECKING:  # it imports NumPy
+    from gestalt_jax.training.run_folder import Run
+
+# They say which experiment is meant, so a stored run's values never take their place.
+_NEVER_RETUNED = (
+    *("name", "variant", "seed", "task", "folds", "hold_out", "also", "loss"),
+    *("model.name", "model.module", "data.builder", "data.path", "data.cohort"),
+    *("data.weight", "data.columns."),
+)
 _PARSERS: dict[type, Any] = {
     bool: flags.BooleanParser(),
     int: flags.IntegerParser(),
     float: flags.FloatParser(),
 }
+_log = logging.getLogger(__name__)
 
 
-def load_config(spec: str, overrides: Mapping[str, Any] | None = None) -> ConfigDict:
-    """The locked config that `spec` names, such as `han_st:accept` or `my/config.py`."""
-    name, _, variant = spec.partition(":")
+def load_config(spec: str | Path, overrides: Mapping[str, Any] | None = None) -> ConfigDict:
+    """The locked config that `spec` names, as `han_st:accept`, `my.py` or `RUN/config.json`."""
+    if str(spec).endswith(".json"):
+        return overridden(_stored(files.existing(spec, "the config")), overrides or {})
+    name, _, variant = str(spec).partition(":")
     path = _find(name)
     if not (get_config := getattr(import_file(path), "get_config", None)):
         raise UserError(f"{path} has no get_config function")
@@ -76,7 +56,7 @@ def overridden(config: ConfigDict, overrides: Mapping[str, Any]) -> ConfigDict:
     for key, value in overrides.items():
         _override(config, key, value)
     config = migration.upgraded(config)
-    _check(flatten(config))
+    check_values(flatten(config))
     return config
 
 
@@ -85,6 +65,50 @@ def resolve(config: ConfigDict | str) -> ConfigDict:
     config = overridden(config, {}) if isinstance(config, ConfigDict) else load_config(str(config))
     check_keys(config, _shipped_keys)
     return config
+
+
+def as_begun(config: ConfigDict, run: "Run") -> ConfigDict:
+    """The config with the run's stored value wherever it has only one of today's defaults.
+
+    So the command that began a run continues it, though a later release has retuned a default.
+    """
+    stored, defaults = migration.OFF | flatten(run.config), _defaults(config)
+    kept = {
+        key: (stored[key], value)
+        for key, value in flatten(as_dict(config)).items()
+        if stored.get(key, value) != value
+        and not key.startswith(_NEVER_RETUNED)
+        and any((key, value) in each.items() for each in defaults)
+    }
+    if kept:
+        listed = ", ".join(f"{key}={old} (today {new})" for key, (old, new) in kept.items())
+        _log.warning("An earlier release began %s, and it keeps its settings: %s", run.path, listed)
+    return with_values(config, {key: old for key, (old, _) in kept.items()})
+
+
+def _defaults(config: ConfigDict) -> list[dict[str, Any]]:
+    """Those of its shipped config. A user's own file may have started from any of them."""
+    specs = [f"{config.name}:{config.variant}"]
+    if config.name not in _shipped():
+        variants = {config.variant, config.task if config.data.builder != "sample" else ""}
+        specs = [f"{name}:{variant}" for name in _shipped() for variant in variants]
+    found = []
+    for spec in specs:
+        with contextlib.suppress(UserError):  # it has no such variant
+            found.append(flatten(load_config(spec)))
+    return found
+
+
+def _stored(path: Path) -> ConfigDict:
+    values = files.read_json(path)
+    if not isinstance(values, dict) or not {"model", "data", "task"} <= values.keys():
+        raise UserError(f"{path} is not a run's config.json")
+    if "module" in values["model"] or ":" in values.get("loss", ""):
+        raise UserError(f"{path} names code of your own; give its config file with --config")
+    values["data"]["builder"] = FieldReference(values["data"]["builder"], field_type=object)
+    if "loss" in values:
+        values["loss"] = FieldReference(values["loss"], field_type=object)
+    return ConfigDict(values)
 
 
 def _shipped() -> dict[str, Path]:
@@ -111,50 +135,12 @@ def _override(config: ConfigDict, key: str, value: Any) -> None:
     known = flatten(config)
     if key not in known:
         raise UserError(f"unknown config key '{key}'; {hint(key, set(known))}")
+    if key == "loss" and callable(value):
+        config.loss = value
+        return
     kind = type(known[key])
     try:
         value = _PARSERS[kind].parse(value) if kind in _PARSERS else str(value)
     except (TypeError, ValueError):
         raise UserError(f"config key '{key}' takes {kind.__name__} values, not '{value}'") from None
     config.update_from_flattened_dict({key: value})
-
-
-def _check(values: dict[str, Any]) -> None:
-    from gestalt_jax.evaluation.tasks import TASKS  # it imports NumPy
-
-    choices = {"task": tuple(TASKS), "model.name": (*FAMILIES, "blend", *GANS), **_CHOICES}
-    if values["task"] in TASKS:
-        choices["select"] = ("auto", *TASKS[values["task"]].metrics)
-    own_builder = not isinstance(values["data.builder"], str)
-    for key, value in values.items():
-        if own_builder and key.startswith("data.options."):
-            continue
-        if key in choices and value not in choices[key]:
-            allowed = ", ".join(map(str, choices[key]))
-            raise UserError(f"config key '{key}' must be one of {allowed}, not '{value}'")
-        if type(value) in (int, float):
-            may_be_zero = key.rpartition(".")[2] in _MAY_BE_ZERO
-            if not math.isfinite(value) or value < 0 or (value == 0 and not may_be_zero):
-                bound = "zero or more" if may_be_zero else "above zero"
-                raise UserError(f"config key '{key}' must be {bound}, not {value}")
-    if values["folds"] and not 3 <= values["folds"] <= 100:
-        raise UserError("config key 'folds' must be from 3 to 100, or 0 for one split")
-    if values["hold_out"] and (values["folds"] or not values["data.cohort"]):
-        raise UserError("config key 'hold_out' needs data.cohort, and takes the place of 'folds'")
-    if values.get("data.columns.label") and values["task"] != "classes":
-        raise UserError(
-            "data.columns.label is for the task 'classes', as in --config=tfidf:classes"
-        )
-    if values.get("data.section_tags") and values["data.tags"] != 3:
-        raise UserError("data.section_tags divides the body's tag, so it needs data.tags=3")
-    for key, limit in (
-        ("model.dropout", 1),
-        ("model.fusion_dropout", 1),
-        ("model.encoder_dropout", 1),
-        ("model.frozen_stages", 5),
-        ("average_decay", 1),
-        ("also_weight", 1),
-        ("seed", 2**32),
-    ):
-        if values.get(key, 0) >= limit:
-            raise UserError(f"config key '{key}' must be below {limit}")

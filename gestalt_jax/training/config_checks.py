@@ -1,15 +1,50 @@
-"""Refuses a key that a program has added to a config, and that nothing would read."""
+"""Refuses a config with a value out of range, or with a key that nothing would read."""
 
 import dataclasses
 import difflib
+import math
 from collections.abc import Callable
+from typing import Any
 
 from ml_collections import ConfigDict
 
 from gestalt_jax.errors import UserError
 from gestalt_jax.training.families.registry import FAMILIES, GANS
-from gestalt_jax.training.settings import flatten
+from gestalt_jax.training.settings import PRECISIONS, flatten
 
+_CHOICES: dict[str, tuple[Any, ...]] = {
+    "also": ("", "rating"),
+    "balance": ("none", "resample", "weight"),
+    "regression_loss": ("mae", "mse"),
+    "optimizer": ("adam", "adamw", "sgd"),
+    "precision": PRECISIONS,
+    "frozen_precision": PRECISIONS,
+    "penalty": ("two_sided", "one_sided"),
+    "model.text": ("awe", "bilstm", "han", "encoder"),
+    "model.upsampling": ("transposed", "resize"),
+    "model.depth": (0, 18, 34, 50),
+    "data.tags": (0, 2, 3),
+    "data.cutoff": ("characters", "sentences"),
+    "data.renderer": ("pdfium", "poppler"),
+    "data.mask": ("margins", "banner", "none"),
+    "data.options.text": ("full", "first_paragraph"),
+    "data.options.pdfs": ("none", "layout", "banner"),
+}
+_MAY_BE_ZERO = {
+    *("seed", "tags", "min_pages", "window", "height", "folds", "shapes", "characters"),
+    *(
+        "identity_weight",
+        "weight_decay",
+        "depth",
+        "encoder_dropout",
+        "resamples",
+        "reference_scale",
+        "sampled_sentences",
+        "reference_width",
+    ),
+    *("dropout", "fusion_dropout", "embedding_scale", "unfrozen_layers", "frozen_stages"),
+    *("average_decay", "clip_norm", "decay_epochs", "frozen_epochs", "warmup_epochs", "patience"),
+}
 # The shipped configs that show a custom network's keys. Any other family has its own.
 _CUSTOM = ("han_st", "resnet18")
 _OF_A_TABLE = ("data.columns.", "data.options.", "data.encoding", "data.pdfs")
@@ -48,5 +83,50 @@ def _of_the_data(config: ConfigDict) -> set[str]:
 
     if not isinstance(builder := config.data.builder, str):
         return {key for key in flatten(config) if key.startswith("data.options.")}
-    sources = (variants.pdfs(variant, variants.VARIANTS) for variant in variants.VARIANTS)
+    sources = (
+        variants.base(variant, variants.VARIANTS, pdfs=True) for variant in variants.VARIANTS
+    )
     return {key for each in sources if each.data.builder == builder for key in flatten(each)}
+
+
+def check_values(values: dict[str, Any]) -> None:
+    from gestalt_jax.evaluation.tasks import TASKS  # it imports NumPy
+
+    choices = {"task": tuple(TASKS), "model.name": (*FAMILIES, "blend", *GANS), **_CHOICES}
+    if values["task"] in TASKS:
+        choices["select"] = ("auto", *TASKS[values["task"]].metrics)
+    own_builder = not isinstance(values["data.builder"], str)
+    for key, value in values.items():
+        if own_builder and key.startswith("data.options."):
+            continue
+        if key in choices and value not in choices[key]:
+            allowed = ", ".join(map(str, choices[key]))
+            raise UserError(f"config key '{key}' must be one of {allowed}, not '{value}'")
+        if type(value) in (int, float):
+            may_be_zero = key.rpartition(".")[2] in _MAY_BE_ZERO
+            if not math.isfinite(value) or value < 0 or (value == 0 and not may_be_zero):
+                bound = "zero or more" if may_be_zero else "above zero"
+                raise UserError(f"config key '{key}' must be {bound}, not {value}")
+    if not (isinstance(loss := values.get("loss", ""), str) or callable(loss)):
+        raise UserError(f"config key 'loss' must be a name or a function, not {loss!r}")
+    if values["folds"] and not 3 <= values["folds"] <= 100:
+        raise UserError("config key 'folds' must be from 3 to 100, or 0 for one split")
+    if values["hold_out"] and (values["folds"] or not values["data.cohort"]):
+        raise UserError("config key 'hold_out' needs data.cohort, and takes the place of 'folds'")
+    if values.get("data.columns.label") and values["task"] != "classes":
+        raise UserError(
+            "data.columns.label is for the task 'classes', as in --config=tfidf:classes"
+        )
+    if values.get("data.section_tags") and values["data.tags"] != 3:
+        raise UserError("data.section_tags divides the body's tag, so it needs data.tags=3")
+    for key, limit in (
+        ("model.dropout", 1),
+        ("model.fusion_dropout", 1),
+        ("model.encoder_dropout", 1),
+        ("model.frozen_stages", 5),
+        ("average_decay", 1),
+        ("also_weight", 1),
+        ("seed", 2**32),
+    ):
+        if values.get(key, 0) >= limit:
+            raise UserError(f"config key '{key}' must be below {limit}")

@@ -19,18 +19,18 @@ from gestalt_jax.data.text.splitting import Role
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation.tasks import TASKS, Task, classes
 from gestalt_jax.function_words import FUNCTION_WORDS
-from gestalt_jax.paper import SPLITS, Paper
+from gestalt_jax.paper import FIELDS, SPLITS, Paper
 from gestalt_jax.reading import document_cache
 from gestalt_jax.terminal import printable
 from gestalt_jax.training import run_folder, settings
-from gestalt_jax.training import splits as exclusion
-from gestalt_jax.training import splits as within_cohorts
 from gestalt_jax.training.config import overridden
 from gestalt_jax.training.families import probe
+from gestalt_jax.training.splits import LEARNT_FROM, held_out_by, within_cohorts
 
 if TYPE_CHECKING:
     from gestalt_jax.data.corpus import Corpus
 
+Papers = Iterable[Paper] | Mapping[str, Iterable[Paper]]  # all together, or by split
 SYNTHETIC_NOTE = (
     "This is the SYNTHETIC sample: its figures say nothing about real papers. For real data name "
     "a variant, as in --config={name}:accept --config.data.path=papers.csv"
@@ -70,13 +70,15 @@ def prepare(
     stalled = {paper: paper in left_out for paper in (begun or {}).get("stalled", ())}
     for_task = functools.partial(_for_task, config, preprocessor, papers, stalled)
     dataset, second = for_task(task_of(config, papers)), settings.auxiliary_task(config)
-    also = for_task(TASKS[second], dataset) if second else None
-    if also:
-        dataset.summary["stalled"] += also.summary["stalled"]
+    auxiliary = for_task(TASKS[second], dataset) if second else None
+    if auxiliary:
+        dataset.summary["stalled"] += auxiliary.summary["stalled"]
     example = probe.example(
         preprocessor, example_cache.preprocessor_code(preprocessor, TASKS[config.task])
     )
-    return dataclasses.replace(dataset, also=also, keys=_fingerprints(papers), probe=example)
+    return dataclasses.replace(
+        dataset, auxiliary=auxiliary, keys=_fingerprints(papers), probe=example
+    )
 
 
 def task_of(config: ConfigDict, papers: "Corpus") -> Task:
@@ -122,8 +124,8 @@ def _for_task(
         split: Examples(folder / split).without(lost, "it timed out before") for split in SPLITS
     }
     if other:
-        shared = exclusion.held_out_by(other, papers)
-        for split in exclusion.LEARNT_FROM:
+        shared = held_out_by(other, papers)
+        for split in LEARNT_FROM:
             splits[split] = splits[split].without(shared, f"held out by {Path(exclude).name}")
     for split, part in splits.items():
         if split == "train" or not settings.is_folded(config):
@@ -132,13 +134,11 @@ def _for_task(
     if column := config.data.cohort:
         if not any(any(part.cohorts) for part in splits.values()):
             raise UserError(f"data.cohort is '{column}', but no paper has a value in that column")
-        splits, cohorts = within_cohorts.apply(splits, task)
+        splits, cohorts = within_cohorts(splits, task)
     kept = [paper_id for part in splits.values() for paper_id in part.ids]
     summary = {
         "name": papers.builder.name,
         "digest": cache.digest([papers.digest, files.read_json(folder / "pdfs.json"), kept]),
-        "papers": papers.digest,
-        "excluded": other.digest if other else None,
         "synthetic": papers.builder.is_synthetic,
         "sizes": {split: len(part) for split, part in splits.items()},
         "training_mean": task.mean_label(splits["train"].labels),
@@ -197,7 +197,7 @@ def _excluded(path: Path) -> "Corpus":
 
     if path.is_dir():
         run = run_folder.open_run(path)
-        return open_corpus(run.config, regroup=not run.is_of_earlier_release)
+        return open_corpus(run.config, regroup="versions" in run.dataset)
     return corpus.prepare("table", str(path), {})
 
 
@@ -237,11 +237,8 @@ def check(split: str, part: Examples, task: Task) -> None:
         raise UserError(f"the {split} split has only {kind} among its {len(part)} papers")
 
 
-Papers = Iterable[Paper] | Mapping[str, Iterable[Paper]]  # all together, or by split
-
-
 def with_papers(config: ConfigDict, papers: Papers) -> ConfigDict:
-    """The config with these papers as its table."""
+    """The config with these papers as its table, so that they take the same path as any other."""
     if config.data.builder != "table" or config.data.path or any(config.data.columns.values()):
         raise UserError(
             f"papers take the place of a table, so load '{config.name}:{config.task}', "
@@ -274,6 +271,9 @@ def _row(config: ConfigDict, paper: Paper) -> dict[str, object]:
     )
     names = ("id", "title", "abstract", "body", "accepted", "citations", "rating")
     row = {name: getattr(paper, name) for name in names} | {"label": paper.class_name}
+    row |= {
+        column: paper.labels.get(column) for column in {TASKS[config.task].column} - set(FIELDS)
+    }
     paths = {"pdf": paper.pdf, "file": paper.file}
     row |= {name: path and str(Path(path).expanduser().absolute()) for name, path in paths.items()}
     named = {config.data.cohort: paper.cohort, config.data.weight: paper.weight}

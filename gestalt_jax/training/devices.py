@@ -123,10 +123,6 @@ def wait_for_all(name: str) -> None:
         multihost_utils.sync_global_devices(name)
 
 
-def device_key(key: jax.Array, axis: str | None) -> jax.Array:
-    return jax.random.fold_in(key, jax.lax.axis_index(axis) if axis else 0)
-
-
 def compile_step(
     step: Callable[..., Tree], precision: str = "float32"
 ) -> Callable[[Tree, Tree, Any], Tree]:

@@ -6,7 +6,7 @@ Or it tests on one cohort, which shows how a model does on a year or a venue tha
 
 import dataclasses
 import fnmatch
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -17,27 +17,54 @@ from gestalt_jax.evaluation import cohorts
 from gestalt_jax.evaluation.combining import CommonScale
 from gestalt_jax.evaluation.predictions import Predictions
 from gestalt_jax.evaluation.tasks import TASKS, Task
-from gestalt_jax.training import datasets, results
+from gestalt_jax.training import datasets, devices, results
+from gestalt_jax.training.experiment import Experiment
 from gestalt_jax.training.families.ensembles import common_scale
 from gestalt_jax.training.run_folder import Run
-from gestalt_jax.training.settings import auxiliary_task
+from gestalt_jax.training.settings import auxiliary_task, with_values
 
 
-def cut(dataset: Dataset, task: Task, count: int, also: str = "") -> Iterator[Dataset]:
+def cross_validate(
+    experiment: Experiment, dataset: Dataset, run_experiment: Callable[[Experiment, Dataset], None]
+) -> None:
+    """Trains a run on each fold, and gives the experiment's run their pooled predictions."""
+    config, run, auxiliary = experiment.config, experiment.run, auxiliary_task(experiment.config)
+    if config.hold_out:
+        parts = list(cut_by_cohort(dataset, run.task, config.hold_out, auxiliary))
+    else:
+        parts = list(cut(dataset, run.task, config.folds, auxiliary))
+    single = with_values(config, {"folds": 0, "hold_out": ""})
+    folds = [Run(run.fold(number)) for number in range(len(parts))]
+    for number, (fold, part) in enumerate(zip(folds, parts, strict=True), 1):
+        name = f"Fold {number} of {len(parts)}"
+        run_experiment(dataclasses.replace(experiment, config=single, run=fold, name=name), part)
+    if devices.is_writer():
+        scale = common_scale(folds)
+        names = [*results.HELD_OUT, *(f"also_{split}" for split in results.HELD_OUT if auxiliary)]
+        pooled = {
+            name: _joined([fold.predictions(name).uncalibrated() for fold in folds], scale)
+            for name in names
+        }
+        results.finish(run, pooled, {"folds": len(folds)})
+
+
+def cut(dataset: Dataset, task: Task, count: int, auxiliary: str = "") -> Iterator[Dataset]:
     parts = _assign(dataset, task, count)
     for fold in range(count):
         split_of = {fold: "test", (fold + 1) % count: "validation"}
         splits = {paper: split_of.get(part, "train") for paper, part in parts.items()}
-        yield _fold(dataset, task, also, splits)
+        yield _fold(dataset, task, auxiliary, splits)
 
 
-def cut_by_cohort(dataset: Dataset, task: Task, pattern: str, also: str = "") -> Iterator[Dataset]:
+def cut_by_cohort(
+    dataset: Dataset, task: Task, pattern: str, auxiliary: str = ""
+) -> Iterator[Dataset]:
     """Each cohort that matches is the test split once, and a share of the others validates.
 
     The cohorts that do not match only train. One that is named after the tested cohort, as
     "2020 revised" is after "2020", is left out with it, and so is any other version of its papers.
     """
-    parts = [part for each in (dataset, dataset.also) if each for part in each.splits.values()]
+    parts = [part for each in (dataset, dataset.auxiliary) if each for part in each.splits.values()]
     cohort_of = {i: name for part in parts for i, name in zip(part.ids, part.cohorts, strict=True)}
     names = dataset.summary["cohorts"]["names"]
     tested = [name for name in names if fnmatch.fnmatchcase(name, pattern)]
@@ -60,12 +87,12 @@ def cut_by_cohort(dataset: Dataset, task: Task, pattern: str, also: str = "") ->
         return "validation" if cohort in tested and share_of[paper] == fold else "train"
 
     for fold in range(len(tested)):
-        yield _fold(dataset, task, also, {paper: split(paper, fold) for paper in cohort_of})
+        yield _fold(dataset, task, auxiliary, {paper: split(paper, fold) for paper in cohort_of})
 
 
-def _fold(dataset: Dataset, task: Task, also: str, split_of: Mapping[str, str]) -> Dataset:
-    second = dataset.also and _recut(dataset.also, TASKS[also], split_of)
-    return dataclasses.replace(_recut(dataset, task, split_of), also=second)
+def _fold(dataset: Dataset, task: Task, auxiliary: str, split_of: Mapping[str, str]) -> Dataset:
+    second = dataset.auxiliary and _recut(dataset.auxiliary, TASKS[auxiliary], split_of)
+    return dataclasses.replace(_recut(dataset, task, split_of), auxiliary=second)
 
 
 def _assign(dataset: Dataset, task: Task, count: int) -> dict[str, int]:
@@ -87,7 +114,7 @@ def _assign(dataset: Dataset, task: Task, count: int) -> dict[str, int]:
     splitter = StratifiedGroupKFold(count, shuffle=True, random_state=0)
     parts = enumerate(splitter.split(ids, groups, copies))
     of_content = {copies[index]: part for part, (_, members) in parts for index in members}
-    # The other papers have at most the second task's label.
+    # The other papers have at most the auxiliary task's label.
     return {paper: of_content.get(key, key % count) for paper, key in content.items()}
 
 
@@ -113,20 +140,6 @@ def _recut(dataset: Dataset, task: Task, split_of: Mapping[str, str]) -> Dataset
         "training_mean": task.mean_label(training.labels),
     }
     return Dataset(None, splits, summary, keys=dataset.keys, probe=dataset.probe)
-
-
-def finish(run: Run, folds: Sequence[Run]) -> None:
-    """Gives the run its folds' pooled predictions."""
-    scale = common_scale(folds)
-
-    def pooled(prefix: str) -> dict[str, Predictions]:
-        return {
-            split: _joined([f.predictions(prefix + split).uncalibrated() for f in folds], scale)
-            for split in results.HELD_OUT
-        }
-
-    also = pooled("also_") if auxiliary_task(run.config) else None
-    results.finish(run, pooled(""), {"folds": len(folds)}, also)
 
 
 def _joined(parts: Sequence[Predictions], scale: CommonScale) -> Predictions:

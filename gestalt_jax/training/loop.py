@@ -8,11 +8,11 @@ import collections
 import dataclasses
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-import grain
 import jax
 import numpy as np
 from PIL import Image
@@ -29,20 +29,22 @@ Metrics = dict[str, tuple[Any, Any]]
 # Metrics are read this many steps late, because reading the newest would make a GPU wait.
 # On a CPU each waiting step would hold scratch space of its own.
 _STEPS_IN_FLIGHT = 2
+_BATCHES_AHEAD = 2
 
 
 @dataclasses.dataclass(frozen=True)
 class Epoch:
     steps: int
     batch: Callable[[int], Tree]
-    update: Callable[[Tree, Tree, Any], tuple[Tree, Metrics]]  # from `parallel.compile_step`
+    update: Callable[[Tree, Tree, Any], tuple[Tree, Metrics]]  # from `devices.compile_step`
 
 
 @dataclasses.dataclass(frozen=True)
 class Validation:
-    metrics: dict[str, float]
+    metrics: dict[str, float]  # on the validation papers
     selection_score: float = 0.0  # the epoch with the highest is kept, and the last on a tie
     pictures: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    others: dict[str, float] = dataclasses.field(default_factory=dict)  # to log beside the metrics
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,7 +67,7 @@ class Progress:
     best: dict[str, Any] | None = None  # "step", "epoch", and its selection score as "merit"
 
 
-def run_epochs(plan: Plan, state: Tree, run: Path, *, seed: int, checkpoint_steps: int) -> Progress:
+def run_epochs(plan: Plan, state: Tree, run: Path, seed: int, checkpoint_steps: int) -> Progress:
     """Trains from `state`, or from the run's latest checkpoint if it has one."""
     progress = Progress()
     if restored := checkpoints.restore_latest(run, state):
@@ -88,8 +90,9 @@ def run_epochs(plan: Plan, state: Tree, run: Path, *, seed: int, checkpoint_step
             )
             weights = plan.weights(state)
             validation = plan.evaluate(weights, index)
-            record = {name: total / count for name, (total, count) in progress.totals.items()}
-            record = {f"train_{name}": value for name, value in record.items()} | validation.metrics
+            record = {f"train_{name}": sum_ / n for name, (sum_, n) in progress.totals.items()}
+            record |= {f"validation_{name}": value for name, value in validation.metrics.items()}
+            record |= validation.others
             _say(f"{label}  " + "  ".join(f"{name} {value:.4g}" for name, value in record.items()))
             if devices.is_writer():
                 _log(board, progress.step, record, validation.pictures, run / "plots")
@@ -109,8 +112,7 @@ def _train_epoch(
 ) -> Tree:
     """Runs the epoch's remaining steps, and advances `progress`."""
     first = progress.step_in_epoch
-    remaining = grain.MapDataset.range(first, epoch.steps).map(epoch.batch)
-    batches = remaining.to_iter_dataset(grain.ReadOptions(num_threads=1, prefetch_buffer_size=2))
+    batches = _prefetched(epoch.batch, range(first, epoch.steps))
     pending: collections.deque[Metrics] = collections.deque()
     on_cpu = jax.default_backend() == "cpu"
     shown, trimming = devices.is_writer(), machine.trimming()
@@ -130,6 +132,16 @@ def _train_epoch(
             if due:
                 checkpoints.save_latest(run, progress.step, state, dataclasses.asdict(progress))
     return state
+
+
+def _prefetched(batch: Callable[[int], Tree], steps: range) -> Iterator[Tree]:
+    """A thread makes the next batches while the devices work on this one."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = collections.deque(thread.submit(batch, step) for step in steps[:_BATCHES_AHEAD])
+        for step in steps[_BATCHES_AHEAD:]:
+            coming.append(thread.submit(batch, step))
+            yield coming.popleft().result()
+        yield from (each.result() for each in coming)
 
 
 def _accumulate(progress: Progress, metrics: Metrics) -> None:

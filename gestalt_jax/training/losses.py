@@ -6,6 +6,8 @@ import jax
 import jax.numpy as jnp
 import optax
 
+from gestalt_jax.errors import UserError
+
 Array = jax.Array
 Loss = Callable[[Array, Array], Array]
 
@@ -29,9 +31,30 @@ def log_odds_error(logits: Array, targets: Array) -> Array:
     return jnp.square(logits[:, 1] - logits[:, 0] - targets)
 
 
-LOSSES: dict[str, Loss] = {
-    "cross_entropy": cross_entropy,
-    "log_odds": log_odds_error,
-    "mae": absolute_error,
-    "mse": squared_error,
-}
+# By the name that `config.loss` gives.
+FOR_CLASSES: dict[str, Loss] = {"cross_entropy": cross_entropy}
+FOR_NUMBERS: dict[str, Loss] = {"mae": absolute_error, "mse": squared_error}
+
+
+def choose(loss: str | Loss, *, has_classes: bool) -> Loss:
+    """The loss of that name, or a user's own function with a check of what it returns."""
+    if isinstance(loss, str):
+        known = FOR_CLASSES if has_classes else FOR_NUMBERS
+        if loss not in known:
+            raise UserError(
+                f"for this task, config key 'loss' must be {', '.join(known)}, or a function "
+                f"that a config file sets, not '{loss}'"
+            )
+        return known[loss]
+
+    def checked(outputs: Array, labels: Array) -> Array:
+        # A mean would be broadcast without an error, and would count the batch's padding.
+        losses = loss(outputs, labels.astype(jnp.int32) if has_classes else labels)
+        if (shape := getattr(losses, "shape", type(losses).__name__)) != labels.shape:
+            raise UserError(
+                f"config.loss must return a loss for each paper, here of shape {labels.shape}, "
+                f"and returned {shape}"
+            )
+        return losses
+
+    return checked

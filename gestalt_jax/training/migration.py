@@ -1,16 +1,18 @@
-"""The one migration of configs, applied when a config is loaded and when a run is opened.
+"""What earlier releases stored, in today's form: configs, prepared folders and custom models' code.
 
-A key that a config lacks means the behaviour from before the key existed. So to add a key, list it
-in `_ADDED_KEYS` with that value. All other code can then read it without a fallback.
+Each is migrated where it is opened, and nowhere else. An option that a config lacks is off. So to
+add a key, list it in `_ADDED_KEYS` with the value that changes nothing.
 """
 
 import copy
 import functools
-from collections.abc import Mapping
-from typing import Any
+import importlib
+import re
+from typing import Any, NoReturn
 
-from ml_collections import ConfigDict
+from ml_collections import ConfigDict, FieldReference
 
+from gestalt_jax.errors import UserError
 from gestalt_jax.paper import FIELDS
 from gestalt_jax.training.settings import flatten
 
@@ -23,6 +25,9 @@ _ADDED_KEYS: dict[tuple[str, ...], dict[str, Any]] = {
     ("data.tags",): {"data.section_tags": False, "sampled_sentences": 0, "reference_width": 0},
     ("learning_rate",): {"precision": "float32"},
     ("optimizer",): {
+        "loss": "",
+        "decay_epochs": 0,
+        "average_decay": 0.0,
         "patience": 0,
         "warmup_epochs": 0.0,
         "clip_norm": 0.0,
@@ -53,7 +58,7 @@ _ADDED_KEYS: dict[tuple[str, ...], dict[str, Any]] = {
     ("epochs_per_phase",): {"penalty": "two_sided"},
 }
 # With these values a key changes nothing, so it does not tell two experiments apart.
-OLD_BEHAVIOUR: dict[str, Any] = {
+OFF: dict[str, Any] = {
     **{key: value for added in _ADDED_KEYS.values() for key, value in added.items()},
     **_TABLE,
     "data.options.download_pdfs": False,  # likewise
@@ -61,24 +66,34 @@ OLD_BEHAVIOUR: dict[str, Any] = {
     "data.options.raw": True,  # never filled in, since a builder's options are its cache key
 }
 
-_PAGES = {"model.weights": "timm/resnet18.a1_in1k", "regression_loss": "mae", "average_decay": 0.0}
-_RESNET = _PAGES | {"epochs": 50, "decay_epochs": 10, "optimizer": "sgd", "learning_rate": 0.001}
-_WORDS = {"model.hidden_size": 100, "learning_rate": 0.005, "regression_loss": "mae"}
-_WORDS |= {"data.vocabulary_size": 10_000}
-FORMER_TRANSLATOR = {
-    **_ADDED_KEYS["model.retouch",],
-    **{"model.width": 8, "model.blocks": 9, "epochs": 10, "learning_rate": 0.002},
-    **{"cycle_weight": 10.0, "identity_weight": 5.0, "precision": "float32"},
+
+# What the code that a custom run stores may import, and the module that holds it now.
+_MOVED_MODULES = {
+    "models.layers": "models.attention",
+    "models.page_attention": "models.resnet",
+    "models.bert_variants": "models.bert",
+    "data.paper": "paper",
+    "data.vocabulary": "data.text.vocabulary",
+    "data.text": "data.text.splitting",
+    "data.text.section_roles": "data.text.structure_tags",
+    "data.batching.packing": "data.packing",
+    "data.batching.chunk_packing": "data.packing",
+    "data.store.examples": "data.examples",
+    "training.updates": "training.steps",
+    **dict.fromkeys(("presets", "experiment.presets", "runs.presets"), "training.variants"),
 }
-_WORD_MODELS, _TABLES = ("awe", "bilstm", "han", "han_st"), ("accept", "citations")
-# The defaults of a release that have been retuned since, by config and variant.
-FORMER_DEFAULTS: dict[str, dict[str, Any]] = {
-    **{f"{n}:cvpg": {"data.mask": "margins"} for n in ("resnet18", "joint", "progan", "cyclegan")},
-    **{f"{n}:accept": _WORDS | {"model.dropout": 0.5, "balance": "resample"} for n in _WORD_MODELS},
-    **{f"{n}:citations": _WORDS | {"model.dropout": 0.2} for n in _WORD_MODELS},
-    **{f"resnet18:{variant}": _RESNET for variant in _TABLES},
-    **{f"joint:{variant}": _PAGES | {"pretrained_learning_rate": 0.0001} for variant in _TABLES},
-    "cyclegan:accept": FORMER_TRANSLATOR,
+_RENAMED = {
+    "models.layers.across_devices": "sum_across_devices",
+    "models.resnet.ResNet18": "ResNet",
+    "models.resnet.ConvNorm": "ConvBatchNorm",
+    "models.chunks.ChunkNetwork": "ChunkAttentionNetwork",
+    "models.joint.Joint": "JointNetwork",
+    "models.page_attention.cut": "cut_pages",
+    "models.page_attention.join": "join_pages",
+    "models.precision.for_dense": "dense_dot_general",
+    "models.precision.product": "matmul",
+    "models.precision.products_in": "matmul_precision",
+    "training.updates.signed": "normalise_pixels",
 }
 
 
@@ -95,7 +110,8 @@ def upgraded(config: ConfigDict) -> ConfigDict:
     config = copy.deepcopy(config).unlock()
     for key in (key for key in added if key not in present):
         *parents, name = key.split(".")
-        functools.reduce(_section, parents, config)[name] = added[key]
+        value = FieldReference("", field_type=object) if key == "loss" else added[key]
+        functools.reduce(_section, parents, config)[name] = value
     return config.lock()
 
 
@@ -105,24 +121,52 @@ def _section(config: ConfigDict, name: str) -> ConfigDict:
     return config[name]
 
 
-def with_former_defaults(
-    config: ConfigDict, stored: ConfigDict, defaults: Mapping[str, Any]
-) -> ConfigDict:
-    """`config`, with each of today's `defaults` put back where the stored run has the former one.
+def prepared_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 called a preprocessor a reader, and a page grid a sheet."""
+    if manifest["format"] > 1:
+        return manifest
+    named = manifest["made_for"]["reader"].replace("Sheet", "Grid").replace("sheets=", "grids=")
+    named = re.sub(r"Reader(?=\()", "Preprocessor", named).replace("reader=", "preprocessor=")
+    made_for = {"task": manifest["made_for"]["task"], "preprocessor": named}
+    return manifest | {"made_for": made_for, "is_from_before_cleaning": "Cleaned(" not in named}
 
-    The command that began a run thus continues it, though a default has been retuned since.
+
+class FormerModule:
+    """One of our modules as a run's stored code imports it. Its names may have moved since.
+
+    That code includes the config file, which scoring never calls. So a name that is gone can still
+    be imported, and is refused only when it is used.
     """
-    former = OLD_BEHAVIOUR | FORMER_DEFAULTS.get(f"{config.name}:{config.variant}", {})
-    ours, theirs = flatten(config), OLD_BEHAVIOUR | flatten(stored)
-    restored = {
-        key: value
-        for key, value in former.items()
-        if key in ours and ours[key] == defaults.get(key) and theirs.get(key) == value
-    }
-    return with_values(config, restored)
+
+    def __init__(self, name: str) -> None:
+        self.__name__ = name
+
+    def __getattr__(self, name: str) -> Any:
+        former = self.__name__.removeprefix("gestalt_jax.")
+        homes = [self.__name__, f"gestalt_jax.{_MOVED_MODULES.get(former, former)}"]
+        modules = list(filter(None, map(_module, homes)))
+        if name == "__all__":
+            return [each for module in modules for each in vars(module) if each[0] != "_"]
+        if name.startswith("__"):
+            raise AttributeError(name)
+        for module in modules:
+            found = getattr(module, _RENAMED.get(f"{former}.{name}", name), self)
+            if found is not self and found is not _module(f"{self.__name__}.{name}"):
+                return found
+        return FormerModule(f"{self.__name__}.{name}")
+
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        raise UserError(
+            f"the run's code uses {self.__name__}, which no longer exists; edit that use in the "
+            "run's folder code/, or train the run again"
+        )
+
+    __call__ = __bool__ = __eq__ = __ne__ = __index__ = __iter__ = __getitem__ = _refuse
+    __mro_entries__ = __add__ = __radd__ = __mul__ = __rmul__ = _refuse
 
 
-def with_values(config: ConfigDict, values: Mapping[str, Any]) -> ConfigDict:
-    changed = copy.deepcopy(config)
-    changed.update_from_flattened_dict(values)
-    return changed
+def _module(name: str) -> Any:
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError:
+        return None

@@ -1,5 +1,6 @@
-"""The supervised networks' optimizers, put together from Optax's parts."""
+"""A supervised network's optimizer, put together from Optax's parts."""
 
+import dataclasses
 import functools
 from typing import Any
 
@@ -10,37 +11,60 @@ import optax
 from gestalt_jax.models.layers import Array, Tree
 
 
-def make_optimizer(
-    name: str,
-    rate: float,
-    decay_steps: int,
-    warmup_steps: int = 0,
-    clip_norm: float = 0.0,
-    weight_decay: float = 0.0,
+@dataclasses.dataclass(frozen=True)
+class Optimization:
+    """The config's keys of these names."""
+
+    optimizer: str  # "adam", "adamw", or "sgd" with momentum 0.9
+    learning_rate: float
+    accumulate_steps: int = 1  # batches, whose mean gradient makes one update
+    # Each of the rest is off at 0.
+    warmup_epochs: float = 0.0  # the rate rises linearly over so many
+    decay_epochs: int = 0  # and falls tenfold after each so many
+    clip_norm: float = 0.0
+    weight_decay: float = 0.0
+    pretrained_learning_rate: float = 0.0
+    reference_width: int = 0  # layers of a larger `hidden_size` learn slower in proportion
+    hidden_size: int = 0
+
+
+def make_optimizer(settings: Optimization, steps_per_epoch: int) -> optax.GradientTransformation:
+    updates = -(-steps_per_epoch // settings.accumulate_steps)  # in an epoch
+    optimizer = _with_weight_decay(settings, _schedule(settings, updates))
+    if settings.clip_norm:
+        optimizer = optax.chain(optax.clip_by_global_norm(settings.clip_norm), optimizer)
+    if settings.weight_decay:
+        optimizer = _sparing_frozen(optimizer)
+    if 0 < settings.reference_width < settings.hidden_size:
+        share = settings.reference_width / settings.hidden_size
+        optimizer = _scale_layer_updates(optimizer, share)
+    if settings.pretrained_learning_rate:
+        share = settings.pretrained_learning_rate / settings.learning_rate
+        optimizer = _scale_pretrained_updates(optimizer, share)
+    if settings.accumulate_steps > 1:
+        optimizer = _accumulating(optimizer, settings.accumulate_steps, steps_per_epoch)
+    return optimizer
+
+
+def _schedule(settings: Optimization, updates_per_epoch: int) -> optax.Schedule:
+    decay_steps = settings.decay_epochs * updates_per_epoch
+    decayed = optax.exponential_decay(settings.learning_rate, decay_steps, 0.1, staircase=True)
+    warmup_steps = max(round(settings.warmup_epochs * updates_per_epoch), 1)
+    return lambda step: decayed(step) * jnp.minimum((step + 1) / warmup_steps, 1)
+
+
+def _with_weight_decay(
+    settings: Optimization, rate: optax.Schedule
 ) -> optax.GradientTransformation:
-    """Adam, AdamW, or SGD with momentum 0.9. Each setting after `rate` is off at 0.
-
-    The rate rises linearly over `warmup_steps`, and falls tenfold every `decay_steps`.
-    The gradient's global norm is clipped to `clip_norm`. As in PyTorch, AdamW decays the weights
-    themselves, and the others add the decay to the gradient.
-    """
-    decayed = optax.exponential_decay(rate, decay_steps, 0.1, staircase=True)
-
-    def schedule(step: Any) -> Any:
-        return decayed(step) * jnp.minimum((step + 1) / max(warmup_steps, 1), 1)
-
+    """As in PyTorch, AdamW decays the weights, and the others add the decay to the gradient."""
+    name, decay = settings.optimizer, settings.weight_decay
     if name == "adamw":
-        optimizer = optax.adamw(schedule, weight_decay=weight_decay, mask=_is_decayed)
-    else:
-        optimizer = optax.adam(schedule) if name == "adam" else optax.sgd(schedule, momentum=0.9)
-        if weight_decay:
-            optimizer = optax.chain(optax.add_decayed_weights(weight_decay, _is_decayed), optimizer)
-    if clip_norm:
-        optimizer = optax.chain(optax.clip_by_global_norm(clip_norm), optimizer)
-    return _sparing_frozen(optimizer) if weight_decay else optimizer
+        return optax.adamw(rate, weight_decay=decay, mask=_is_decayed)
+    plain = optax.adam(rate) if name == "adam" else optax.sgd(rate, momentum=0.9)
+    return optax.chain(optax.add_decayed_weights(decay, _is_decayed), plain) if decay else plain
 
 
-def scale_pretrained_updates(
+def _scale_pretrained_updates(
     optimizer: optax.GradientTransformation, share: float
 ) -> optax.GradientTransformation:
     """Modules whose names start with `pretrained` learn at this share of the rate."""
@@ -52,7 +76,7 @@ def scale_pretrained_updates(
     return optax.chain(optimizer, optax.masked(optax.scale(share), mask))
 
 
-def scale_layer_updates(
+def _scale_layer_updates(
     optimizer: optax.GradientTransformation, share: float
 ) -> optax.GradientTransformation:
     """Everything but the word embeddings learns at this share of the rate.
@@ -64,7 +88,7 @@ def scale_layer_updates(
     return optax.chain(optimizer, optax.masked(optax.scale(share), mask))
 
 
-def accumulating(
+def _accumulating(
     optimizer: optax.GradientTransformation, batches: int, steps_per_epoch: int
 ) -> optax.GradientTransformation:
     """Updates with the mean gradient of so many batches, and of those left at an epoch's end."""

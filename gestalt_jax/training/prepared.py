@@ -1,6 +1,6 @@
 """A dataset in a folder of its own, so that one machine can prepare it and another can train.
 
-The folder holds prepared.json, and each split as `data.store.examples` writes it. Reading it
+The folder holds prepared.json, and each split as `data.examples` writes it. Reading it
 needs neither TFDS, spaCy nor the source files.
 """
 
@@ -23,7 +23,7 @@ from gestalt_jax.training.families import registry
 from gestalt_jax.training.settings import as_dict, auxiliary_task
 from gestalt_jax.version import __version__
 
-FORMAT = 1
+FORMAT = 2
 _MANIFEST, _PROBE = "prepared.json", "probe.npz"
 _SOURCE_KEYS = (
     "builder",
@@ -63,8 +63,8 @@ def prepare(config: ConfigDict | str, out: str | Path) -> Dataset:
 def with_its_source(config: ConfigDict, folder: Path) -> ConfigDict:
     """The config with the folder's builder, path and options, so that the run records them."""
     config, manifest = copy.deepcopy(config), _manifest(folder)
-    if "clean" in config.data and "code" not in manifest:  # from before cleaning was the default
-        config.data.clean = config.data.clean and "Cleaned(" in manifest["made_for"]["reader"]
+    if "clean" in config.data and manifest.get("is_from_before_cleaning"):
+        config.data.clean = False
     with config.unlocked():
         for key, value in manifest["source"].items():
             if key in config.data:
@@ -99,8 +99,8 @@ def _write(dataset: Dataset, folder: Path) -> dict[str, Any]:
             "labels": part.labels.tolist(),
             "weights": part.weights.tolist(),
         }
-    also = dataset.also and _write(dataset.also, folder / "also")
-    return {"summary": dataset.summary, "splits": splits, "also": also, "keys": dataset.keys}
+    auxiliary = dataset.auxiliary and _write(dataset.auxiliary, folder / "also")
+    return {"summary": dataset.summary, "splits": splits, "also": auxiliary, "keys": dataset.keys}
 
 
 def _read(folder: Path, manifest: dict[str, Any]) -> Dataset:
@@ -109,10 +109,10 @@ def _read(folder: Path, manifest: dict[str, Any]) -> Dataset:
         stored = Examples(folder / split)
         part = splits[split] = stored.without(set(stored.ids) - set(kept["ids"]), "left out")
         part.labels, part.weights = np.array(kept["labels"]), np.array(kept["weights"])
-    also = manifest["also"] and _read(folder / "also", manifest["also"])
+    auxiliary = manifest["also"] and _read(folder / "also", manifest["also"])
     with files.intact(folder / _PROBE, "prepare or copy the data again"):
         example = dict(np.load(folder / _PROBE)) if (folder / _PROBE).exists() else None
-    return Dataset(None, splits, manifest["summary"], also, manifest["keys"], example)
+    return Dataset(None, splits, manifest["summary"], auxiliary, manifest["keys"], example)
 
 
 def _needs(config: ConfigDict, preprocessor: Preprocessor) -> dict[str, str]:
@@ -121,7 +121,10 @@ def _needs(config: ConfigDict, preprocessor: Preprocessor) -> dict[str, str]:
         preprocessor = registry.create(
             overridden(config, {"frozen_precision": "float32"})
         ).preprocessor()
-    return {"task": f"{config.task} {auxiliary_task(config)}".strip(), "reader": repr(preprocessor)}
+    return {
+        "task": f"{config.task} {auxiliary_task(config)}".strip(),
+        "preprocessor": repr(preprocessor),
+    }
 
 
 def _manifest(folder: Path) -> dict[str, Any]:
@@ -131,4 +134,4 @@ def _manifest(folder: Path) -> dict[str, Any]:
     manifest = files.read_json(path)
     if manifest["format"] > FORMAT:
         raise UserError(f"{folder} has format {manifest['format']}; upgrade gestalt_jax")
-    return manifest
+    return migration.prepared_manifest(manifest)

@@ -1,7 +1,7 @@
 """The end of a run: its predictions, metrics and plots."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,30 +13,32 @@ from gestalt_jax.evaluation import baselines, multiclass, significance, triage, 
 from gestalt_jax.evaluation.predictions import Predictions
 from gestalt_jax.evaluation.tasks import TASKS
 from gestalt_jax.evaluation.tasks.base import Task
-from gestalt_jax.training import run_folder
 from gestalt_jax.training.run_folder import Run
 
+_LENGTH_FILE = "length_alone.json"
+_QUANTILES = np.linspace(0, 1, 5)
 HELD_OUT = ("validation", "test")
+# By split. With the auxiliary task's labels, the splits are "also_validation" and "also_test".
+HeldOut = dict[str, Predictions]
 
 
 def predict(
-    dataset: Dataset,
-    score: Callable[[Examples], np.ndarray],
-    known: dict[str, Predictions] | None = None,
-) -> dict[str, Predictions]:
-    """The papers that are `known` from another task's predictions are not scored again."""
+    dataset: Dataset, score: Callable[[Examples], np.ndarray], splits: Sequence[str] = HELD_OUT
+) -> HeldOut:
+    """A paper that has the labels of both tasks is scored once."""
+    predictions = {}
+    for split in splits:
+        known: dict[str, Any] = {}
+        for name, each in ((split, dataset), (f"also_{split}", dataset.auxiliary)):
+            if each:
+                part = each.splits[split]
+                if len(rest := part.without(known, "")):
+                    known |= zip(rest.ids, score(rest), strict=True)
+                predictions[name] = of_split(each, split, np.array([known[i] for i in part.ids]))
+    return predictions
 
-    def scores(split: str) -> np.ndarray:
-        part = dataset.splits[split]
-        found = dict(zip(known[split].ids, known[split].scores, strict=True)) if known else {}
-        if len(rest := part.without(found, "")):
-            found |= zip(rest.ids, score(rest), strict=True)
-        return np.array([found[paper] for paper in part.ids])
 
-    return {split: predict_split(dataset, split, scores(split)) for split in HELD_OUT}
-
-
-def predict_split(dataset: Dataset, split: str, scores: np.ndarray) -> Predictions:
+def of_split(dataset: Dataset, split: str, scores: np.ndarray) -> Predictions:
     part = dataset.splits[split]
     weights = part.sampling_weights if dataset.summary.get("is_weighted") else None
     return Predictions(part.ids, part.labels, scores, dataset.cohorts(split), weights)
@@ -78,34 +80,25 @@ def summarise(
     return results | baselines.verdict(task, results)
 
 
-def finish(
-    run: Run,
-    predictions: dict[str, Predictions],
-    chosen: dict[str, Any],
-    also: dict[str, Predictions] | None = None,
-) -> None:
-    """Writes results.json last, since it marks the run as finished.
-
-    The scores are the model's own. `also` holds them with the labels of the run's second task.
-    """
-    scaling = run_folder.fit_scaling(run.config, run.dataset, predictions["validation"])
+def finish(run: Run, predictions: HeldOut, chosen: dict[str, Any]) -> None:
+    """From the model's own scores. It writes results.json last, which marks the run as finished."""
+    scaling, task = run.fit_scaling(predictions["validation"]), run.task
     predictions = {split: part.calibrated(scaling) for split, part in predictions.items()}
-    task, test = run.task, predictions["test"]
-    results = summarise(task, predictions, run.dataset["training_mean"]) | {"chosen": chosen}
-    results["length_alone"] = figures(run.path, task, predictions)
+    own = {split: predictions[split] for split in HELD_OUT}
+    results = summarise(task, own, run.dataset["training_mean"]) | {"chosen": chosen}
+    results["length_alone"] = _length_baseline(run.path, task, own)
     results |= baselines.verdict(task, results)
     if scaling:
         results["scaling"] = dataclasses.asdict(scaling)
+    if "also_test" in predictions:
+        auxiliary, theirs = TASKS[run.config.also], {s: predictions[f"also_{s}"] for s in HELD_OUT}
+        results["also"] = {
+            auxiliary.name: summarise_auxiliary(auxiliary, theirs["validation"], theirs)
+        }
     for split, part in predictions.items():
         run.write_predictions(split, part)
-    if also:
-        also = {split: part.calibrated(scaling) for split, part in also.items()}
-        for split, part in also.items():
-            run.write_predictions(f"also_{split}", part)
-        second = TASKS[run.config.also]
-        results["also"] = {second.name: summarise_second_task(second, also["validation"], also)}
-    draw(task, test, run.path / "plots")
-    files.write_json(run.path / "results.json", results | curve(task, test))
+    draw(task, own["test"], run.path / "plots")
+    files.write_json(run.path / "results.json", results | curve(task, own["test"]))
 
 
 def draw(task: Task, test: Predictions, folder: Path) -> None:
@@ -130,7 +123,7 @@ def curve(task: Task, test: Predictions) -> dict[str, Any]:
     return {"bad_removed_at_good_lost": removed}
 
 
-def summarise_second_task(
+def summarise_auxiliary(
     task: Task, validation: Predictions, predictions: dict[str, Predictions]
 ) -> dict[str, Any]:
     """`summarise`, after the scores are put on this task's scale by the validation papers."""
@@ -144,12 +137,11 @@ def summarise_second_task(
     return summarise(task, converted, validation.labels.mean())
 
 
-_FILE = "length_alone.json"
-_QUANTILES = np.linspace(0, 1, 5)
+def fit_length_baseline(run: Path, dataset: Dataset, task: Task) -> None:
+    """What the length of a model's input achieves alone, which it can learn without reading.
 
-
-def store(run: Path, dataset: Dataset, task: Task) -> None:
-    """Fits a curve of characters and pages to the training labels, and keeps held-out scores."""
+    It fits a curve of characters and pages to the training labels, and keeps held-out scores.
+    """
     sizes = {split: _sizes(part) for split, part in dataset.splits.items()}
     if not sizes["train"].any():
         return
@@ -165,12 +157,12 @@ def store(run: Path, dataset: Dataset, task: Task) -> None:
         split: dict(zip(dataset.splits[split].ids, own.round(6).tolist(), strict=True))
         for split, own in scores.items()
     }
-    files.write_json(run / _FILE, by_id)
+    files.write_json(run / _LENGTH_FILE, by_id)
 
 
-def figures(run: Path, task: Task, predictions: dict[str, Predictions]) -> dict[str, Any]:
+def _length_baseline(run: Path, task: Task, predictions: dict[str, Predictions]) -> dict[str, Any]:
     """Its headline metric on each split, from the scores in the run, its folds or its members."""
-    stored, found = [files.read_json(path) for path in sorted(run.rglob(_FILE))], {}
+    stored, found = [files.read_json(path) for path in sorted(run.rglob(_LENGTH_FILE))], {}
     for split, given in predictions.items():
         part, known = given.by_id(), {i: s for each in stored for i, s in each[split].items()}
         if known.keys() >= set(part.ids):

@@ -1,19 +1,14 @@
 """A run: one movable folder that holds an experiment and is enough to score with."""
 
-import contextlib
 import csv
 import functools
-import importlib.metadata
 import io
 import json
-import platform
-import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import filelock
 import numpy as np
 from ml_collections import ConfigDict
 
@@ -24,23 +19,16 @@ from gestalt_jax.evaluation.predictions import Predictions
 from gestalt_jax.evaluation.scaling import Scaling
 from gestalt_jax.evaluation.tasks import TASKS, Task
 from gestalt_jax.training import migration, settings
-from gestalt_jax.version import __version__
 
-FORMAT = 1
+FORMAT = 2
 WHOLE = "whole"
 BUILTIN, SHIPPED = "builtin:", Path(__file__).parent.parent / "shipped"
 _PREDICTION_FILES = {
     "validation": "validation.csv",
     "test": "predictions.csv",
-    "also_validation": "also_validation.csv",  # with the labels of the second task, `config.also`
+    "also_validation": "also_validation.csv",  # with the labels of the task `config.also`
     "also_test": "also_predictions.csv",
 }
-# These keys may change between runs of one experiment. The data is compared by its digest instead.
-_NOT_IDENTITY = (
-    *("data.path", "data.exclude", "data.encoding", "data.pdfs"),
-    *("checkpoint_steps", "name", "variant"),
-)
-_PACKAGES = ("jax", "flax", "optax", "orbax-checkpoint", "spacy", "pypdfium2")
 
 
 @dataclass(frozen=True)
@@ -69,6 +57,8 @@ class Run:
 
     @functools.cached_property
     def task(self) -> Task:
+        if self.config.task not in TASKS:
+            raise UserError(f"{self.path} predicts '{self.config.task}', and no task has that name")
         return TASKS[self.config.task].of(self.dataset)
 
     @functools.cached_property
@@ -87,9 +77,8 @@ class Run:
         return self._read("run.json").get("provenance", {})
 
     @property
-    def is_of_earlier_release(self) -> bool:
-        """Whether it, or its prepared data, is from before cleaning and grouping by default."""
-        return "versions" not in self._read("run.json").get("dataset", {})
+    def has_begun(self) -> bool:
+        return (self.path / "run.json").exists()
 
     @property
     def dataset_title(self) -> str:
@@ -116,9 +105,30 @@ class Run:
         """Calibrates the model's own probabilities. An earlier release's run gets it here."""
         if "scaling" in self.results:
             return Scaling(**self.results["scaling"])
-        if not distorts_shares(self.config, self.dataset):
+        if not self._distorts_probabilities:
             return None
-        return fit_scaling(self.config, self.dataset, self._stored_predictions("validation"))
+        return self.fit_scaling(self._stored_predictions("validation"))
+
+    def fit_scaling(self, validation: Predictions) -> Scaling | None:
+        """From the model's own scores, if training has not kept them at the real class shares."""
+        if not self._distorts_probabilities:
+            return None
+        weights = np.ones(len(validation.ids)) if validation.weights is None else validation.weights
+        if validation.cohorts is not None:  # or it would magnify whatever tells the cohorts apart
+            weights = weights * cohorts.class_weights(validation.labels, validation.cohorts)
+        return Scaling.fit(validation.labels, validation.scores, weights if weights.any() else None)
+
+    @property
+    def _distorts_probabilities(self) -> bool:
+        config, is_network = self.config, "optimizer" in self.config
+        has_own_loss = is_network and config.loss not in ("", "cross_entropy")
+        if self.task.classes:
+            return has_own_loss or config.balance != "none" or "is_weighted" in self.dataset
+        # The linear families and blends fit acceptance to the papers as they come.
+        if not self.task.is_decision or not is_network:
+            return False
+        is_rebalanced = config.balance != "none" and self.dataset["training_mean"] != 0.5
+        return has_own_loss or is_rebalanced or bool(settings.auxiliary_task(config))
 
     @property
     def predicts(self) -> bool:
@@ -184,7 +194,7 @@ def open_run(path: Run | str | Path, model: str | None = None) -> Run:
     run = path if isinstance(path, Run) else Run(_locate(path))
     if not (run.path / "run.json").is_file():
         raise UserError(f"{run.path} is not a run: it has no run.json")
-    check_format(run)
+    format_of(run)
     if not run.finished:
         raise UserError(f"{run.path} has not finished; repeat its training command to resume it")
     if model and run.config.model.name != model:
@@ -208,165 +218,11 @@ def open_distinct(given: Iterable[Run | str | Path]) -> list[Run]:
     return list({run.path.resolve(): run for run in map(open_run, given)}.values())
 
 
-def identity(config: ConfigDict) -> dict[str, Any]:
-    """The settings that make two experiments the same."""
-    values = settings.flatten(settings.as_dict(config))
-    if "learning_rate" in config and not settings.auxiliary_task(config):
-        # The networks got these keys later than the linear families did.
-        values = {key: value for key, value in values.items() if not key.startswith("also")}
-    return {
-        key: value
-        for key, value in values.items()
-        if key not in _NOT_IDENTITY and (key, value) not in migration.OLD_BEHAVIOUR.items()
-    }
-
-
-def check_available(path: Path, config: ConfigDict) -> None:
-    """Refuses a folder that holds anything but this experiment."""
-    if not (path.resolve() / "run.json").exists():
-        if path.resolve().is_file() or any(path.resolve().glob("[!.]*")):
-            raise UserError(f"{path} is neither a run nor an empty folder; use another --workdir")
-        return
-    check_format(Run(path))
-    ours = identity(config)
-    theirs = identity(Run(path).config) if (path / "config.json").exists() else ours
-    if ours.get("epochs") != theirs.get("epochs") and _can_continue(Run(path), config):
-        theirs["epochs"] = ours["epochs"]
-    changed = [
-        key
-        for key in (*theirs, "also", *migration.OLD_BEHAVIOUR)
-        if theirs.get(key) != ours.get(key)
-    ]
-    if changed:
-        shown = [
-            f"{key} is {theirs.get(key, 'off')} there, {ours.get(key, 'off')} here"
-            for key in list(dict.fromkeys(changed))[:3]
-        ]
-        if set(changed) <= {"epochs", "frozen_epochs", "warmup_epochs"}:
-            shown.append(
-                "a run continues only to more epochs, from its latest checkpoint, and with a "
-                "schedule that does not depend on their number"
-            )
-        raise UserError(
-            f"{path} holds a different experiment ({'; '.join(shown)}); use another --workdir"
-        )
-
-
-def _can_continue(run: Run, config: ConfigDict) -> bool:
-    """Whether the epochs that the run has had are also the first of this config's."""
-    if "optimizer" not in config or "epochs" not in run.config:  # a GAN's rate falls to zero
-        return False
-    trained = [path.parent for path in run.path.glob("**/metrics.jsonl")]
-    return all(
-        len((path / "metrics.jsonl").read_bytes().splitlines()) <= config.epochs
-        and (not Run(path).finished or any(path.glob("checkpoints/latest/[0-9]*")))
-        for path in trained
-    )
-
-
-def is_due(path: Path, config: ConfigDict) -> bool:
-    """For a folder that `check_available` has allowed: whether any training is left to do."""
-    return not Run(path).finished or Run(path).config.get("epochs") != config.get("epochs")
-
-
-def record_devices(run: Run, devices: dict[str, Any]) -> None:
-    """Adds to the list in run.json, since a run may be resumed on others."""
-    manifest = files.read_json(run.path / "run.json")
-    if devices not in (used := manifest.get("devices", [])):
-        files.write_json(run.path / "run.json", manifest | {"devices": [*used, devices]})
-
-
-def check_provenance(path: Path, provenance: source_code.Digests) -> None:
-    """Refuses a run that other code, or other pretrained weights, have begun."""
-    recorded = Run(path).provenance if (path / "run.json").exists() else {}
-    if changed := source_code.changed(recorded, provenance):
-        raise UserError(
-            f"{path} was trained before a change to {changed}; use another --workdir, or undo "
-            "the change to continue that run"
-        )
-
-
-@contextlib.contextmanager
-def claim(
-    path: Path,
-    config: ConfigDict,
-    dataset: dict[str, Any],
-    provenance: source_code.Digests | None = None,
-) -> Iterator[Run]:
-    """Starts or reopens this experiment's run, and keeps other processes out of it."""
-    path.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = filelock.FileLock(path / ".lock").acquire(blocking=False)
-    except filelock.Timeout:
-        raise UserError(f"another process is writing {path}") from None
-    with lock:
-        check_available(path, config)
-        check_provenance(path, provenance or {})
-        before = set(path.iterdir())
-        if not (path / "run.json").exists():
-            manifest = {"format": FORMAT, "versions": _versions(), "dataset": dataset}
-            files.write_json(path / "run.json", manifest)
-        elif _data_differs(Run(path).dataset, dataset):
-            raise UserError(
-                f"{path} holds a different experiment (its data differs); use another --workdir"
-            )
-        if not (path / "config.json").exists():
-            files.write_json(path / "config.json", settings.as_dict(config))
-        elif (stored := Run(path).stored_config).get("epochs") != config.get("epochs"):
-            (path / "results.json").unlink(missing_ok=True)  # first, so that a kill does no harm
-            files.write_json(path / "config.json", stored.to_dict() | {"epochs": config.epochs})
-        if provenance and not Run(path).finished and not Run(path).provenance:
-            manifest = files.read_json(path / "run.json")
-            files.write_json(path / "run.json", manifest | {"provenance": provenance})
-        try:
-            yield Run(path)
-        except UserError:
-            # With nothing to resume from, the folder is left free for a corrected command.
-            if not any(path.glob("checkpoints/latest/[0-9]*")) and not any(
-                path.glob("folds/*/run.json")
-            ):
-                for made in set(path.iterdir()) - before:
-                    shutil.rmtree(made) if made.is_dir() else made.unlink()
-            raise
-
-
-def _data_differs(stored: dict[str, Any], given: dict[str, Any]) -> bool:
-    return any(stored[key] != given.get(key) for key in ("digest", "latex") if key in stored)
-
-
-def check_format(run: Run) -> None:
+def format_of(run: Run) -> int:
+    """Refuses a folder that this release cannot open."""
     manifest = files.read_json(run.path / "run.json")
     if not isinstance(manifest, dict) or "format" not in manifest:
         raise UserError(f"{run.path} is not a run: its run.json belongs to another program")
     if manifest["format"] > FORMAT:
         raise UserError(f"{run.path} has format {manifest['format']}; upgrade gestalt_jax")
-
-
-def _versions() -> dict[str, str]:
-    versions = {"python": platform.python_version(), "gestalt-jax": __version__}
-    for package in _PACKAGES:
-        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
-            versions[package] = importlib.metadata.version(package)
-    return versions
-
-
-def distorts_shares(config: ConfigDict, dataset: Mapping[str, Any]) -> bool:
-    if config.task == "classes":
-        return config.balance != "none" or bool(dataset.get("is_weighted"))
-    # The linear families and blends fit acceptance to the papers as they come.
-    if config.task != "accept" or "optimizer" not in config:
-        return False
-    is_rebalanced = config.balance != "none" and dataset["training_mean"] != 0.5
-    return is_rebalanced or bool(settings.auxiliary_task(config))
-
-
-def fit_scaling(
-    config: ConfigDict, dataset: Mapping[str, Any], validation: Predictions
-) -> Scaling | None:
-    """From the model's own scores of the validation papers."""
-    if not distorts_shares(config, dataset):
-        return None
-    weights = np.ones(len(validation.ids)) if validation.weights is None else validation.weights
-    if validation.cohorts is not None:  # or it would magnify whatever tells the cohorts apart
-        weights = weights * cohorts.class_weights(validation.labels, validation.cohorts)
-    return Scaling.fit(validation.labels, validation.scores, weights if weights.any() else None)
+    return manifest["format"]

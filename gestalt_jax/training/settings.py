@@ -1,25 +1,44 @@
-"""A config as plain values."""
+"""Takes a config apart into plain values."""
 
+import copy
+import dataclasses
 import inspect
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, TypeVar
 
 from ml_collections import ConfigDict
 
 from gestalt_jax import user_code
 
+Section = TypeVar("Section")
 PRECISIONS = ("float32", "tensorfloat32", "bfloat16", "auto")
 PUBLISHED = ",published"  # after a variant of Structure-Tags, it asks for that paper to the letter
 
 
 def as_dict(config: ConfigDict) -> dict[str, Any]:
-    """The config as JSON values. Classes become names, with a hash of a module's code."""
+    """The config as JSON values. Classes and functions become names, with a hash of their code."""
     values = config.to_dict()
     builder, module = values["data"]["builder"], values["model"].get("module")
     values["data"]["builder"] = getattr(builder, "__name__", builder)
     if inspect.isclass(module):
         values["model"]["module"] = f"{module.__name__}:{user_code.code_hash(module)[:8]}"
+    if callable(loss := values.get("loss")):
+        name = getattr(getattr(loss, "func", loss), "__name__", type(loss).__name__)
+        values["loss"] = f"{name}:{user_code.behaviour_hash(loss)[:8]}"
     return values
+
+
+def section(kind: type[Section], config: ConfigDict) -> Section:
+    """A dataclass, with each field that `config` or `config.model` has a key for."""
+    known = {**config.model, **config}
+    fields = dataclasses.fields(kind)  # type: ignore[arg-type]
+    return kind(**{field.name: known[field.name] for field in fields if field.name in known})
+
+
+def with_values(config: ConfigDict, values: Mapping[str, Any]) -> ConfigDict:
+    changed = copy.deepcopy(config)
+    changed.update_from_flattened_dict(values)
+    return changed
 
 
 def flatten(config: Any) -> dict[str, Any]:

@@ -1,13 +1,13 @@
-"""Applies `data.cohort` to a dataset's splits. `evaluation.cohorts` says what that means."""
+"""What changes a split's labels or papers: cohorts, an auxiliary task, and `data.exclude`."""
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from gestalt_jax import cache, files, source_code, workers
-from gestalt_jax.data.examples import Examples
+from gestalt_jax.data.examples import Dataset, Example, Examples, Pooled
 from gestalt_jax.data.text.splitting import opening
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import cohorts
@@ -20,8 +20,8 @@ _ENOUGH = 10  # training papers, to estimate a cohort's mean and spread from the
 _NOTHING_TO_COMPARE = "every paper of its cohort has the same label"
 
 
-def apply(splits: Splits, task: Task) -> tuple[Splits, dict[str, Any]]:
-    """The splits with weights or rescaled labels, and a description for the run."""
+def within_cohorts(splits: Splits, task: Task) -> tuple[Splits, dict[str, Any]]:
+    """The splits with weights or rescaled labels (see `evaluation.cohorts`), and a description."""
     splits, described = (_reweighted if task.has_classes else _rescaled)(splits, task)
     names = sorted({name for part in splits.values() for name in part.cohorts})
     return splits, {"names": names, **described}
@@ -75,6 +75,31 @@ if TYPE_CHECKING:
     from gestalt_jax.data.corpus import Corpus
 
 LEARNT_FROM = ("train", "validation")
+
+
+class Target(NamedTuple):
+    """One number that stands for all of a paper's labels."""
+
+    example: Example
+    cohort: str
+    z_score: float  # a weighted mean of its labels, each standardised within its cohort
+    is_auxiliary_only: bool  # it has only the label of the auxiliary task
+
+
+def combined_targets(
+    dataset: Dataset, splits: Sequence[str], auxiliary_share: float
+) -> list[Target]:
+    labelled = [(dataset, 1 - auxiliary_share), (dataset.auxiliary, auxiliary_share)]
+    found: dict[str, Target] = {}
+    totals: dict[str, np.ndarray] = {}
+    for each, share in ((each, share) for each, share in labelled if each):
+        part = Pooled([each.splits[split] for split in splits])
+        names = part.cohorts if "cohorts" in each.summary else [""] * len(part)
+        values = cohorts.standardised(part.labels, cohorts.codes(names))
+        for index, paper in enumerate(part.ids):
+            found.setdefault(paper, Target(part[index], names[index], 0, each is not dataset))
+            totals[paper] = totals.get(paper, 0) + share * np.array([values[index], 1])
+    return [each._replace(z_score=np.divide(*totals[paper])) for paper, each in found.items()]
 
 
 def held_out_by(other: "Corpus", papers: "Corpus") -> set[str]:

@@ -1,5 +1,10 @@
-"""Steps for networks that predict a class (with a logit for each) or a number (with one output)."""
+"""The training step and the prediction of a supervised network, as pure functions.
 
+`axis` is the name of the device axis, or None on one device. The GANs' steps also use
+`gradient_step`.
+"""
+
+import dataclasses
 from collections.abc import Callable
 from typing import Any
 
@@ -8,84 +13,75 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from gestalt_jax.models.layers import Tree, sum_across_devices
+from gestalt_jax.models.layers import Array, Tree, sum_across_devices
 from gestalt_jax.models.precision import matmul_precision
-from gestalt_jax.training import devices
-from gestalt_jax.training.losses import Loss
-
-Array = jax.Array
 
 
 def create_state(
-    variables: Tree, optimizer: optax.GradientTransformation, averaged: bool = False
+    variables: Tree, optimizer: optax.GradientTransformation, average_decay: float = 0.0
 ) -> Tree:
     state = {"variables": variables, "optimizer": optimizer.init(variables["params"])}
-    return state | (
-        {"average": jax.tree.map(jnp.copy, variables), "steps": jnp.zeros(())} if averaged else {}
-    )
+    if average_decay:
+        state |= {"average": jax.tree.map(jnp.copy, variables), "steps": jnp.zeros(())}
+    return state
 
 
 def evaluated_variables(state: Tree) -> Tree:
     return state.get("average", state["variables"])
 
 
-def train_step(
-    state: Tree,
-    batch: dict[str, Array],
-    key: Array,
-    *,
-    network: nn.Module,
-    optimizer: optax.GradientTransformation,
-    loss: Loss,
-    axis: str | None,
-    average_decay: float = 0.0,
-) -> tuple[Tree, dict[str, Any]]:
+@dataclasses.dataclass(frozen=True)
+class TrainStep:
     """One update on the weighted mean loss.
 
     Beside the network's input, `batch` has `label` and `weight` [papers], which is 0 for padding.
     """
-    variables = state["variables"]
 
-    def per_paper_loss(params: Tree) -> tuple[Array, Tree]:
-        outputs, statistics = network.apply(
-            {**variables, "params": params},
-            batch,
-            train=True,
-            rngs={"dropout": devices.device_key(key, axis)},
-            mutable=["batch_stats"],
+    network: nn.Module
+    optimizer: optax.GradientTransformation
+    loss: Callable[[Array, Array], Array]  # outputs [papers, outputs] and labels, to [papers]
+    average_decay: float = 0.0  # of a running average of the weights, if it is not 0
+
+    def __call__(
+        self, state: Tree, batch: dict[str, Array], key: Array, *, axis: str | None
+    ) -> tuple[Tree, dict[str, Any]]:
+        variables = state["variables"]
+        dropout_key = jax.random.fold_in(key, jax.lax.axis_index(axis) if axis else 0)
+
+        def per_paper_loss(params: Tree) -> tuple[Array, Tree]:
+            outputs, statistics = self.network.apply(
+                {**variables, "params": params},
+                batch,
+                train=True,
+                rngs={"dropout": dropout_key},
+                mutable=["batch_stats"],
+            )
+            return self.loss(outputs["logits"], batch["label"]), statistics
+
+        params, optimizer_state, loss, statistics = gradient_step(
+            per_paper_loss,
+            variables["params"],
+            state["optimizer"],
+            self.optimizer,
+            batch["weight"],
+            axis,
         )
-        return loss(outputs["logits"], batch["label"]), statistics
+        variables = {**variables, **statistics, "params": params}
+        state = {**state, "variables": variables, "optimizer": optimizer_state}
+        return _with_average(state, self.average_decay) if self.average_decay else state, {
+            "loss": loss
+        }
 
-    params, optimizer_state, value, statistics = gradient_step(
-        per_paper_loss, variables["params"], state["optimizer"], optimizer, batch["weight"], axis
+
+def _with_average(state: Tree, decay: float) -> Tree:
+    before = {name: state[name] for name in ("average", "steps")}
+    average = exponential_moving_average(
+        state["average"], state["variables"], state["steps"], decay
     )
-    variables = {**variables, **statistics, "params": params}
-    state = {**state, "variables": variables, "optimizer": optimizer_state}
-    if average_decay:
-        average = exponential_moving_average(
-            state["average"], variables, state["steps"], average_decay
-        )
-        averaged = {"average": average, "steps": state["steps"] + 1}
-        if isinstance(optimizer_state, optax.MultiStepsState):
-            before = {name: state[name] for name in averaged}
-            averaged = optax.tree.where(optimizer_state.mini_step == 0, averaged, before)
-        state |= averaged
-    return state, {"loss": value}
-
-
-def predict_step(
-    variables: Tree, batch: dict[str, Array], *, network: nn.Module, precision: str = "float32"
-) -> Tree:
-    """The network's named outputs, the classes' `probabilities`, and `score`.
-
-    That is the probability of acceptance, or the predicted number.
-    """
-    with matmul_precision(precision):  # by default not that of training, so that all devices agree
-        outputs: Any = network.apply(variables, batch)
-    logits = outputs["logits"]
-    probabilities = jax.nn.softmax(logits)
-    score = probabilities[:, 1] if logits.shape[-1] == 2 else logits[:, 0]
-    return {**outputs, "probabilities": probabilities, "score": score}
+    after = {"average": average, "steps": state["steps"] + 1}
+    if isinstance(state["optimizer"], optax.MultiStepsState):  # the weights move only now and then
+        after = optax.tree.where(state["optimizer"].mini_step == 0, after, before)
+    return state | after
 
 
 def gradient_step(
@@ -120,6 +116,21 @@ def exponential_moving_average(average: Tree, latest: Tree, steps: Array, decay:
     that is mostly the initial weights.
     """
     return optax.incremental_update(latest, average, jnp.maximum(1 - decay, 9 / (10 + steps)))
+
+
+def predict_step(
+    variables: Tree, batch: dict[str, Array], *, network: nn.Module, precision: str = "float32"
+) -> Tree:
+    """The network's named outputs, the classes' `probabilities`, and `score`.
+
+    That is the probability of acceptance, or the predicted number.
+    """
+    with matmul_precision(precision):  # by default not that of training, so that all devices agree
+        outputs: Any = network.apply(variables, batch)
+    logits = outputs["logits"]
+    probabilities = jax.nn.softmax(logits)
+    score = probabilities[:, 1] if logits.shape[-1] == 2 else logits[:, 0]
+    return {**outputs, "probabilities": probabilities, "score": score}
 
 
 def normalise_pixels(pixels: Array) -> Array:

@@ -22,10 +22,11 @@ from gestalt_jax import cache, files, outputs, runtime, workers
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import baselines, metrics
 from gestalt_jax.training import devices
-from gestalt_jax.training import run as training
 from gestalt_jax.training import seeds as over_seeds
 from gestalt_jax.training.config import overridden, resolve
+from gestalt_jax.training.experiment import Experiment
 from gestalt_jax.training.families import registry
+from gestalt_jax.training.run import train
 from gestalt_jax.training.run_folder import Run
 from gestalt_jax.training.settings import flatten
 
@@ -118,7 +119,7 @@ def sweep(
         for point in grid
     ]
     for path, each in (job for group in jobs for job in group.items()):
-        training.settled(each, path, prepared)  # so that a taken folder is refused at once
+        Experiment.plan(each, path, prepared)  # so that a taken folder is refused at once
     paths = [path for group in jobs for path in group]
     begun = [Run(path) for path in paths if (path / "run.json").exists()]
     if len(begun) < len(paths) and not all(run.provenance for run in begun):
@@ -163,7 +164,7 @@ def _train(config: ConfigDict, path: Path, prepared: str | Path | None) -> Run |
     try:
         # That warning is about the test split.
         with warnings.catch_warnings(action="ignore", category=baselines.BaselineWarning):
-            return Run(training.train(config, path, prepared=prepared).path)
+            return Run(train(config, path, prepared=prepared).path)
     except UserError as error:  # such as divergence, which must not cost the other settings
         print(f"This run failed: {error}", flush=True)
         return error

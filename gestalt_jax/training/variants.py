@@ -1,4 +1,4 @@
-"""What the files in configs/ share: the dataset that each variant names."""
+"""The dataset that each variant of a config names, as `peerread_cl` in `han_st:peerread_cl`."""
 
 from collections.abc import Collection
 from typing import Any
@@ -29,12 +29,18 @@ UNCORRECTED: dict[str, dict[str, Any]] = {
 CVPG_EDITIONS = "CVPR2013,ICCV2013,CVPR2014,CVPR2015,ICCV2015,CVPR2016,CVPR2017,ICCV2017,CVPR2018"
 
 
-def base(variant: str, variants: Collection[str]) -> ConfigDict:
-    """The dataset that `variant` names, and the task that goes with it."""
+def base(
+    variant: str, variants: Collection[str] = TEXT_VARIANTS, *, pdfs: bool = False
+) -> ConfigDict:
+    """The dataset that `variant` names, with its `pdfs` if asked, and its task."""
     if variant not in variants:
         known = ", ".join(name for name in variants if name)
         raise UserError(f"unknown variant '{variant}'; choose {known}, or none for the sample")
     builder, options = _source(variant)
+    if pdfs and builder == "sample":
+        options |= {"papers": 240, "pdfs": "layout"}
+    elif pdfs and builder in ("peerread", "openreview"):
+        options |= {"download_pdfs": True}
     config = ConfigDict()
     config.seed = 0
     config.task = variant if variant in TASKS else "citations" if variant == "s2orc" else "accept"
@@ -53,58 +59,12 @@ def base(variant: str, variants: Collection[str]) -> ConfigDict:
     return config
 
 
-def text(variant: str) -> ConfigDict:
-    """`base` for a model that reads text."""
-    config = base(variant, TEXT_VARIANTS)
-    config.data.max_characters = 20_000 if variant else 1000
-    config.data.clean = bool(variant)  # authors add links and notices once a paper is accepted
-    return config
-
-
-def use_the_papers_input(config: ConfigDict, variant: str) -> None:
-    if variant not in UNCORRECTED:
+def split_published(variant: str) -> tuple[str, bool]:
+    """The variant without ",published", and whether it had that, to ask for the paper's recipe."""
+    name = variant.removesuffix(PUBLISHED)
+    if name != variant and name not in UNCORRECTED:
         raise UserError(f"'{PUBLISHED}' follows only {', '.join(UNCORRECTED)}")
-    config.update_from_flattened_dict(UNCORRECTED[variant])
-
-
-def pdfs(variant: str, variants: Collection[str] = PAGE_VARIANTS) -> ConfigDict:
-    """`base` for a model that needs PDFs."""
-    config = base(variant, variants)
-    if not variant:
-        config.data.options.update(papers=240, pdfs="layout")
-    elif config.data.builder in ("peerread", "openreview"):
-        config.data.options.download_pdfs = True
-    return config
-
-
-def page_grids(variant: str, variants: Collection[str] = PAGE_VARIANTS) -> ConfigDict:
-    """`pdfs`, with the way in which pages become a grid. For CVPG it is the paper's."""
-    config = pdfs(variant, variants)
-    # Shen et al. keep every paper of PeerRead, so that its models share their test papers.
-    config.data.min_pages = 0 if variant in PEERREAD_SECTIONS else 7
-    config.data.renderer = "poppler" if variant == "cvpg" else "pdfium"
-    config.data.mask = "banner" if variant == "cvpg" else "margins"
-    return config
-
-
-def add_training_aids(config: ConfigDict) -> None:
-    """The options that every supervised network has, all off. docs/training.md describes them."""
-    config.warmup_epochs = 0.0
-    config.decay_epochs = 0
-    config.clip_norm = 0.0
-    config.weight_decay = 0.0
-    config.accumulate_steps = 1
-    config.average_decay = 0.0
-    config.start_at_baseline = False
-    config.patience = 0
-    config.yearly_weight = 1.0
-    config.precision = "float32"
-    config.checkpoint_steps = 500
-
-
-def balance(variant: str) -> str:
-    """Macro-F1 counts every class alike, so for a user's classes training does too."""
-    return "weight" if variant == "classes" else "none"
+    return name, name != variant
 
 
 def is_users_data(variant: str) -> bool:
@@ -131,3 +91,7 @@ def _source(variant: str) -> tuple[str, dict[str, Any]]:
     if variant:
         return "table", {"raw": False}
     return "sample", {"papers": 1200, "seed": 0, "pdfs": "none"}
+
+
+def has_classes(task: str) -> bool:
+    return TASKS[task].has_classes

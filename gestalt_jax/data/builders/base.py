@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+import json
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -71,7 +72,7 @@ class PaperBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # 
         return self.path
 
     def _info(self) -> tfds.core.DatasetInfo:
-        features = {name: tfds.features.Text() for name in _TEXT_FIELDS}
+        features = {name: tfds.features.Text() for name in (*_TEXT_FIELDS, "labels")}
         return tfds.core.DatasetInfo(
             builder=self,
             description=self.__doc__,
@@ -110,19 +111,31 @@ def checked(paper: Paper) -> Paper:
     missing: dict[str, Any] = {}
     for name, (is_valid, wanted) in _VALID.items():
         value = getattr(paper, name)
-        try:
-            number = math.nan if value is None else float(value)
-        except (TypeError, ValueError):
-            number = math.inf
-        if math.isnan(number):
+        if math.isnan(number := _number(value)):
             missing[name] = None
         elif math.isinf(number) or not is_valid(number):
             raise UserError(f"the paper '{paper.id}' has {name}={value!r}; give {wanted}")
-    return dataclasses.replace(paper, **missing)
+    labels = {name: _label(paper, name) for name in paper.labels}
+    known = {name: number for name, number in labels.items() if not math.isnan(number)}
+    return dataclasses.replace(paper, labels=known, **missing)
+
+
+def _label(paper: Paper, name: str) -> float:
+    if math.isinf(number := _number(paper.labels[name])):
+        raise UserError(f"the paper '{paper.id}' has {name}={paper.labels[name]!r}; give a number")
+    return number
+
+
+def _number(value: Any) -> float:
+    """NaN for a missing value, and infinity for one that is no number."""
+    try:
+        return math.nan if value is None else float(value)
+    except (TypeError, ValueError):
+        return math.inf
 
 
 def encode(paper: Paper) -> dict[str, Any]:
-    record = dataclasses.asdict(paper)
+    record = dataclasses.asdict(paper) | {"labels": json.dumps(paper.labels, sort_keys=True)}
     for label, kind in (("accepted", int), ("citations", float)):
         record[label] = kind(_UNKNOWN if record[label] is None else record[label])
     return record | {n: math.nan if record[n] is None else float(record[n]) for n in _NUMBERS}
@@ -131,12 +144,12 @@ def encode(paper: Paper) -> dict[str, Any]:
 def decode(record: dict[str, Any]) -> Paper:
     accepted, citations = int(record["accepted"]), float(record["citations"])
     citations = int(citations) if citations.is_integer() else citations
-    # Datasets prepared by earlier releases lack the later fields.
-    rating, weight = (float(record.get(name, math.nan)) for name in _NUMBERS)
+    rating, weight = (float(record[name]) for name in _NUMBERS)
     return Paper(
         rating=None if math.isnan(rating) else rating,
         weight=None if math.isnan(weight) else weight,
-        **{name: record.get(name, b"").decode() for name in _TEXT_FIELDS},
+        **{name: record[name].decode() for name in _TEXT_FIELDS},
+        labels=json.loads(record["labels"]),
         accepted=None if accepted == _UNKNOWN else bool(accepted),
         citations=None if citations == _UNKNOWN else citations,
     )

@@ -26,9 +26,6 @@ class Acceptance(Task):
     def is_better(self, labels: np.ndarray) -> np.ndarray:
         return labels == 1
 
-    def loss_name(self, regression_loss: str) -> str:
-        return "cross_entropy"
-
     def linear_model(self, penalty: float) -> Any:
         from sklearn.linear_model import LogisticRegression
 

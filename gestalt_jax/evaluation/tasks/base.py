@@ -1,4 +1,4 @@
-"""What a task holds: its label, loss, metrics and wording."""
+"""What a task holds: its label, metrics and wording."""
 
 import abc
 from collections.abc import Callable, Mapping, Sequence
@@ -10,7 +10,7 @@ from gestalt_jax.evaluation import metrics as evaluation
 from gestalt_jax.evaluation import significance
 from gestalt_jax.evaluation.metrics import Metric
 from gestalt_jax.evaluation.predictions import Predictions
-from gestalt_jax.paper import Paper
+from gestalt_jax.paper import FIELDS, Paper
 
 Cohorts = np.ndarray | None  # each paper's cohort as an integer, if labels count within cohorts
 Seeds = Sequence[np.ndarray] | np.ndarray  # the scores of each of a model's runs
@@ -26,14 +26,14 @@ class Wording(NamedTuple):
 
 class Task(abc.ABC):
     name: str
-    column: str  # the field of `Paper`, and the column of a table, that gives the label
+    column: str  # of a table; in a `Paper` it is a field, or else a key of `labels`
     label_name: str  # on a plot's axis
     group_names: tuple[str, ...]  # of the worse papers and of the better ones, or of the classes
     has_classes: bool  # the label is a class's index, so classes can be balanced
     is_decision = False  # the label is 1 for a good paper and 0 for a bad one, so it has cut-offs
     classes: tuple[str, ...] = ()  # if they are a user's own; a score then has a number for each
     outputs: int  # of a network's last layer
-    network_output = "score"  # the one of `supervised.predict_step` that is this task's score
+    network_output = "score"  # the one of `steps.predict_step` that is this task's score
     metrics: Mapping[str, Metric]
     # Their forms within cohorts. A number needs none, since its label is rescaled instead.
     metrics_within: Mapping[str, Callable[..., np.ndarray]] = {}
@@ -45,7 +45,7 @@ class Task(abc.ABC):
     test_metric: str  # which that test is about
     also_compared: Mapping[str, Metric] = {}  # in `compare`, beside the headline
     also_judged: tuple[str, ...] = ()  # must beat the baseline too, beside the headline
-    score_column: str  # the field of `Score` that `interpreter` fills
+    score_column = ""  # the field of `Score` that `interpreter` fills, if it has one
 
     def of(self, dataset: Mapping[str, Any]) -> "Task":
         """The task with what it must know of a dataset, from that one's summary."""
@@ -53,10 +53,14 @@ class Task(abc.ABC):
 
     def stated(self, paper: Paper) -> Any:
         """The label as the source has it, or None."""
-        return getattr(paper, self.column)
+        return (
+            getattr(paper, self.column) if self.column in FIELDS else paper.labels.get(self.column)
+        )
 
     def label(self, paper: Paper) -> float | None:
-        return paper.label(self.column)
+        """What a model learns to predict, or None if the paper lacks it."""
+        stated = self.stated(paper)
+        return None if stated is None else float(stated)
 
     def why_unlabelled(self, paper: Paper) -> str:
         stated = self.stated(paper)
@@ -91,10 +95,6 @@ class Task(abc.ABC):
     def as_number(self, validation: Predictions, score: Any) -> tuple[Predictions, float]:
         """The validation papers' scores and this one as plain numbers, which can be ranked."""
         return validation, float(score)
-
-    @abc.abstractmethod
-    def loss_name(self, regression_loss: str) -> str:
-        """The key in `training.losses.LOSSES` that a network trains with."""
 
     @abc.abstractmethod
     def linear_model(self, penalty: float) -> Any:

@@ -58,9 +58,6 @@ class Classes(Task):
     def mean_label(self, labels: np.ndarray) -> list[float]:
         return np.eye(self.outputs)[labels.astype(int)].mean(axis=0).tolist()
 
-    def loss_name(self, regression_loss: str) -> str:
-        return "cross_entropy"
-
     def linear_model(self, penalty: float) -> Any:
         from sklearn.linear_model import LogisticRegression
 

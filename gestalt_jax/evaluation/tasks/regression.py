@@ -1,5 +1,6 @@
 """The tasks whose label is a number."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -10,12 +11,18 @@ from gestalt_jax.evaluation import metrics as evaluation
 from gestalt_jax.evaluation.metrics import Metric
 from gestalt_jax.evaluation.predictions import Predictions
 from gestalt_jax.evaluation.tasks.base import Task, Wording
+from gestalt_jax.paper import Paper
 
 
 class Regression(Task):
-    """The label is a number, and the score is an estimate of it."""
+    """The label is a number, and the score is an estimate of it.
+
+    A subclass needs only `name`, `column` and `label_name`.
+    """
 
     has_classes, outputs = False, 1
+    group_names = ("lower", "higher")
+    starts_at_mean = True
     metrics: Mapping[str, Metric] = {
         "r2": evaluation.r2,
         "mse": evaluation.mse,
@@ -23,9 +30,6 @@ class Regression(Task):
     }
     headline, baseline_name, test_name = "r2", "mean", "Wilcoxon"
     test_metric, also_compared = "mae", {"spearman": evaluation.spearman}
-
-    def loss_name(self, regression_loss: str) -> str:
-        return regression_loss
 
     def linear_model(self, penalty: float) -> Any:
         from sklearn.linear_model import Ridge
@@ -45,6 +49,19 @@ class Regression(Task):
         errors = (np.abs(each.mean(axis=0) - labels) for each in (first, second))
         return significance.wilcoxon(*errors)
 
+    def interpreter(self, validation: Predictions) -> Callable[[float], float]:
+        return calibration.straight_line(validation)
+
+    def wording(self, validation: Predictions, score: float) -> Wording:
+        expected = self.interpreter(validation)
+        errors = validation.labels - list(map(expected, validation.scores))
+        low, high = expected(score) + np.quantile(errors, [0.1, 0.9])
+        note = (
+            f"By the model's past errors, 8 in 10 such papers get between {low:.1f} and "
+            f"{high:.1f}. The average paper gets {calibration.base_rate(validation):.1f}."
+        )
+        return Wording(f"{expected(score):.1f}", f"expected {self.label_name}", note)
+
     def trust(self, test: dict[str, float], intervals: dict[str, list[float]]) -> str:
         low, high = intervals["r2"]
         return (
@@ -56,7 +73,11 @@ class Regression(Task):
 class Citations(Regression):
     name, column, label_name = "citations", "citations", "ln(citations + 1)"
     group_names = ("less cited", "more cited")
+    starts_at_mean = False  # as in Structure-Tags
     score_column = "citations"
+
+    def label(self, paper: Paper) -> float | None:
+        return None if paper.citations is None else math.log1p(paper.citations)
 
     def interpreter(self, validation: Predictions) -> Callable[[float], float]:
         return calibration.citation_count
@@ -79,18 +100,5 @@ class Rating(Regression):
         "mse": evaluation.mse,
         "mae": evaluation.mae,
     }
-    scales_differ = starts_at_mean = True
+    scales_differ = True
     score_column = "rating"
-
-    def interpreter(self, validation: Predictions) -> Callable[[float], float]:
-        return calibration.straight_line(validation)
-
-    def wording(self, validation: Predictions, score: float) -> Wording:
-        expected = self.interpreter(validation)
-        errors = validation.labels - list(map(expected, validation.scores))
-        low, high = expected(score) + np.quantile(errors, [0.1, 0.9])
-        note = (
-            f"By the model's past errors, 8 in 10 such papers get between {low:.1f} and "
-            f"{high:.1f}. The average paper gets {calibration.base_rate(validation):.1f}."
-        )
-        return Wording(f"{expected(score):.1f}", "expected mean review score", note)

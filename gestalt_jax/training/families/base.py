@@ -10,6 +10,8 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from gestalt_jax.data.examples import Dataset, Preprocessor, example_text
+from gestalt_jax.data.text.cleaning import Cleaned
+from gestalt_jax.data.text.plain import FromPdfs
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation.familiarity import Familiarity
 from gestalt_jax.paper import LEAST_WORDS, Paper
@@ -44,13 +46,20 @@ class Family(abc.ABC):
     def preprocessor(self, *, keep_short: bool = False, bodies: bool = True) -> Preprocessor:
         """Turns papers into the model's examples."""
 
-    @abc.abstractmethod
-    def train(self, run: Run, dataset: Dataset) -> None:
-        """Builds and trains the model, stores it in the run, and finishes the run."""
+    def fit(self, run: Run, dataset: Dataset) -> None:
+        """Trains the model, stores it in the run, and finishes the run.
+
+        A `Network` has no such method of its own: `run.py` trains it.
+        """
+        raise NotImplementedError
 
     @abc.abstractmethod
     def load(self, run: Run) -> Any:
         """The trained model: a `Predictor`, or a GAN's generator weights."""
+
+    def after_cleaning(self, preprocessor: Preprocessor, *, bodies: bool) -> Preprocessor:
+        """That preprocessor of text, after the text is taken from any file and, if set, cleaned."""
+        return FromPdfs(Cleaned(preprocessor) if self.config.data.clean else preprocessor, bodies)
 
     def scoring_preprocessor(self, run: Run) -> Preprocessor:
         """Scoring keeps papers that have too few pages, and drops bodies if training had none."""

@@ -20,10 +20,10 @@ from ml_collections import ConfigDict
 
 from gestalt_jax import cache, files, user_code
 from gestalt_jax.data import batches
-from gestalt_jax.data.examples import Example, Examples, Preprocessor
+from gestalt_jax.data.examples import Both, Example, Examples, Preprocessor
 from gestalt_jax.errors import UserError
 from gestalt_jax.models.layers import Array, Outputs, Tree
-from gestalt_jax.training.families import preprocessors
+from gestalt_jax.training import migration
 from gestalt_jax.training.families.network import Network
 from gestalt_jax.training.families.pages import Pages
 from gestalt_jax.training.families.words import Words
@@ -39,6 +39,7 @@ class Custom(Network):
         self.pages = Pages(config, folder) if "size" in config.data else None
 
     def check(self) -> None:
+        super().check()
         kind = self.config.model.get("module")
         if not (inspect.isclass(kind) and issubclass(kind, nn.Module)):
             raise UserError("a custom model needs a Flax module class as config.model.module")
@@ -50,7 +51,7 @@ class Custom(Network):
 
     def preprocessor(self, *, keep_short: bool = False, bodies: bool = True) -> Preprocessor:
         found = [part.preprocessor(keep_short=keep_short, bodies=bodies) for part in self._parts]
-        return preprocessors.Both(*found) if len(found) > 1 else found[0]
+        return Both(*found) if len(found) > 1 else found[0]
 
     def store(self, run: Run, training: Examples) -> None:
         user_code.save(self.config.model.module, code := run.path / "code")
@@ -58,8 +59,8 @@ class Custom(Network):
         if self.words:
             self.words.store(run, training)
 
-    def as_trained_on(self, training: Examples, epoch: int) -> Examples | Sequence[Example]:
-        return self.words.as_trained_on(training, epoch) if self.words else training
+    def augmented(self, training: Examples, epoch: int) -> Examples | Sequence[Example]:
+        return self.words.augmented(training, epoch) if self.words else training
 
     def module(self, outputs: int, axis: str | None) -> nn.Module:
         size = len(self.words.vocabulary) if self.words else 0
@@ -98,7 +99,7 @@ class Custom(Network):
                 f"scoring would run the Python code in {code}, which was not trained here; "
                 "read it, and then set GESTALT_TRUST_CODE=1"
             )
-        return user_code.load(code, stored.partition(":")[0])
+        return user_code.load(code, stored.partition(":")[0], migration.FormerModule)
 
     def _settings(self, kind: Any, **given: Any) -> dict[str, Any]:
         """A value for each of the module's fields, from `given` or from `config.model`."""

@@ -20,10 +20,9 @@ from gestalt_jax.models.cyclegan import PatchDiscriminator, ResNetGenerator
 from gestalt_jax.models.layers import Tree
 from gestalt_jax.paper import Paper
 from gestalt_jax.reading.pdf import pages
-from gestalt_jax.training import checkpoints, cyclegan_step, devices, loop
-from gestalt_jax.training import results as outcomes
-from gestalt_jax.training.batcher import device_sharding
-from gestalt_jax.training.families import base, preprocessors
+from gestalt_jax.training import checkpoints, cyclegan_step, devices, loop, results
+from gestalt_jax.training.batches import device_sharding
+from gestalt_jax.training.families import base
 from gestalt_jax.training.run_folder import Run
 from gestalt_jax.training.steps import normalise_pixels
 
@@ -40,11 +39,12 @@ class CycleGan(base.Family):
 
     def preprocessor(self, *, keep_short: bool = False, bodies: bool = True) -> GridPreprocessor:
         """Grids in their true proportions, with a height that is a multiple of 4."""
-        height = 4 * round(self.config.data.size * pages.HEIGHT / pages.WIDTH / 4)
-        return preprocessors.grid_preprocessor(self.config, keep_short=keep_short, height=height)
+        data, min_pages = self.config.data, 0 if keep_short else self.config.data.min_pages
+        height = 4 * round(data.size * pages.HEIGHT / pages.WIDTH / 4)
+        return GridPreprocessor(data.size, height, data.renderer, data.mask, min_pages)
 
-    def train(self, run: Run, dataset: Dataset) -> None:
-        fit(run, dataset)
+    def fit(self, run: Run, dataset: Dataset) -> None:
+        _fit(run, dataset)
 
     def load(self, run: Run) -> Tree:
         return checkpoints.restore_best(run.path)
@@ -109,7 +109,7 @@ def suggest(run: Run, paper: Paper) -> Suggestion | Unreadable:
     return Suggestion(sharp["sheet"], figures.pixels(better).astype(np.float32) - small["sheet"])
 
 
-def fit(run: Run, dataset: Dataset) -> None:
+def _fit(run: Run, dataset: Dataset) -> None:
     config, training = run.config, dataset.splits["train"]
     sharding, network = device_sharding(config.batch_size), generator(config)
     collate = functools.partial(batches.collate_grids, sharding.per_device)
@@ -137,7 +137,7 @@ def fit(run: Run, dataset: Dataset) -> None:
 
     def evaluate(weights: Tree, index: int) -> loop.Validation:
         measured, grid = _measure(network, jax.device_get(weights), dataset.splits["validation"])
-        means = {f"validation_{name}": float(values.mean()) for name, values in measured.items()}
+        means = {name: float(values.mean()) for name, values in measured.items()}
         return loop.Validation(means, pictures={"translations": grid})
 
     total: Any = sum(training[index]["sheet"].astype(float) for index in domains["good"].tolist())
@@ -149,25 +149,23 @@ def fit(run: Run, dataset: Dataset) -> None:
     )
     untrained = jax.tree.map(np.array, state["generators"])
     plan = loop.Plan(config.epochs, epoch, lambda state: state["generators"], evaluate)
-    progress = loop.run_epochs(
-        plan, state, run.path, seed=config.seed, checkpoint_steps=config.checkpoint_steps
-    )
+    progress = loop.run_epochs(plan, state, run.path, config.seed, config.checkpoint_steps)
     weights = checkpoints.restore_best(run.path)
     if devices.is_writer():
-        results: dict[str, Any] = {
+        summary: dict[str, Any] = {
             "intervals": {},
-            "chosen": outcomes.record_training(run, progress),
+            "chosen": results.record_training(run, progress),
         }
-        for split in outcomes.HELD_OUT:
+        for split in results.HELD_OUT:
             part = dataset.splits[split]
             measured = _measure(network, weights, part)[0]
             measured["cycle_error_untrained"] = _measure(network, untrained, part)[0]["cycle_error"]
-            results[split] = {"n": int(np.sum(part.labels == 0))}
-            results[split] |= {name: float(values.mean()) for name, values in measured.items()}
-            results["intervals"][split] = {
+            summary[split] = {"n": int(np.sum(part.labels == 0))}
+            summary[split] |= {name: float(values.mean()) for name, values in measured.items()}
+            summary["intervals"][split] = {
                 name: metrics.interval(metrics.mean, values) for name, values in measured.items()
             }
-        files.write_json(run.path / "results.json", results)
+        files.write_json(run.path / "results.json", summary)
 
 
 def _measure(

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import flax.linen as nn
@@ -23,7 +24,6 @@ from gestalt_jax.pretrained.chunks import (
     TokenPreprocessor,
 )
 from gestalt_jax.training import checkpoints
-from gestalt_jax.training.families import preprocessors
 from gestalt_jax.training.families.network import Network
 from gestalt_jax.training.run_folder import Run, open_run
 
@@ -39,7 +39,7 @@ def starting_run(config: ConfigDict, encoder: bert_checkpoint.Pretrained) -> Run
     different = [key for key in _SHARED_WITH_START if earlier.config[key] != config[key]]
     if config.model.tune_embeddings and "model.unfrozen_layers" in different:
         different.remove("model.unfrozen_layers")  # it is implied
-    if bert_checkpoint.for_config(earlier.config, earlier.path).digest != encoder.digest:
+    if _load_bert(earlier.config, earlier.path).digest != encoder.digest:
         different.append("model.encoder")
     if different:
         raise UserError(f"start_from needs the same {' and '.join(different)} as {earlier.path}")
@@ -52,9 +52,10 @@ class Encoder(Network):
 
     @functools.cached_property
     def bert(self) -> bert_checkpoint.Pretrained:
-        return bert_checkpoint.for_config(self.config, self.folder)
+        return _load_bert(self.config, self.folder)
 
     def check(self) -> None:
+        super().check()
         model, layers = self.config.model, self.bert.shape.num_hidden_layers
         if model.tune_embeddings and model.unfrozen_layers not in (0, layers):
             raise UserError(
@@ -80,7 +81,7 @@ class Encoder(Network):
             preprocessor = RoundingEncodingPreprocessor(
                 self.bert, model.unfrozen_layers, *limits, precision
             )
-        return preprocessors.text_preprocessor(self.config, preprocessor, bodies=bodies)
+        return self.after_cleaning(preprocessor, bodies=bodies)
 
     def store(self, run: Run, training: Examples) -> None:
         self.bert.save(run.path)
@@ -158,3 +159,17 @@ def _transferred_head(learnt: Tree, fresh: Tree) -> Tree:
         return learnt
     across = kernel * [-0.5, 0.5] if kernel.shape[1] == 1 else np.diff(kernel)
     return {**fresh, "kernel": across.astype(np.float32)}
+
+
+def _load_bert(config: ConfigDict, run: Path | None = None) -> bert_checkpoint.Pretrained:
+    """The run's copy once it has one, and else what `model.encoder` names."""
+    saved = run is not None and (run / "encoder").is_dir()
+    found = bert_checkpoint.load(str(run / "encoder") if run and saved else config.model.encoder)
+    limits = {
+        "model.unfrozen_layers": (config.model.unfrozen_layers, 0, found.shape.num_hidden_layers),
+        "data.chunk_tokens": (config.data.chunk_tokens, 8, found.shape.max_tokens),
+    }
+    for key, (value, least, most) in limits.items():
+        if not least <= value <= most:
+            raise UserError(f"with this encoder, '{key}' must be from {least} to {most}")
+    return found

@@ -1,4 +1,4 @@
-"""A cross-validated run scores a new paper with the mean of its folds' models."""
+"""Predictors made of several runs: a blend, folds, or one run for each class."""
 
 import copy
 import dataclasses
@@ -17,7 +17,8 @@ from gestalt_jax.paper import Paper
 from gestalt_jax.reading.result import Reading
 from gestalt_jax.training import results
 from gestalt_jax.training.families.base import Ensemble, Family, Predictor, least_words
-from gestalt_jax.training.run_folder import Run, claim, open_run
+from gestalt_jax.training.run_folder import Run, open_run
+from gestalt_jax.training.workdirs import claim
 
 
 def common_scale(folds: Sequence[Run]) -> CommonScale:
@@ -29,7 +30,7 @@ def common_scale(folds: Sequence[Run]) -> CommonScale:
 
 
 class FoldedPredictor(Ensemble):
-    """The first fold explains."""
+    """Scores a new paper with the mean of the folds' models. The first fold explains."""
 
     def __init__(self, run: Run, open_predictor: Callable[[Run], Predictor]) -> None:
         folds = [open_run(run.fold(number)) for number in range(run.results["chosen"]["folds"])]
@@ -44,7 +45,10 @@ class FoldedPredictor(Ensemble):
 
 
 class BlendPredictor(Predictor):
-    """A blend's example is a tuple of its members' examples. Members of weight 0 are not run."""
+    """The weighted sum of its members' scores. Its example is a tuple of their examples.
+
+    Members of weight 0 are not run.
+    """
 
     def __init__(self, run: Run, open_predictor: Callable[[Run], Predictor]) -> None:
         with files.intact(run.path / "weights.json"):
@@ -86,6 +90,8 @@ class BlendPredictor(Predictor):
 
 
 class OneAgainstRest(Family):
+    """Several classes for a family that learns one number: a run for each against the rest."""
+
     uses_devices = False
 
     def __init__(self, family: Family) -> None:
@@ -99,17 +105,17 @@ class OneAgainstRest(Family):
     def preprocessor(self, *, keep_short: bool = False, bodies: bool = True) -> Preprocessor:
         return self.family.preprocessor(keep_short=keep_short, bodies=bodies)
 
-    def train(self, run: Run, dataset: Dataset) -> None:
+    def fit(self, run: Run, dataset: Dataset) -> None:
         config = copy.deepcopy(self.config)
         config.task = "accept"
         parts = [self._binary(dataset, index) for index in range(run.task.outputs)]
         for index, part in enumerate(parts):
             with claim(run.path / "classes" / str(index), config, part.summary) as member:
                 if not member.finished:
-                    type(self.family)(config, member.path, self.name).train(member, part)
+                    type(self.family)(config, member.path, self.name).fit(member, part)
         members, priors = _members(run), _priors(run)
         predictions = {
-            split: results.predict_split(
+            split: results.of_split(
                 dataset,
                 split,
                 _together(priors, [each.predictions(split).scores for each in members]),

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from gestalt_jax import figures
+from gestalt_jax.data import page_grids
 from gestalt_jax.data.examples import Dataset, Example
 from gestalt_jax.errors import Unreadable
 from gestalt_jax.evaluation.predictions import Predictions
 from gestalt_jax.models import resnet
 from gestalt_jax.paper import Paper
-from gestalt_jax.training.families import preprocessors
 from gestalt_jax.training.results import plot_path
 from gestalt_jax.training.run_folder import Run
 
@@ -55,10 +55,11 @@ def activation_maps(
     known = dataset.corpus.papers("test") if dataset.corpus else map(Paper, chosen)
     papers = [paper for paper in known if paper.id in chosen]
     papers.sort(key=lambda paper: ranked.index(chosen[paper.id]))
-    shown = []
-    for paper, drawn in zip(
-        papers, preprocessors.display_preprocessor(run.config)(papers), strict=True
-    ):
+    shown, sharp = (
+        [],
+        page_grids.for_display(run.config.data.renderer, run.config.data.mask)(papers),
+    )
+    for paper, drawn in zip(papers, sharp, strict=True):
         index = chosen[paper.id]
         example = dataset.splits["test"][index]
         grid = example["sheet"] if isinstance(drawn, Unreadable) else drawn["sheet"]

@@ -9,11 +9,11 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from gestalt_jax.data import batches
-from gestalt_jax.data.examples import Dataset, Example, Examples, Preprocessor
-from gestalt_jax.evaluation.predictions import Predictions
+from gestalt_jax.data.examples import Both, Dataset, Example, Examples, Preprocessor
 from gestalt_jax.models import joint
 from gestalt_jax.models.layers import Tree
-from gestalt_jax.training.families import pages, preprocessors
+from gestalt_jax.training import results
+from gestalt_jax.training.families import pages
 from gestalt_jax.training.families.encoder import Encoder
 from gestalt_jax.training.families.network import Network
 from gestalt_jax.training.families.words import Words
@@ -31,11 +31,12 @@ class Joint(Network):
         self.image: Network = pages.Pages(config, folder)
 
     def check(self) -> None:
+        super().check()
         self.text.check()
         self.image.check()
 
     def preprocessor(self, *, keep_short: bool = False, bodies: bool = True) -> Preprocessor:
-        return preprocessors.Both(
+        return Both(
             self.text.preprocessor(bodies=bodies), self.image.preprocessor(keep_short=keep_short)
         )
 
@@ -43,8 +44,8 @@ class Joint(Network):
         self.text.store(run, training)
         self.image.store(run, training)
 
-    def as_trained_on(self, training: Examples, epoch: int) -> Examples | Sequence[Example]:
-        return self.text.as_trained_on(training, epoch)
+    def augmented(self, training: Examples, epoch: int) -> Examples | Sequence[Example]:
+        return self.text.augmented(training, epoch)
 
     def module(self, outputs: int, axis: str | None) -> nn.Module:
         model = self.config.model
@@ -70,8 +71,10 @@ class Joint(Network):
     def is_frozen(self, epoch: int) -> bool:
         return epoch < self.config.frozen_epochs
 
-    def illustrate(self, run: Run, dataset: Dataset, test: Predictions, weights: Tree) -> None:
-        pages.draw_galleries(self, run, dataset, test, weights)
+    def illustrate(
+        self, run: Run, dataset: Dataset, predictions: results.HeldOut, weights: Tree
+    ) -> None:
+        pages.draw_galleries(self, run, dataset, predictions, weights)
 
     def evidence(
         self, example: Example, batch: dict[str, np.ndarray], outputs: Tree, variables: Tree

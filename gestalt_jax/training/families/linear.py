@@ -1,93 +1,122 @@
-"""What the linear families share: their targets, their penalty, and their strongest terms."""
+"""The one linear model behind `tfidf`, `ngram`, `whole` and `structure`, and the ways to fit it."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+import dataclasses
+import functools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Self
 
 import joblib
 import numpy as np
-from ml_collections import ConfigDict
 
-from gestalt_jax.data.examples import Dataset, Example, Pooled
+from gestalt_jax import workers
+from gestalt_jax.data.examples import Dataset, Example, Examples, Preprocessor
 from gestalt_jax.errors import UserError
-from gestalt_jax.evaluation import cohorts, multiclass
+from gestalt_jax.evaluation import multiclass
 from gestalt_jax.evaluation.tasks import Task
+from gestalt_jax.paper import Paper
+from gestalt_jax.training import settings
+from gestalt_jax.training.families import base, features
 from gestalt_jax.training.run_folder import Run
 
 _FITS_AT_ONCE = 4  # each may hold a copy of the features
-_SKETCH_SIZE = 1024
+_PAPERS_AT_ONCE = 64
 
 
-class Standing(NamedTuple):
-    example: Example
-    cohort: str
-    standing: float  # a weighted mean of its labels, each standardised within its cohort
-    is_also_only: bool  # it has only the label of the second task
+@dataclasses.dataclass(frozen=True)
+class LinearModel:
+    """A paper's linear score is slope × (its features · weights) + intercept."""
+
+    views: Mapping[str, Any]  # each a `Tfidf` or a `Standardised`; they lie end to end
+    weights: np.ndarray  # [features], or for a user's classes [features, classes]
+    slope: float = 1.0
+    intercept: Any = 0.0
+
+    @functools.cached_property
+    def places(self) -> dict[str, slice]:
+        """Where each view's features lie."""
+        ends = np.cumsum([len(view) for view in self.views.values()]).tolist()
+        return dict(zip(self.views, map(slice, [0, *ends], ends), strict=True))
+
+    def rows(self, examples: Iterable[Example]) -> Iterator[features.Row]:
+        starts = [place.start for place in self.places.values()]
+        for block in workers.blocks(examples, _PAPERS_AT_ONCE):
+            for parts in zip(*(view.rows(block) for view in self.views.values()), strict=True):
+                places, values = zip(*parts, strict=True)
+                yield np.concatenate(list(map(np.add, places, starts))), np.concatenate(values)
+
+    def totals(self, examples: Iterable[Example]) -> np.ndarray:
+        return np.array([values @ self.weights[places] for places, values in self.rows(examples)])
+
+    def scores(self, task: Task, examples: Iterable[Example]) -> np.ndarray:
+        return task.from_linear(self.slope * self.totals(examples) + self.intercept)
+
+    def calibrated(self, task: Task, validation: Examples) -> Self:
+        """With the slope and intercept that turn its totals into these papers' labels."""
+        totals = self.totals(validation)
+        centre, spread = totals.mean(), totals.std() or 1
+        fitted = task.linear_model(1.0).fit((totals[:, None] - centre) / spread, validation.labels)
+        # A few validation papers may be ranked backwards by chance. The order is kept even then.
+        slope = float(max(fitted.coef_.item(), 1e-3) / spread)
+        intercept = float(np.ravel(fitted.intercept_)[0] - slope * centre)
+        return dataclasses.replace(self, slope=slope, intercept=intercept)
 
 
-def check_also(config: ConfigDict) -> None:
-    if config.also == config.task:
-        raise UserError("'also' must name another task than 'task', or be empty")
+class LinearFamily(base.Family):
+    uses_devices = False
+
+    def check(self) -> None:
+        if settings.auxiliary_task(self.config) == self.config.task:
+            raise UserError("'also' must name another task than 'task', or be empty")
+
+    def best_fit(
+        self, task: Task, dataset: Dataset, seen: Any, held_out: Any, penalties: Sequence[float]
+    ) -> tuple[float, np.ndarray, np.ndarray]:
+        """The best penalty on validation, with its weights and bias. A tie takes the larger.
+
+        `seen` and `held_out` are the features of the training and the validation papers.
+        """
+        training, validation = dataset.splits["train"], dataset.splits["validation"]
+        shares = training.weights
+        if task.classes and self.config.balance != "none":
+            shares = multiclass.balanced(training.labels, shares)
+
+        def fit(penalty: float) -> tuple[float, float, np.ndarray, np.ndarray]:
+            model = task.linear_model(penalty).fit(seen, training.labels, shares)
+            weights, bias = task.coefficients(model)
+            scores = task.from_linear(held_out @ weights + bias)
+            measured = task.measure(validation.labels, scores, dataset.cohorts("validation"))
+            return task.selection_score(self.config.select, measured), penalty, weights, bias
+
+        threads = joblib.Parallel(min(joblib.cpu_count(), _FITS_AT_ONCE), prefer="threads")
+        return max(threads(map(joblib.delayed(fit), penalties)), key=lambda each: each[:2])[1:]
 
 
-def standings(config: ConfigDict, dataset: Dataset, splits: Sequence[str]) -> list[Standing]:
-    labelled = [(dataset, 1 - config.also_weight), (dataset.also, config.also_weight)]
-    found: dict[str, Standing] = {}
-    totals: dict[str, np.ndarray] = {}
-    for each, share in ((each, share) for each, share in labelled if each):
-        part = Pooled([each.splits[split] for split in splits])
-        names = part.cohorts if config.data.cohort else [""] * len(part)
-        values = cohorts.standardised(part.labels, cohorts.codes(names))
-        for index, paper in enumerate(part.ids):
-            found.setdefault(paper, Standing(part[index], names[index], 0, each is not dataset))
-            totals[paper] = totals.get(paper, 0) + share * np.array([values[index], 1])
-    return [each._replace(standing=np.divide(*totals[paper])) for paper, each in found.items()]
+class LinearPredictor(base.Predictor):
+    """It explains a score by the view "words"."""
 
+    def __init__(self, run: Run, preprocessor: Preprocessor, model: LinearModel) -> None:
+        super().__init__(run, preprocessor)
+        self.task, self.model = run.task, model
+        self.words: Any = model.views.get("words")
+        self.is_portable = isinstance(getattr(self.words, "terms", None), features.HashedTerms)
 
-def line(task: Task, standings: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
-    """The slope and intercept that turn a standing into the task's linear score."""
-    centre, spread = standings.mean(), standings.std() or 1
-    fitted = task.linear_model(1.0).fit((standings[:, None] - centre) / spread, labels)
-    # A few validation papers may be ranked backwards by chance. The order is kept even then.
-    slope = max(fitted.coef_.item(), 1e-3) / spread
-    return float(slope), float(np.ravel(fitted.intercept_)[0] - slope * centre)
+    def scores(self, examples: Iterable[Example]) -> np.ndarray:
+        return self.model.scores(self.task, examples)
 
+    def vectors(self, examples: Iterable[Example]) -> np.ndarray:
+        return features.sketch(self.words.rows(examples))
 
-def best_fit(
-    run: Run, dataset: Dataset, seen: Any, held_out: Any, penalties: Sequence[float]
-) -> tuple[float, np.ndarray, np.ndarray]:
-    """The penalty that does best on validation, with its weights and bias. A tie takes the larger.
+    def unknown_share(self, example: Example) -> float:
+        return self.words.terms.unknown_share(self.words.text(example)) if self.words else 0.0
 
-    `seen` and `held_out` are the features of the training and the validation papers.
-    """
-    training, validation = dataset.splits["train"], dataset.splits["validation"]
-    task, select, groups = run.task, run.config.select, dataset.cohorts("validation")
-    shares = training.weights
-    if task.classes and run.config.balance != "none":
-        shares = multiclass.balanced(training.labels, shares)
-
-    def fit(penalty: float) -> tuple[float, float, np.ndarray, np.ndarray]:
-        model = task.linear_model(penalty).fit(seen, training.labels, shares)
-        weights, bias = task.coefficients(model)
-        scores = task.from_linear(held_out @ weights + bias)
-        measured = task.measure(validation.labels, scores, groups)
-        return task.selection_score(select, measured), penalty, weights, bias
-
-    threads = joblib.Parallel(min(joblib.cpu_count(), _FITS_AT_ONCE), prefer="threads")
-    return max(threads(map(joblib.delayed(fit), penalties)), key=lambda each: each[:2])[1:]
-
-
-def sketch(rows: Iterable[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
-    """Sparse vectors, each as its indices and values, in a few dense dimensions.
-
-    This is the count sketch (Charikar et al., 2002), which keeps cosines to within about 0.03.
-    """
-    from sklearn.utils import murmurhash3_32
-
-    found = []
-    for places, values in rows:
-        hashes = murmurhash3_32(places.astype(np.int32))
-        found.append(np.bincount(hashes % _SKETCH_SIZE, np.sign(hashes) * values, _SKETCH_SIZE))
-    return np.array(found, np.float32)
+    def evidence(self, paper: Paper, example: Example) -> dict[str, Any]:
+        ((places, values),) = self.words.rows([example])
+        weights = self.model.weights[self.model.places["words"]][places]
+        effects = values * self.task.towards(weights, self.scores([example]))
+        terms = self.words.terms.spellings(self.words.text(example), places)
+        return strongest(
+            (effect, term) for effect, term in zip(effects, terms, strict=True) if term
+        )
 
 
 def strongest(effects: Iterable[tuple[float, str]], count: int = 12) -> dict[str, Any]:

@@ -1,6 +1,7 @@
-"""A family whose model is a Flax module: what it must give, and how it trains and scores."""
+"""A family whose model is a Flax module: what it must give, and how it is built and scores."""
 
 import abc
+import dataclasses
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -8,18 +9,25 @@ from typing import Any
 import flax.linen as nn
 import jax
 import numpy as np
-from ml_collections import ConfigDict
 
 from gestalt_jax.data.batches import Collate
 from gestalt_jax.data.examples import Dataset, Example, Examples, Pooled
-from gestalt_jax.errors import Unreadable
+from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.evaluation import calibration
-from gestalt_jax.evaluation.predictions import Predictions
+from gestalt_jax.evaluation.tasks import TASKS, Task
 from gestalt_jax.models.layers import Tree
 from gestalt_jax.paper import Paper
-from gestalt_jax.training import checkpoints, devices, results, run_folder, steps
-from gestalt_jax.training.batcher import DeviceBatcher, device_sharding
-from gestalt_jax.training.families import base, linear
+from gestalt_jax.training import (
+    checkpoints,
+    devices,
+    losses,
+    results,
+    settings,
+    splits,
+    steps,
+)
+from gestalt_jax.training.batches import DeviceBatcher, Sampling, TrainingBatches, device_sharding
+from gestalt_jax.training.families import base
 from gestalt_jax.training.run_folder import Run
 
 _TYPICAL_PAPERS = 2000  # a sample of the training papers, which decides the batches' shapes
@@ -46,7 +54,7 @@ class Network(base.Family):
         """Puts pretrained weights, and statistics of the training papers, into new variables."""
         return variables
 
-    def as_trained_on(self, training: Examples, epoch: int) -> Examples | Sequence[Example]:
+    def augmented(self, training: Examples, epoch: int) -> Examples | Sequence[Example]:
         """The examples as this epoch shows them, if it augments them."""
         return training
 
@@ -54,7 +62,9 @@ class Network(base.Family):
         """Whether this epoch trains `module.clone(frozen=True)`."""
         return False
 
-    def illustrate(self, run: Run, dataset: Dataset, test: Predictions, weights: Tree) -> None:
+    def illustrate(
+        self, run: Run, dataset: Dataset, predictions: results.HeldOut, weights: Tree
+    ) -> None:
         """After training, adds this family's own pictures to the run."""
 
     def evidence(
@@ -67,69 +77,85 @@ class Network(base.Family):
         """The share of the paper's words that the network has no embedding for."""
         return 0.0
 
-    def train(self, run: Run, dataset: Dataset) -> None:
-        # Scoring does not need the loop, nor Grain and TensorBoard with it.
-        from gestalt_jax.training import loop
-        from gestalt_jax.training.families import network_training
+    # The rest is shared by all networks.
 
-        config, training = run.config, training_split(run.config, dataset)
+    def check(self) -> None:
+        self.loss(TASKS[self.config.task])
+
+    def loss(self, task: Task) -> losses.Loss:
+        if not settings.auxiliary_task(self.config):
+            usual = "cross_entropy" if task.has_classes else self.config.regression_loss
+            return losses.choose(self.config.loss or usual, has_classes=task.has_classes)
+        if self.config.loss:
+            raise UserError("'also' has a loss of its own, so leave 'loss' empty")
+        return losses.log_odds_error
+
+    def training_split(self, dataset: Dataset) -> Examples:
+        """With an auxiliary task, a label is a log odds: the base rate's, plus the paper's z-score.
+
+        A rating says much more than a decision does, and many papers have only that.
+        """
+        decided, config = dataset.splits["train"], self.config
+        if not dataset.auxiliary:
+            return decided
+        papers = Pooled([decided, dataset.auxiliary.splits["train"].without(set(decided.ids), "")])
+        targets = splits.combined_targets(dataset, ["train"], config.also_weight)
+        base_rate = calibration.log_odds(decided.labels.mean())
+        papers.labels = base_rate + np.array([each.z_score for each in targets])
+        is_auxiliary_only = [each.is_auxiliary_only for each in targets]
+        papers.weights = np.where(is_auxiliary_only, config.also_only_weight, 1.0)
+        return papers
+
+    def build(self, run: Run, training: Examples) -> tuple[nn.Module, Tree]:
+        """The module to train, and its initial variables."""
         if devices.is_writer():
             self.store(run, training)
         devices.wait_for_all("stored")
-        stride = max(1, len(training) // _TYPICAL_PAPERS)
-        typical = [training[index] for index in range(0, len(training), stride)]
-        batcher = self.batcher(run.task.outputs, typical, config.batch_size)
-        module = self.module(run.task.outputs, devices.axis_name())
-        variables = self._initial_variables(run, typical)
-        shown, own_batcher = self.as_trained_on(training, 0), batcher
-        if shown is not training:  # so its batches have other shapes
-            few = [shown[index] for index in range(0, len(training), stride)]
-            own_batcher = self.batcher(run.task.outputs, few, config.batch_size)
-        feed = network_training.Feed(training, self.as_trained_on, own_batcher)
-        plan, state = network_training.set_up(
-            config, dataset, module, variables, batcher, self.is_frozen, feed
-        )
-        progress = loop.run_epochs(
-            plan, state, run.path, seed=config.seed, checkpoint_steps=config.checkpoint_steps
-        )
-        best = checkpoints.restore_best(run.path)
-        score = functools.partial(batcher.scores, best, output=run.task.network_output)
-        predictions = results.predict(dataset, score)
-        also = results.predict(dataset.also, score, predictions) if dataset.also else None
-        if devices.is_writer():
-            scaling = run_folder.fit_scaling(config, run.dataset, predictions["validation"])
-            self.illustrate(run, dataset, predictions["test"].calibrated(scaling), best)
-            results.finish(run, predictions, results.record_training(run, progress), also)
+        outputs, typical = run.task.outputs, _typical(training)
+        key, batch = jax.random.key(self.config.seed), one_device_batch(self, typical[:1])
+        variables = devices.run_once(self.module(outputs, None).init, key, batch)
+        if head := variables["params"].get("head"):
+            self._set_first_output(head, run.task, run.dataset["training_mean"])
+        return self.module(outputs, devices.axis_name()), self.pretrained(variables, typical)
+
+    def training_batches(
+        self, task: Task, training: Examples, sampling: Sampling
+    ) -> TrainingBatches:
+        augmented = functools.partial(self.augmented, training)
+        batcher = self.batcher(task.outputs, augmented(0), self.config.batch_size)
+        if not task.has_classes:
+            sampling = dataclasses.replace(sampling, balance="none")
+        return TrainingBatches(training, augmented, batcher, sampling)
+
+    def scorer(self, task: Task, training: Examples) -> Callable[[Tree, Examples], np.ndarray]:
+        """The function from variables and papers to the papers' scores."""
+        batcher = self.batcher(task.outputs, training, self.config.batch_size)
+        return functools.partial(batcher.scores, output=task.network_output)
 
     def load(self, run: Run) -> "NetworkPredictor":
         return NetworkPredictor(run, checkpoints.restore_best(run.path), self)
 
-    def batcher(self, outputs: int, typical: Sequence[Example], size: int) -> DeviceBatcher:
-        """For batches of `size` papers over all devices."""
+    def batcher(
+        self, outputs: int, papers: Examples | Sequence[Example], size: int
+    ) -> DeviceBatcher:
+        """For batches of `size` papers over all devices, in shapes that suit these papers."""
         sharding = device_sharding(size)
-        collate = self.collator(typical, sharding.per_device)
+        collate = self.collator(_typical(papers), sharding.per_device)
         return DeviceBatcher(self.module(outputs, None), collate, sharding)
 
-    def _initial_variables(self, run: Run, typical: Sequence[Example]) -> Tree:
-        config, task = run.config, run.task
-        key, batch = jax.random.key(config.seed), single_paper_batch(self, typical[0])
-        variables = devices.run_once(self.module(task.outputs, None).init, key, batch)
-        if head := variables["params"].get("head"):
-            if config.start_at_baseline:
-                balanced = task.has_classes and config.balance != "none"
-                mean = np.atleast_1d(0.5 if balanced else run.dataset["training_mean"])
-                head["kernel"] *= 0
-                if not (balanced and task.classes):
-                    head["bias"] = head["bias"].at[-len(mean) :].set(task.to_linear(mean))
-            elif task.starts_at_mean or (self.starts_at_mean and not task.has_classes):
-                head["bias"] += run.dataset["training_mean"]
-        return self.pretrained(variables, typical)
+    def _set_first_output(self, head: Tree, task: Task, training_mean: Any) -> None:
+        if self.config.start_at_baseline:
+            balanced = task.has_classes and self.config.balance != "none"
+            mean = np.atleast_1d(0.5 if balanced else training_mean)
+            head["kernel"] *= 0
+            if not (balanced and task.classes):
+                head["bias"] = head["bias"].at[-len(mean) :].set(task.to_linear(mean))
+        elif task.starts_at_mean or (self.starts_at_mean and not task.has_classes):
+            head["bias"] += training_mean
 
 
-def single_paper_batch(
-    network: Network, example: Example, collate: Collate | None = None
-) -> dict[str, np.ndarray]:
-    return one_device_batch(network, [example], collate)
+def _typical(papers: Examples | Sequence[Example]) -> list[Example]:
+    return [papers[i] for i in range(0, len(papers), max(1, len(papers) // _TYPICAL_PAPERS))]
 
 
 def one_device_batch(
@@ -169,33 +195,19 @@ class NetworkPredictor(base.Predictor):
         found = self.explain(example)
         found.pop("class_maps", None)
         if "activation_map" in found:
-            from gestalt_jax.training.families import (
-                preprocessors,  # text networks need no PDF renderer
-            )
+            from gestalt_jax.data import page_grids  # text networks need no PDF renderer
 
-            (sharp,) = preprocessors.display_preprocessor(self.config)([paper])
+            data = self.config.data
+            (sharp,) = page_grids.for_display(data.renderer, data.mask)([paper])
             found["sheet"] = (example if isinstance(sharp, Unreadable) else sharp)["sheet"]
         return found
 
     def explain(self, example: Example, collate: Collate | None = None) -> dict[str, Any]:
         """The attention or the class activation map of one paper."""
-        batch = single_paper_batch(self.network, example, collate)
+        batch = one_device_batch(self.network, [example], collate)
         outputs, variables = jax.device_get((self._predict(self.variables, batch), self.variables))
         return self.network.evidence(example, batch, outputs, variables)
 
     def explainer(self, typical: Sequence[Example]) -> Callable[[Example], dict[str, Any]]:
         """`explain` for many papers. They share a few shapes, since each must be compiled."""
         return functools.partial(self.explain, collate=self.network.collator(typical, 1))
-
-
-def training_split(config: ConfigDict, dataset: Dataset) -> Examples:
-    """Its labels are log odds: those of the base rate, plus each paper's standing."""
-    decided = dataset.splits["train"]
-    if not dataset.also:
-        return decided
-    papers = Pooled([decided, dataset.also.splits["train"].without(set(decided.ids), "")])
-    standings = linear.standings(config, dataset, ["train"])
-    base = calibration.log_odds(decided.labels.mean())
-    papers.labels = base + np.array([each.standing for each in standings])
-    papers.weights = np.where([e.is_also_only for e in standings], config.also_only_weight, 1.0)
-    return papers

@@ -10,14 +10,14 @@ import numpy as np
 
 from gestalt_jax import files
 from gestalt_jax.data import batches
-from gestalt_jax.data.examples import Dataset, Example, Examples, Preprocessor
+from gestalt_jax.data.examples import Dataset, Example, Examples
+from gestalt_jax.data.page_grids import GridPreprocessor
 from gestalt_jax.errors import UserError
-from gestalt_jax.evaluation.predictions import Predictions
 from gestalt_jax.models import resnet
 from gestalt_jax.models.layers import Tree
 from gestalt_jax.pretrained.imagenet import imagenet_weights
 from gestalt_jax.reading.pdf.pages import COLUMNS, ROWS
-from gestalt_jax.training.families import preprocessors
+from gestalt_jax.training import results
 from gestalt_jax.training.families.network import Network, NetworkPredictor
 from gestalt_jax.training.run_folder import Run
 
@@ -35,9 +35,14 @@ class Pages(Network):
         with files.intact(self.folder / _FILE):
             return int(files.read_json(self.folder / _FILE)["depth"])
 
+    def _imagenet_weights(self) -> dict[str, np.ndarray] | None:
+        model = self.config.model
+        return imagenet_weights(model.weights, model.width, model.depth)
+
     def check(self) -> None:
-        imagenet_weights(self.config)
-        preprocessor = preprocessors.grid_preprocessor(self.config, keep_short=False)
+        super().check()
+        self._imagenet_weights()
+        preprocessor = self.preprocessor()
         if self.config.model.by_page and (
             preprocessor.width % COLUMNS or preprocessor.height % ROWS
         ):
@@ -46,11 +51,13 @@ class Pages(Network):
                 f"and {preprocessor.width}×{preprocessor.height} pixels cannot be cut so"
             )
 
-    def preprocessor(self, *, keep_short: bool = False, bodies: bool = True) -> Preprocessor:
-        return preprocessors.grid_preprocessor(self.config, keep_short=keep_short)
+    def preprocessor(self, *, keep_short: bool = False, bodies: bool = True) -> GridPreprocessor:
+        data, min_pages = self.config.data, 0 if keep_short else self.config.data.min_pages
+        height = data.height or data.size
+        return GridPreprocessor(data.size, height, data.renderer, data.mask, min_pages)
 
     def store(self, run: Run, training: Examples) -> None:
-        tensors = imagenet_weights(self.config)
+        tensors = self._imagenet_weights()
         depth = self.depth if tensors is None else resnet.depth_of(tensors)
         files.write_json(run.path / _FILE, {"depth": depth})
 
@@ -64,7 +71,7 @@ class Pages(Network):
         return functools.partial(batches.collate_grids, size)
 
     def pretrained(self, variables: Tree, typical: Sequence[Example]) -> Tree:
-        tensors = imagenet_weights(self.config)
+        tensors = self._imagenet_weights()
         try:
             variables = variables if tensors is None else resnet.from_torch(tensors, variables)
         except (KeyError, ValueError) as error:
@@ -98,15 +105,18 @@ class Pages(Network):
         target = int(outputs["logits"][0].argmax()) if self.config.task == "classes" else None
         return {"activation_map": resnet.class_activation_map(maps, target), "class_maps": maps}
 
-    def illustrate(self, run: Run, dataset: Dataset, test: Predictions, weights: Tree) -> None:
-        draw_galleries(self, run, dataset, test, weights)
+    def illustrate(
+        self, run: Run, dataset: Dataset, predictions: results.HeldOut, weights: Tree
+    ) -> None:
+        draw_galleries(self, run, dataset, predictions, weights)
 
 
 def draw_galleries(
-    network: Network, run: Run, dataset: Dataset, test: Predictions, weights: Tree
+    network: Network, run: Run, dataset: Dataset, predictions: results.HeldOut, weights: Tree
 ) -> None:
     from gestalt_jax.training.families import galleries  # scoring does not need Matplotlib
 
+    test = predictions["test"].calibrated(run.fit_scaling(predictions["validation"]))
     galleries.contact_sheets(run, dataset)
     galleries.example_pdf(run, dataset)
     explain = NetworkPredictor(run, weights, network).explainer(list(dataset.splits["test"]))

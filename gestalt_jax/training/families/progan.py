@@ -19,10 +19,9 @@ from gestalt_jax.evaluation.images import nearest
 from gestalt_jax.evaluation.tasks import TASKS
 from gestalt_jax.models import progan
 from gestalt_jax.models.layers import Tree
-from gestalt_jax.training import checkpoints, devices, loop, progan_step
-from gestalt_jax.training import results as outcomes
-from gestalt_jax.training.batcher import device_sharding
-from gestalt_jax.training.families import base, preprocessors
+from gestalt_jax.training import checkpoints, devices, loop, progan_step, results
+from gestalt_jax.training.batches import device_sharding
+from gestalt_jax.training.families import base
 from gestalt_jax.training.run_folder import Run
 
 MEASURED_GRIDS, _SHOWN_GRIDS = 128, 8
@@ -37,12 +36,11 @@ class ProgressiveGan(base.Family):
             raise UserError(f"progan needs a data.size that is a power of 2 from 8 up, not {size}")
 
     def preprocessor(self, *, keep_short: bool = False, bodies: bool = True) -> GridPreprocessor:
-        return preprocessors.grid_preprocessor(
-            self.config, keep_short=keep_short, height=self.config.data.size
-        )
+        data, min_pages = self.config.data, 0 if keep_short else self.config.data.min_pages
+        return GridPreprocessor(data.size, data.size, data.renderer, data.mask, min_pages)
 
-    def train(self, run: Run, dataset: Dataset) -> None:
-        fit(run, dataset)
+    def fit(self, run: Run, dataset: Dataset) -> None:
+        _fit(run, dataset)
 
     def load(self, run: Run) -> Tree:
         return checkpoints.restore_best(run.path)
@@ -103,7 +101,7 @@ def _generate(
     return progan.ProgressiveGenerator(channels).apply(weights, latents, stage, fade)
 
 
-def fit(run: Run, dataset: Dataset) -> None:
+def _fit(run: Run, dataset: Dataset) -> None:
     config, training = run.config, dataset.splits["train"]
     gan, growth = objective(config), Growth.plan(config)
     sharding = device_sharding(config.batch_size)
@@ -138,26 +136,26 @@ def fit(run: Run, dataset: Dataset) -> None:
         grids = draw(config, jax.device_get(weights), latents, stage, fade)
         distance = images.distance(images.signature(grids), reference)
         grid = np.asarray(figures.montage(list(grids[:16]), 4, 340))
-        return loop.Validation({"side": 4 << stage, "swd": distance}, pictures={"samples": grid})
+        return loop.Validation(
+            {}, pictures={"samples": grid}, others={"side": 4 << stage, "swd": distance}
+        )
 
     state = devices.run_once(gan.create_state, jax.random.key(config.seed))
     untrained = draw(config, state["average"], latents)
     plan = loop.Plan(growth.epochs, epoch, lambda state: state["average"], evaluate)
-    progress = loop.run_epochs(
-        plan, state, run.path, seed=config.seed, checkpoint_steps=config.checkpoint_steps
-    )
+    progress = loop.run_epochs(plan, state, run.path, config.seed, config.checkpoint_steps)
     trained = draw(config, checkpoints.restore_best(run.path), latents)
     if devices.is_writer():
         made = {"swd": trained, "swd_untrained": untrained}
         signatures = {name: images.signature(grids) for name, grids in made.items()}
         signatures["swd_of_training_sheets"] = reference
-        results = {
-            split: _distances(dataset.splits[split], signatures) for split in outcomes.HELD_OUT
+        summary = {
+            split: _distances(dataset.splits[split], signatures) for split in results.HELD_OUT
         }
         for split, likeness in _check_for_copies(run, dataset, trained).items():
-            results[split] |= likeness
-        chosen = outcomes.record_training(run, progress)
-        files.write_json(run.path / "results.json", {**results, "chosen": chosen})
+            summary[split] |= likeness
+        chosen = results.record_training(run, progress)
+        files.write_json(run.path / "results.json", {**summary, "chosen": chosen})
 
 
 def _check_for_copies(run: Run, dataset: Dataset, drawn: np.ndarray) -> dict[str, dict[str, float]]:
@@ -169,8 +167,8 @@ def _check_for_copies(run: Run, dataset: Dataset, drawn: np.ndarray) -> dict[str
     grids = [grid for at in shown for grid in (drawn[at], known[indices[at]])]
     labels = ("generated", "nearest training grid, likeness {:.2f}")
     captions = [label.format(likeness[at]) for at in shown for label in labels]
-    figures.montage(grids, 4, 340, captions).save(outcomes.plot_path(run, "nearest.png"))
-    real = {split: nearest(_good(dataset.splits[split]), known)[1] for split in outcomes.HELD_OUT}
+    figures.montage(grids, 4, 340, captions).save(results.plot_path(run, "nearest.png"))
+    real = {split: nearest(_good(dataset.splits[split]), known)[1] for split in results.HELD_OUT}
     return {
         split: {"likeness": float(likeness.mean()), "likeness_of_real_sheets": float(own.mean())}
         for split, own in real.items()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from ml_collections import ConfigDict
 
 from gestalt_jax.errors import UserError
-from gestalt_jax.training import migration, settings
+from gestalt_jax.training import settings
 
 if TYPE_CHECKING:
     from gestalt_jax.training.families.base import Predictor
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 # Each class is imported when it is used, since most need JAX.
 FAMILIES = {
-    "tfidf": "gestalt_jax.training.families.tfidf:Tfidf",
+    "tfidf": "gestalt_jax.training.families.ngram:TfidfBaseline",
     "ngram": "gestalt_jax.training.families.ngram:Ngram",
     "whole": "gestalt_jax.training.families.whole:Whole",
     "awe": "gestalt_jax.training.families.words:Words",
@@ -64,7 +64,7 @@ def open_predictor(run: "Run", precision: str = "") -> "Predictor":
     if settings.is_folded(run.config):
         return FoldedPredictor(run, open_member)
     if precision and "frozen_precision" in config:
-        config = migration.with_values(config, {"frozen_precision": precision})
+        config = settings.with_values(config, {"frozen_precision": precision})
     family = create(config, run.path)
     if family.uses_devices:
         from gestalt_jax.training import devices  # it imports JAX

@@ -16,12 +16,13 @@ from gestalt_jax.reading import document_cache, isolation
 from gestalt_jax.reading.result import Reading
 from gestalt_jax.reading.structure import MEASURES, describe
 from gestalt_jax.training import results
-from gestalt_jax.training.families import base, linear
+from gestalt_jax.training.families import linear
+from gestalt_jax.training.families.features import Standardised
 from gestalt_jax.training.run_folder import Run
 
 PENALTIES = (1.0, 10.0, 100.0, 1000.0)
 _FILE = "structure.json"
-_MOST_DEVIATIONS = 3  # so that one miscounted measure cannot decide a score
+_MOST_DEVIATIONS = 3
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,79 +38,48 @@ def _example(read: Callable[[Path], Reading], path: Path) -> Example:
     return {"structure": np.array([measured.get(name) for name in MEASURES], np.float64)}
 
 
-class Structure(base.Family):
+class Structure(linear.LinearFamily):
+    """A weight is the effect of one standard deviation of ln(1 + the measure)."""
+
     title = "How it is built"
-    uses_devices = False
 
     def preprocessor(self, *, keep_short: bool = False, bodies: bool = True) -> Preprocessor:
         return StructurePreprocessor()
 
-    def train(self, run: Run, dataset: Dataset) -> None:
+    def fit(self, run: Run, dataset: Dataset) -> None:
         training, validation = dataset.splits["train"], dataset.splits["validation"]
-        logarithms = np.ma.masked_invalid(_logarithms(training))
-        spreads = logarithms.std(axis=0).filled(0)
-        unfitted = StructureRegression(
-            run, logarithms.mean(axis=0).filled(0), np.where(spreads > 1e-6, spreads, 1)
+        logarithms = np.ma.masked_invalid(np.log1p([each["structure"] for each in training]))
+        means, spreads = logarithms.mean(axis=0).filled(0), logarithms.std(axis=0).filled(0)
+        view = Standardised(
+            "structure", means, np.where(spreads > 1e-6, spreads, 1), _MOST_DEVIATIONS
         )
-        seen, held_out = map(unfitted.features, (training, validation))
-        penalty, weights, bias = linear.best_fit(run, dataset, seen, held_out, PENALTIES)
-        model = dataclasses.replace(unfitted, weights=weights, bias=bias.squeeze().tolist())
-        model.save()
-        results.finish(run, results.predict(dataset, model.scores), {"penalty": penalty})
+        seen, held_out = map(view.dense, (training, validation))
+        penalty, weights, bias = self.best_fit(run.task, dataset, seen, held_out, PENALTIES)
 
-    def load(self, run: Run) -> base.Predictor:
-        return StructurePredictor(run, self.scoring_preprocessor(run))
-
-
-@dataclasses.dataclass(frozen=True)
-class StructureRegression:
-    """A weight is the effect of one standard deviation of ln(1 + the measure)."""
-
-    run: Run
-    means: np.ndarray
-    spreads: np.ndarray
-    weights: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(len(MEASURES)))
-    bias: Any = 0.0  # like each weight, a number, or one for each of a user's classes
-
-    def features(self, examples: Iterable[Example]) -> np.ndarray:
-        standardised = np.nan_to_num((_logarithms(examples) - self.means) / self.spreads)
-        return standardised.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
-
-    def scores(self, examples: Iterable[Example]) -> np.ndarray:
-        return self.run.task.from_linear(self.features(examples) @ self.weights + self.bias)
-
-    def strongest_measures(self, example: Example) -> dict[str, Any]:
-        weights = self.run.task.towards(self.weights, self.scores([example]))
-        effects = self.features([example])[0] * weights
-        measured = zip(effects, MEASURES, example["structure"], strict=True)
-        return linear.strongest(((e, describe(name, value)) for e, name, value in measured if e), 4)
-
-    def save(self) -> None:
-        rows = zip(MEASURES, self.means, self.spreads, self.weights.tolist(), strict=True)
+        rows = zip(MEASURES, means, view.spreads, weights.tolist(), strict=True)
         measures = {name: {"mean": m, "spread": s, "weight": w} for name, m, s, w in rows}
-        files.write_json(self.run.path / _FILE, {"measures": measures, "bias": self.bias})
+        files.write_json(run.path / _FILE, {"measures": measures, "bias": bias.squeeze().tolist()})
+        results.finish(run, results.predict(dataset, self.load(run).scores), {"penalty": penalty})
 
-
-class StructurePredictor(base.Predictor):
-    def __init__(self, run: Run, preprocessor: Preprocessor) -> None:
-        super().__init__(run, preprocessor)
+    def load(self, run: Run) -> "StructurePredictor":
         with files.intact(run.path / _FILE):
             saved = files.read_json(run.path / _FILE)
             means, spreads, weights = (
                 np.array([saved["measures"][name][part] for name in MEASURES])
                 for part in ("mean", "spread", "weight")
             )
-            self.regression = StructureRegression(run, means, spreads, weights, saved["bias"])
+            view = Standardised("structure", means, spreads, _MOST_DEVIATIONS)
+            model = linear.LinearModel({"structure": view}, weights, intercept=saved["bias"])
+        return StructurePredictor(run, self.scoring_preprocessor(run), model)
 
-    def scores(self, examples: Iterable[Example]) -> np.ndarray:
-        return self.regression.scores(examples)
 
+class StructurePredictor(linear.LinearPredictor):
     def vectors(self, examples: Iterable[Example]) -> np.ndarray:
-        return self.regression.features(examples).astype(np.float32)
+        return self.model.views["structure"].dense(examples).astype(np.float32)
 
     def evidence(self, paper: Paper, example: Example) -> dict[str, Any]:
-        return self.regression.strongest_measures(example)
-
-
-def _logarithms(examples: Iterable[Example]) -> np.ndarray:
-    return np.log1p([example["structure"] for example in examples])
+        weights = self.task.towards(self.model.weights, self.scores([example]))
+        measured = zip(
+            self.vectors([example])[0] * weights, MEASURES, example["structure"], strict=True
+        )
+        return linear.strongest(((e, describe(name, value)) for e, name, value in measured if e), 4)

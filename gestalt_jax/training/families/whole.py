@@ -1,81 +1,209 @@
-"""The family that reads a whole paper, and explains its score by parts."""
+"""The linear model on a whole paper's words and measures, which explains its score by parts.
 
-import collections
+Like `ngram`, it learns a paper's z-score within its cohort. Each measure is set against the paper's
+own cohort too, since papers grow longer and cite more every year.
+"""
+
 import dataclasses
-import itertools
+import functools
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from ml_collections import ConfigDict
 
+from gestalt_jax import files
 from gestalt_jax.data.examples import Dataset, Example, Preprocessor, array_text
 from gestalt_jax.data.text import whole
-from gestalt_jax.function_words import FUNCTION_WORDS
+from gestalt_jax.errors import UserError
+from gestalt_jax.evaluation import cohorts
 from gestalt_jax.paper import Paper
 from gestalt_jax.reading.result import Reading
-from gestalt_jax.training import results
-from gestalt_jax.training.families import base, linear
-from gestalt_jax.training.families.whole_regression import WholeRegression, fit
+from gestalt_jax.training import results, splits
+from gestalt_jax.training.families import features
+from gestalt_jax.training.families.base import Contribution
+from gestalt_jax.training.families.features import HashedTerms, Standardised, Tfidf
+from gestalt_jax.training.families.linear import LinearFamily, LinearModel, LinearPredictor
 from gestalt_jax.training.run_folder import Run
 
+_FILE = "whole.npz"
+_MOST_DEVIATIONS = 2.5
+_ENOUGH_FOR_A_MEAN = 200  # papers
 _MOST_REPEATS, _MOST_UNCITED = 10, 60  # more are in under 1 in 100 real papers
 
 
-class Whole(base.Family):
+class Whole(LinearFamily):
     title = "The whole paper"
-    uses_devices, learns_one_number = False, True
-
-    def check(self) -> None:
-        linear.check_also(self.config)
+    learns_one_number = True
 
     def preprocessor(self, *, keep_short: bool = False, bodies: bool = True) -> Preprocessor:
         return whole.WholePreprocessor(self.config.data.max_characters)
 
-    def train(self, run: Run, dataset: Dataset) -> None:
-        """The validation papers first give the line from standing to score, and then train too."""
-        validation = dataset.splits["validation"]
-        first = fit(self.config, linear.standings(self.config, dataset, ["train"]))
-        line = linear.line(run.task, first.standings(validation), validation.labels)
-        both = linear.standings(self.config, dataset, ["train", "validation"])
-        final = fit(self.config, both, self.config.model.resamples)
-        first, final = (dataclasses.replace(each, line=line) for each in (first, final))
+    def fit(self, run: Run, dataset: Dataset) -> None:
+        """The validation papers first give the line from z-score to score, and then train too."""
+        config, task = self.config, run.task
+        first = fit_ridge(config, splits.combined_targets(dataset, ["train"], config.also_weight))
+        first = first.calibrated(task, dataset.splits["validation"])
+        both = splits.combined_targets(dataset, ["train", "validation"], config.also_weight)
+        line: dict[str, Any] = {"slope": first.slope, "intercept": first.intercept}
+        final = dataclasses.replace(fit_ridge(config, both, config.model.resamples), **line)
         final.save(run.path)
+        predictions = results.predict(
+            dataset, functools.partial(first.scores, task), ["validation"]
+        )
+        predictions |= results.predict(dataset, functools.partial(final.scores, task), ["test"])
+        results.finish(run, predictions, line)
 
-        def predictions(papers: Dataset) -> dict[str, Any]:
-            models = {"validation": first, "test": final}
-            return {
-                split: results.predict_split(papers, split, model.scores(run.task, part))
-                for split, model in models.items()
-                for part in [papers.splits[split]]
-            }
-
-        chosen = dict(zip(("slope", "intercept"), line, strict=True))
-        also = predictions(dataset.also) if dataset.also else None
-        results.finish(run, predictions(dataset), chosen, also)
-
-    def load(self, run: Run) -> base.Predictor:
-        return WholePredictor(run, self.scoring_preprocessor(run))
+    def load(self, run: Run) -> "WholePredictor":
+        return WholePredictor(run, self.scoring_preprocessor(run), WholeModel.load(run.path))
 
 
-class WholePredictor(base.Predictor):
-    is_portable = True
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class WholeModel(LinearModel):
+    """Its first fit is `weights`. The others are to noise, and show how much they owe to it."""
 
-    def __init__(self, run: Run, preprocessor: Preprocessor) -> None:
-        super().__init__(run, preprocessor)
-        self.task, self.regression = run.task, WholeRegression.load(run.path)
+    fits: np.ndarray  # [fits, features]
+    usual_parts: np.ndarray  # [fits, parts]: the mean `part_effects` in the cohort of new papers
+
+    def totals(self, examples: Iterable[Example]) -> np.ndarray:
+        """0 is the average paper of the cohort that new papers are taken to join."""
+        return super().totals(examples) - self.usual_parts[0].sum()
+
+    def effects(self, view: str, example: Example) -> tuple[np.ndarray, np.ndarray]:
+        """The indices of the paper's features in this view, and what each adds, [fits, indices]."""
+        ((places, values),) = self.views[view].rows([example])
+        return places, self.fits[:, self.places[view]][:, places] * values
+
+    def part_effects(self, example: Example) -> np.ndarray:
+        """[fits, parts]: what each of `whole.PARTS` adds, and the reference list if that is read.
+
+        A term's effect is shared among its occurrences, and a pair lies in its first word's part.
+        """
+        parts = np.repeat(example["parts"], [line.count(" ") + 1 for line in whole.lines(example)])
+        occurring = self.views["words"].terms.find(whole.WORD_PAIRS.hashes(_text(example)))
+        places, effects = self.effects("words", example)
+        counts, is_known = np.zeros((len(places), len(whole.PARTS))), occurring >= 0
+        of_terms = np.concatenate([parts, parts[:-1]])[is_known]
+        np.add.at(counts, (places.searchsorted(occurring[is_known]), of_terms), 1)
+        prose = effects @ (counts / counts.sum(axis=1, keepdims=True))
+        if not len(self.views["references"]):
+            return prose
+        return np.column_stack([prose, self.effects("references", example)[1].sum(axis=1)])
+
+    def set_against(self, examples: Sequence[Example]) -> "WholeModel":
+        """The same model, for papers that come from the population of these."""
+        measures = self.views["measures"]
+        centres = _mean(np.log1p([each["measures"] for each in examples]), measures.centres)
+        views = {**self.views, "measures": dataclasses.replace(measures, centres=centres)}
+        usual = np.mean(list(map(self.part_effects, examples)), axis=0)
+        return dataclasses.replace(self, views=views, usual_parts=usual)
+
+    def save(self, folder: Path) -> None:
+        np.savez_compressed(
+            folder / _FILE,
+            hashes=self.views["words"].terms.hashes,
+            reference_hashes=self.views["references"].terms.hashes,
+            centres=self.views["measures"].centres,
+            spreads=self.views["measures"].spreads,
+            line=[self.slope, self.intercept],
+            weights=self.fits,
+            usual_parts=self.usual_parts,
+        )
+
+    @classmethod
+    def load(cls, folder: Path) -> "WholeModel":
+        with files.intact(folder / _FILE), np.load(folder / _FILE) as arrays:
+            views = _views(
+                *(arrays[n] for n in ("hashes", "reference_hashes", "centres", "spreads"))
+            )
+            fits, usual = arrays["weights"], arrays["usual_parts"]
+            return cls(views, fits[0], *arrays["line"].tolist(), fits=fits, usual_parts=usual)
+
+
+def fit_ridge(
+    config: ConfigDict, papers: Sequence[splits.Target], resamples: int = 0
+) -> WholeModel:
+    """Each resample is a wild bootstrap: the z-scores with their signs flipped at random."""
+    from scipy import sparse
+    from sklearn.linear_model import Ridge
+
+    def common(text: Any, share: float) -> np.ndarray:
+        least = max(share * len(papers), 2)
+        return HashedTerms.fit(whole.WORD_PAIRS, map(text, examples), least)[0].hashes
+
+    examples, settings = [paper.example for paper in papers], config.model
+    if not len(hashes := common(_text, settings.min_share)):
+        raise UserError("no word occurs in two training papers")
+    cited = common(_references, 0.001) if settings.reference_scale else hashes[:0]
+
+    logarithms = np.log1p([example["measures"] for example in examples])
+    groups = cohorts.codes([paper.cohort for paper in papers])
+    centres = np.array([_mean(logarithms[groups == each], 0) for each in np.unique(groups)])
+    deviations = logarithms - centres[groups]
+    # A paper with only the auxiliary label may be a cut or revised text, so it teaches words only.
+    deviations[[paper.is_auxiliary_only for paper in papers]] = np.nan
+    views = _views(hashes, cited, centres[0], np.maximum(np.sqrt(_mean(deviations**2, 1)), 1e-6))
+
+    blocks = (
+        features.matrix(views["words"].rows(examples), len(hashes)),
+        views["measures"].of_deviations(deviations),
+        features.matrix(views["references"].rows(examples), len(cited)),
+    )
+    scales = (1, settings.measure_scale, settings.reference_scale)
+    seen = sparse.hstack(
+        [scale * block for scale, block in zip(scales, blocks, strict=True)], "csr"
+    )
+    weights = [config.also_only_weight if paper.is_auxiliary_only else 1 for paper in papers]
+    flips = np.random.default_rng(config.seed).choice([-1, 1], (resamples, len(papers)))
+    targets = np.vstack([np.ones(len(papers)), flips]) * [paper.z_score for paper in papers]
+    ridge = Ridge(settings.penalty, tol=1e-4).fit(seen, targets.T, weights)
+    fits = ridge.coef_.reshape(1 + resamples, -1) * np.repeat(
+        scales, list(map(len, views.values()))
+    )
+    fits = fits.astype(np.float16)
+
+    labelled = [paper for paper in papers if not paper.is_auxiliary_only]
+    newest = cohorts.newest([paper.cohort for paper in labelled])
+    recent = [paper.example for paper in labelled if paper.cohort == newest]
+    model = WholeModel(views, fits[0], fits=fits, usual_parts=np.zeros(0))
+    return model.set_against(recent[:: max(len(recent) // _ENOUGH_FOR_A_MEAN, 1)])
+
+
+def _views(
+    hashes: np.ndarray, cited: np.ndarray, centres: np.ndarray, spreads: np.ndarray
+) -> dict[str, Any]:
+    """There is no inverse document frequency.
+
+    Common words carry a paper's style, which says more than its topic, and changes less with time.
+    """
+    return {
+        "words": Tfidf(_text, HashedTerms(whole.WORD_PAIRS, hashes), np.ones(len(hashes))),
+        "measures": Standardised("measures", centres, spreads, _MOST_DEVIATIONS),
+        "references": Tfidf(_references, HashedTerms(whole.WORD_PAIRS, cited), np.ones(len(cited))),
+    }
+
+
+def _text(example: Example) -> str:
+    return array_text(example["text"])
+
+
+def _references(example: Example) -> str:
+    return array_text(example["references"])
+
+
+def _mean(rows: np.ndarray, default: Any) -> np.ndarray:
+    """Of each column's numbers, or `default` where it has none."""
+    counts = np.sum(~np.isnan(rows), axis=0)
+    return np.where(counts, np.nansum(rows, axis=0) / np.maximum(counts, 1), default)
+
+
+class WholePredictor(LinearPredictor):
+    model: WholeModel
 
     def read_found(self, readings: Sequence[Reading]) -> Sequence[Any]:
         assert isinstance(self.preprocessor, whole.WholePreprocessor)
         return self.preprocessor.of_readings(readings)
-
-    def scores(self, examples: Iterable[Example]) -> np.ndarray:
-        return self.regression.scores(self.task, examples)
-
-    def vectors(self, examples: Iterable[Example]) -> np.ndarray:
-        return linear.sketch(map(self.regression.terms, examples))
-
-    def unknown_share(self, example: Example) -> float:
-        return self.regression.unknown_share(example)
 
     def warnings(self, example: Example) -> Iterator[str]:
         yield from super().warnings(example)
@@ -86,48 +214,39 @@ class WholePredictor(base.Predictor):
             yield f"{uncited:,} references do not count: the main text seems not to cite them."
 
     def evidence(self, paper: Paper, example: Example) -> dict[str, Any]:
-        model, words = self.regression, array_text(example["text"]).split()
-        terms = [*words, *map(" ".join, itertools.pairwise(words))]
-        totals: dict[str, float] = collections.defaultdict(float)
-        for term, effect in zip(terms, model.term_effects(example)[1], strict=True):
-            if not FUNCTION_WORDS.issuperset(term.split()):
-                totals[term] += effect
-        strongest = linear.strongest((effect, term) for term, effect in totals.items())
-        return strongest | {"contributions": self._contributions(example)}
+        return super().evidence(paper, example) | {"contributions": self._contributions(example)}
 
-    def _contributions(self, example: Example) -> list[base.Contribution]:
-        model = self.regression
-        present = np.isin(range(len(whole.PARTS)), example["parts"])
-        usual = np.expm1(model.centres)
-        labels = [
-            ("prose", "", ""),
-            *(
-                ("prose", n, "" if p else "not found")
-                for n, p in zip(whole.PARTS, present, strict=True)
-            ),
-            *[("prose", "reference list", "")] * bool(len(model.reference_hashes)),
-            ("structure", "", ""),
-            *(
-                (
-                    "structure",
-                    name,
-                    "not found" if np.isnan(own) else f"{own:,.0f}; usually {most:,.0f}",
-                )
-                for name, own, most in zip(
-                    whole.MEASURES.values(), example["measures"], usual, strict=True
-                )
-            ),
+    def _contributions(self, example: Example) -> list[Contribution]:
+        model = self.model
+        prose = model.part_effects(example) - model.usual_parts
+        structure = model.effects("measures", example)[1]
+        effects, *noise = np.column_stack(
+            [prose.sum(axis=1), prose, structure.sum(axis=1), structure]
+        )
+        margins = 1.96 * np.sqrt(sum(np.square(noise), 0 * effects) / max(len(noise), 1))
+        # On this scale the parts add up to the score less that of a usual paper.
+        total = model.totals([example])[0] or 1e-9
+        ends = self.task.from_linear(model.slope * np.array([0, total]) + model.intercept)
+        scale = (ends[1] - ends[0]) / total
+        rows = zip(self._labels(example), scale * effects, scale * margins, strict=True)
+        return [
+            Contribution(*label, float(effect), float(margin)) for label, effect, margin in rows
         ]
 
-        def effects(of: WholeRegression) -> np.ndarray:
-            prose, structure = of.part_effects(example) - of.usual_parts, of.effects(example)
-            return np.array([prose.sum(), *prose, structure.sum(), *structure])
-
-        # On this scale the parts add up to the score less that of a usual paper.
-        standing = model.standings([example])[0] or 1e-9
-        ends = self.task.from_linear(model.line[0] * np.array([0, standing]) + model.line[1])
-        scale = (ends[1] - ends[0]) / standing
-        noise = np.reshape(list(map(effects, model.noise)), (-1, len(labels)))
-        margins = 1.96 * np.sqrt(np.sum(noise**2, axis=0) / max(len(noise), 1))
-        rows = zip(labels, scale * effects(model), scale * margins, strict=True)
-        return [base.Contribution(*label, float(each), float(m)) for label, each, m in rows]
+    def _labels(self, example: Example) -> Iterator[tuple[str, str, str]]:
+        """The group, name and note of each `Contribution`."""
+        yield "prose", "", ""
+        for index, name in enumerate(whole.PARTS):
+            yield "prose", name, "" if index in example["parts"] else "not found"
+        if len(self.model.views["references"]):
+            yield "prose", "reference list", ""
+        yield "structure", "", ""
+        usual = np.expm1(self.model.views["measures"].centres)
+        for name, own, most in zip(
+            whole.MEASURES.values(), example["measures"], usual, strict=True
+        ):
+            yield (
+                "structure",
+                name,
+                "not found" if np.isnan(own) else f"{own:,.0f}; usually {most:,.0f}",
+            )

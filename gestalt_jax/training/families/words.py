@@ -23,7 +23,6 @@ from gestalt_jax.models.layers import Tree
 from gestalt_jax.models.words import NETWORKS
 from gestalt_jax.pretrained import glove
 from gestalt_jax.training import settings
-from gestalt_jax.training.families import preprocessors
 from gestalt_jax.training.families.network import Network
 from gestalt_jax.training.run_folder import Run
 
@@ -44,6 +43,7 @@ class Words(Network):
             return Vocabulary(**files.read_json(self.folder / "vocabulary.json"))
 
     def check(self) -> None:
+        super().check()
         glove_file(self.config)
         config = self.config
         if settings.auxiliary_task(config) and (config.task, config.balance) != ("accept", "none"):
@@ -52,15 +52,13 @@ class Words(Network):
     def preprocessor(self, *, keep_short: bool = False, bodies: bool = True) -> Preprocessor:
         data = self.config.data
         cutoff = splitting.Cutoff(data.cutoff, data[f"max_{data.cutoff}"])
-        preprocessor = preprocessors.text_preprocessor(
-            self.config, splitting.SentencePreprocessor(cutoff), bodies=bodies
-        )
+        preprocessor = self.after_cleaning(splitting.SentencePreprocessor(cutoff), bodies=bodies)
         return WithSections(preprocessor) if data.section_tags else preprocessor
 
     def store(self, run: Run, training: Examples) -> None:
         write_vocabulary(self.config, training, run.path)
 
-    def as_trained_on(self, training: Examples, epoch: int) -> Examples | Sequence[Example]:
+    def augmented(self, training: Examples, epoch: int) -> Examples | Sequence[Example]:
         count, seed = self.config.sampled_sentences, (self.config.seed, epoch)
         return SampledSentences(training, count, seed) if count else training
 

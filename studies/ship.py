@@ -1,7 +1,7 @@
 """Rebuilds what is shipped. The scripts launch/build_*.sh call it.
 
-python -m gestalt_jax.commands.ship model RUN NAME DATASET_TITLE
-python -m gestalt_jax.commands.ship ranges NAME DESCRIPTION READ.jsonl [NAME DESCRIPTION ...]
+python -m studies.ship model RUN NAME DATASET_TITLE
+python -m studies.ship ranges NAME DESCRIPTION READ.jsonl [NAME DESCRIPTION ...]
 """
 
 import json
@@ -19,7 +19,8 @@ def ship_model(run: str, name: str, dataset_title: str) -> None:
     folder = run_folder.SHIPPED / name
     folder.mkdir(exist_ok=True)
     for path in run_folder.open_run(run).path.glob("[!.]*.*"):
-        shutil.copyfile(path, folder / path.name)
+        if path.name not in ("probe.json", "length_alone.json"):
+            shutil.copyfile(path, folder / path.name)
     shutil.rmtree(folder / "checkpoints", ignore_errors=True)
     if (best := Path(run, "checkpoints", "best")).is_dir():
         shutil.copytree(best, folder / "checkpoints" / "best")
@@ -31,6 +32,7 @@ def ship_model(run: str, name: str, dataset_title: str) -> None:
         config["data"]["glove"] = Path(config["data"]["glove"]).name
     left_out = {reason: len(ids) for reason, ids in manifest["dataset"]["left_out"].items()}
     manifest["dataset"] |= {"title": dataset_title, "left_out": left_out}
+    manifest.pop("provenance", None)  # the tests hold a shipped model to its scores
     files.write_json(folder / "config.json", config)
     files.write_json(folder / "run.json", manifest)
 
