@@ -21,7 +21,6 @@ class Acceptance(Task):
     metrics_within = {"accuracy": evaluation.accuracy_within, "auc": evaluation.auc_within}
     headline, baseline_name, test_name = "auc", "majority", "McNemar"
     test_metric = "accuracy"
-    score_column = "calibrated"
 
     def is_better(self, labels: np.ndarray) -> np.ndarray:
         return labels == 1

@@ -45,7 +45,7 @@ class Task(abc.ABC):
     test_metric: str  # which that test is about
     also_compared: Mapping[str, Metric] = {}  # in `compare`, beside the headline
     also_judged: tuple[str, ...] = ()  # must beat the baseline too, beside the headline
-    score_column = ""  # the field of `Score` that `interpreter` fills, if it has one
+    score_column = "calibrated"  # the field of `Score` that `interpreter` fills
 
     def of(self, dataset: Mapping[str, Any]) -> "Task":
         """The task with what it must know of a dataset, from that one's summary."""
