@@ -62,7 +62,7 @@ def text_rows(pairs: Sequence[Pair]) -> list[list[str]]:
 def score_rows(pairs: Sequence[Pair]) -> list[list[str]]:
     rows = [["model", "correlation of the scores", "the PDF's less the other's"]]
     for model in ("builtin:iclr", "builtin:han_st"):
-        scored = gestalt_jax.Scorer(model).score_readings([each for pair in pairs for each in pair])
+        scored = gestalt_jax.Scorer(model).score_blocks(pairs)
         pdf, other = np.array([row.calibrated for row in scored]).reshape(-1, 2).T
         together, shift = stats.pearsonr(pdf, other), metrics.interval(metrics.mean, pdf - other)
         correlation = "{:.2f} ({:.2f} to {:.2f})".format(

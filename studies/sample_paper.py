@@ -53,7 +53,7 @@ def flowables(kind: str, text: str) -> Iterator[platypus.Flowable]:
     elif kind == "table":
         caption, *rows = text.splitlines()
         rules = [("LINEABOVE", (0, 0), (-1, 1)), ("LINEBELOW", (0, -1), (-1, -1))]
-        style = [("FONT", (0, 0), (-1, -1), "Times-Roman", 9)]
+        style: list[tuple] = [("FONT", (0, 0), (-1, -1), "Times-Roman", 9)]
         style += [(*rule, 0.5, colors.black) for rule in rules]
         table = platypus.Table([row.split(" | ") for row in rows], style=style, spaceAfter=16)
         yield platypus.KeepTogether(
@@ -75,8 +75,8 @@ def curves() -> shapes.Drawing:
     """Accuracy over a hundred epochs, with and without a reset in every tenth."""
     drawing = shapes.Drawing(WIDTH, 150)
     drawing.add(shapes.PolyLine([70, 140, 70, 24, 330, 24], strokeWidth=0.6))
-    for label, x, y in (("epoch", 190, 12), ("accuracy", 30, 80)):
-        drawing.add(shapes.String(x, y, label, fontName="Helvetica", fontSize=8))
+    for label, place in (("epoch", (190, 12)), ("accuracy", (30, 80))):
+        drawing.add(shapes.String(*place, label, fontName="Helvetica", fontSize=8))
     plain, reset = [], []
     for epoch in range(100):
         learnt, x = 1 - math.exp(-epoch / 9), 70 + 2.6 * epoch

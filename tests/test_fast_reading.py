@@ -22,7 +22,6 @@ from gestalt_jax.evaluation import calibration
 from gestalt_jax.evaluation.predictions import Predictions
 from gestalt_jax.reading import document_cache, formats, markdown, markup, tables
 from gestalt_jax.reading.pdf import words
-from gestalt_jax.reading.result import Reading
 from gestalt_jax.reading.sources import with_text
 from gestalt_jax.training import datasets
 from gestalt_jax.training.families import registry
@@ -174,21 +173,20 @@ def test_workers_forget_a_run_that_has_been_replaced(tmp_path, trained):
     assert scores[0] != scores[1]
 
 
-def crashing(parent, readings):
+def crashing(parent, *arguments, predict=scoring._predict):
     if os.getpid() != parent:
         os._exit(1)
-    return [each.paper.abstract for each in readings]
+    return predict(*arguments)
 
 
-def test_a_worker_that_dies_costs_only_the_file(tmp_path):
+def test_a_worker_that_dies_costs_only_the_file(tmp_path, monkeypatch, scorer):
     pdf = str(pdfs.sample(tmp_path / "a.pdf"))
     papers = [Paper("bare", pdf=pdf), Paper("typed", "T", "Text.", pdf=pdf), Paper("p", "T", "A.")]
-    read = functools.partial(crashing, os.getpid())
-    prepare = scoring.Preparation(read, opens_files=True, is_portable=True)
-    block = [("", Reading(paper)) for paper in papers]
-    ((_, (bare, typed, other)),) = scoring.on_all_cores(lambda _: prepare, [block])
-    assert bare.result.reason == "the PDF crashed its reader or ran out of memory"
-    assert (typed.result, other.result) == ("Text.", "A.")
+    expected = [row.score for row in scorer.score(Paper("typed", "T", "Text."), papers[2])]
+    monkeypatch.setattr(scoring, "_predict", functools.partial(crashing, os.getpid()))
+    bare, typed, other = scorer.score(*papers)
+    assert bare.error == "the PDF crashed its reader or ran out of memory"
+    assert [typed.score, other.score] == pytest.approx(expected)
     assert typed.warning.startswith("Its PDF was not read: the PDF crashed")
 
 

@@ -62,7 +62,7 @@ def _print_cut_off(done: screening.Screening, out: Path, options: dict[str, Any]
         lost, removed = triage.outcome(test.labels, test.scores, threshold)
         print(f"On the test split:\n  good papers lost {lost}\n  bad papers removed {removed}")
     if done.groups:
-        print(f"\n{tables.text(cutoffs.table(done.groups, options['group']))}\n")
+        print(f"\n{tables.text(cutoffs.group_table(done.groups, options['group']))}\n")
         if not done.groups[-1].good_lost.total:
             print("To count the good papers lost, give papers with decisions as --past=TABLE.")
         elif from_past:
@@ -103,7 +103,7 @@ def evaluate(run: Path, table: Path, out: Path, **options: Any) -> None:
             f"  good papers lost {everyone.good_lost}\n  bad papers removed {everyone.bad_removed}"
         )
         if "groups" in results:
-            print(f"\n{tables.text(cutoffs.table(done.groups, options['group']))}\n")
+            print(f"\n{tables.text(cutoffs.group_table(done.groups, options['group']))}\n")
         print(*cutoffs.remarks(done.groups, done.cut_off), cutoffs.REMINDER, sep="\n")
     elif task.is_decision:
         print("The run has too few good validation papers for a 5% cut-off; try --max-loss=0.2.")

@@ -16,11 +16,11 @@ from gestalt_jax.desk.checks import (
     COLUMNS,
     Finding,
     NotRun,
-    Severity,
     anonymity,
     formatting,
     leftovers,
     likeness,
+    severity,
     venues,
 )
 from gestalt_jax.errors import Unreadable, UserError
@@ -32,6 +32,24 @@ from gestalt_jax.reading.tables.reader import PdfFolder
 from gestalt_jax.terminal import bar
 
 _MOST_ALIKE = 200  # findings of one paper with the same message
+PAPER_COLUMNS = (
+    "pages",
+    "main text ends",
+    "errors",
+    "warnings",
+    "findings",
+    "not checked",
+    "rules",
+)
+ABOUT_FINDINGS = (
+    "A finding is a fact about a file, with its place and a quotation. An error is one that the "
+    "check is sure of, and the rest are warnings. The checks are automatic: open the paper at that "
+    "place before you act on one."
+)
+ABOUT_SCORES = (
+    "A score measures resemblance to past papers, not merit. It repeats the habits and biases of "
+    "the decisions that it learnt from, and is never a reason to reject a paper."
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,16 +66,16 @@ class Inspection:
     remarks: tuple[str, ...] = ()  # about those rules, or on which file was read
     has_file: bool = True
 
-    def count(self, severity: str) -> int:
-        return sum(each.severity == severity for each in self.findings)
+    def count(self, level: str) -> int:
+        return sum(each.severity == level for each in self.findings)
 
     def tally(self) -> str:
         """Such as "1 error (anonymity), 2 warnings (placeholder)", or "" if nothing was found."""
         said = []
-        for severity in ("error", "warning"):
-            checks = dict.fromkeys(f.check for f in self.findings if f.severity == severity)
-            if count := self.count(severity):
-                said.append(f"{count:,} {severity}{'s' * (count > 1)} ({', '.join(checks)})")
+        for level in ("error", "warning"):
+            checks = dict.fromkeys(f.check for f in self.findings if f.severity == level)
+            if count := self.count(level):
+                said.append(f"{count:,} {level}{'s' * (count > 1)} ({', '.join(checks)})")
         return ", ".join(said)
 
     def unchecked(self) -> list[str]:
@@ -109,8 +127,7 @@ def _unreadable(name: str, file: str, reason: str) -> Inspection:
 def _unread(document: Document) -> Iterator[Finding]:
     for part in document.unread:
         message = f"{part.fault} {part.remedy}"
-        level: Severity = "error" if part.is_sure else "warning"
-        yield Finding("unreadable", level, part.place, part.quote, message)
+        yield Finding("unreadable", severity(part.is_sure), part.place, part.quote, message)
     for each in document.source.unclosed if document.source else ():
         message = "This is never closed, so what follows may be misread. Close it."
         yield Finding("unreadable", "warning", each.place, each.text.removeprefix("A "), message)
@@ -141,9 +158,7 @@ def each_alone(
 ) -> Iterator[Checked]:
     """Opens the files that are not open yet. Only the findings come back from the workers."""
     closed = [
-        each.paper
-        for each in given
-        if isinstance(each, Reading) and each.paper.source and not each.document and not each.fault
+        each.paper for each in given if isinstance(each, Reading) and sources.is_unopened(each)
     ]
     opened = iter(isolation.map_papers(functools.partial(_of_file, asked), closed))
     for each in given:
@@ -196,26 +211,6 @@ def _without_text(given: Paper, found: Inspection) -> Checked:
     return Checked(dataclasses.replace(found, title=given.title), fingerprint)
 
 
-PAPER_COLUMNS = (
-    "pages",
-    "main text ends",
-    "errors",
-    "warnings",
-    "findings",
-    "not checked",
-    "rules",
-)
-ABOUT_FINDINGS = (
-    "A finding is a fact about a file, with its place and a quotation. An error is one that the "
-    "check is sure of, and the rest are warnings. The checks are automatic: open the paper at that "
-    "place before you act on one."
-)
-ABOUT_SCORES = (
-    "A score measures resemblance to past papers, not merit. It repeats the habits and biases of "
-    "the decisions that it learnt from, and is never a reason to reject a paper."
-)
-
-
 @dataclasses.dataclass(frozen=True)
 class Checks:
     papers: list[Inspection]
@@ -230,20 +225,13 @@ class Checks:
 
     def notes(self) -> list[str]:
         """Whose rules were applied, and what could not be checked."""
+        notes = [f"Rules: {paper.venue}." for paper in self.papers if paper.venue]
+        notes += [remark for paper in self.papers for remark in paper.remarks]
+        notes += [f"Not checked: {each}." for paper in self.papers for each in paper.unchecked()]
         total = len(self.papers)
-        counts = collections.Counter(
-            note
-            for paper in self.papers
-            for note in (
-                *([f"Rules: {paper.venue}."] if paper.venue else []),
-                *paper.remarks,
-                *(f"Not checked: {each}." for each in paper.unchecked()),
-            )
-        )
-        ordered = sorted(counts, key=lambda note: (note.startswith("Not"), note[:6] != "Rules:"))
         return [
-            note if total == 1 else f"{note} ({counts[note]:,} of {total:,} papers)"
-            for note in ordered
+            note if total == 1 else f"{note} ({count:,} of {total:,} papers)"
+            for note, count in collections.Counter(notes).items()
         ]
 
     def sheet(self) -> list[Sequence[Any]]:
@@ -263,22 +251,18 @@ def check(
     """Writes the findings to `out`, if that is given. A workbook also has a row for each paper."""
     given = [inputs] if isinstance(inputs, sources.Input) else list(inputs)
     asked = venues.request(venue, max_pages)
-    if (
-        output := outputs.claim(out, "check", spreadsheets.SUFFIXES, given, [venue])
-        if out
-        else None
-    ):
+    output = outputs.claim(out, "check", spreadsheets.SUFFIXES, given, [venue]) if out else None
+    if output:
         given = output.among(given)
     for each in given:
         if isinstance(each, str | Path) and not files.located(each).exists():
             raise UserError(f"{each} does not exist")
 
+    layout = tables.TableLayout(columns or {}, encoding, str(pdfs))
     used: set[str] = set()
 
     def checked() -> Iterator[Checked]:
-        for found in sources.unopened(
-            given, tables.TableLayout(columns or {}, encoding, str(pdfs))
-        ):
+        for found in sources.unopened(given, layout):
             for refused in (e for e in found if isinstance(e, Unreadable) and e.whole_table):
                 raise UserError(refused.reason)
             used.update(each.paper.pdf for each in found if isinstance(each, Reading))

@@ -7,11 +7,10 @@ from pathlib import Path
 import numpy as np
 from scipy import stats
 
-from gestalt_jax import figures as plots
-from gestalt_jax import files, outputs
+from gestalt_jax import figures, files, outputs
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import metrics
-from gestalt_jax.reading import tables as user_tables
+from gestalt_jax.reading import tables
 
 _SUFFIXES = (".png", ".pdf", ".svg")
 
@@ -34,13 +33,11 @@ def citations(
 ) -> Study:
     """Draws the two histograms at `out`."""
     outputs.claim(out, "citations", _SUFFIXES)  # and again once the PDFs that it names are known
-    table, layout = (
-        files.existing(table, "the table"),
-        user_tables.TableLayout(columns or {}, encoding),
-    )
-    user_tables.survey(table, layout, ("accepted", "citations")).log()
+    table = files.existing(table, "the table")
+    layout = tables.TableLayout(columns or {}, encoding)
+    tables.survey(table, layout, ("accepted", "citations")).log()
     labels, named = [], []
-    for row in user_tables.read(table, layout=layout):
+    for row in tables.read(table, layout=layout):
         labels.append((row.paper.accepted, row.paper.citations))
         named.append(row.paper.pdf)
     output = outputs.claim(out, "citations", _SUFFIXES, also_read=[table, *named])
@@ -54,10 +51,10 @@ def citations(
     summary = [["papers", "n", "mean", "95% interval", "median"]]
     for name, group in groups.items():
         interval = "{:.1f} to {:.1f}".format(*metrics.interval(metrics.mean, group))
-        figures = [f"{group.mean():.1f}", interval, f"{np.median(group):g}"]
-        summary.append([name, f"{len(group):,}", *figures])
+        cells = [f"{group.mean():.1f}", interval, f"{np.median(group):g}"]
+        summary.append([name, f"{len(group):,}", *cells])
     rho, p_value = stats.spearmanr(accepted, counts)
     rho_interval = metrics.interval(metrics.spearman, accepted, counts)
     with output.writing() as draft:
-        plots.citation_histograms(groups["accepted"], groups["rejected"], draft)
+        figures.citation_histograms(groups["accepted"], groups["rejected"], draft)
     return Study(summary, rho, rho_interval, p_value, len(labels) - len(counts))

@@ -11,8 +11,7 @@ import numpy as np
 from gestalt_jax import cache
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import metrics, significance
-from gestalt_jax.training import run_folder, settings, variants, workdirs
-from gestalt_jax.training import seeds as over_seeds
+from gestalt_jax.training import run_folder, seeds, settings, variants, workdirs
 from gestalt_jax.training.results import HELD_OUT
 from gestalt_jax.training.run_folder import Run
 
@@ -82,7 +81,7 @@ def compare(
         done.append((title, _results_table(groups, split, figures)))
         if gains:
             done.append((f"{title}, paired differences of those means", _paired_table(gains)))
-            merged = f"with each row's seeds merged, which compares {over_seeds.FITTED_MODELS}"
+            merged = f"with each row's seeds merged, which compares {seeds.FITTED_MODELS}"
             done.append((f"{title}, the paper's test {merged}", _papers_table(gains)))
     return done
 
@@ -93,38 +92,35 @@ def group_seeds(compared: Sequence[Run]) -> Groups:
         data = [run.dataset.get(key) for key in ("digest", "latex")]
         by_settings[cache.digest([_settings(run), data, run.provenance])].append(run)
     groups: Groups = {}
-    for seeds in by_settings.values():
-        for first, second in itertools.combinations(seeds, 2):
+    for runs in by_settings.values():
+        for first, second in itertools.combinations(runs, 2):
             if first.config.seed == second.config.seed:
                 raise UserError(f"{first.path} and {second.path} are one experiment and one seed")
-        name = _name(seeds[0], compared)
-        groups[f"{name} ({seeds[0].path})" if name in groups else name] = seeds
+        name = _name(runs[0], compared)
+        groups[f"{name} ({runs[0].path})" if name in groups else name] = runs
     return groups
 
 
 def _figures(groups: Groups, split: str) -> list[Record]:
     records = []
-    for name, seeds in groups.items():
-        task, baseline = seeds[0].task, seeds[0].results["baseline"][split]
-        each = {
-            key: over_seeds.values(seeds, split, key)
-            for key in (*task.metrics, *task.also_compared)
-        }
-        is_better = over_seeds.beats_baseline(seeds, split)
-        cited = published_figures(seeds[0].config, seeds[0].dataset) if split == "test" else {}
+    for name, runs in groups.items():
+        task, baseline = runs[0].task, runs[0].results["baseline"][split]
+        each = {key: seeds.values(runs, split, key) for key in (*task.metrics, *task.also_compared)}
+        is_better = seeds.beats_baseline(runs, split)
+        cited = published_figures(runs[0].config, runs[0].dataset) if split == "test" else {}
         records.append(
             {
                 "model": name,
-                "runs": [str(run.path) for run in seeds],
-                "n": seeds[0].results[split]["n"],
+                "runs": [str(run.path) for run in runs],
+                "n": runs[0].results[split]["n"],
                 **{key: float(np.mean(values)) for key, values in each.items()},
                 "metric": task.headline,
-                "interval": over_seeds.figure(seeds, split, task.headline).interval,
+                "interval": seeds.figure(runs, split, task.headline).interval,
                 "seeds": each,
                 "baseline": {key: baseline.get(key, 0.0) for key in each},
-                "length_alone": seeds[0].results.get("length_alone", {}).get(split),
+                "length_alone": runs[0].results.get("length_alone", {}).get(split),
                 "beats_baseline": is_better,
-                "warning": over_seeds.shortfall(seeds, split, is_better),
+                "warning": seeds.shortfall(runs, split, is_better),
                 "published": cited,
             }
         )
@@ -140,7 +136,7 @@ def _differences(groups: Groups, split: str) -> list[Record]:
     pairs = [(later, earlier) for earlier, later in itertools.combinations(groups, 2)]
     records: list[Record] = []
     for metric in (task.headline, *task.also_compared, task.test_metric):
-        measured = {name: over_seeds.measured(groups[name], split, metric) for name in groups}
+        measured = {name: seeds.measured(groups[name], split, metric) for name in groups}
         gains = [significance.difference_of_means(measured[a], measured[b]) for a, b in pairs]
         holm = significance.holm([gain.p_value for gain in gains])
         for (model, against), gain, holm_p in zip(pairs, gains, holm, strict=True):
@@ -148,9 +144,7 @@ def _differences(groups: Groups, split: str) -> list[Record]:
             record = {
                 "model": model,
                 "against": against,
-                "compares": "methods"
-                if over_seeds.are_methods(*sides)
-                else over_seeds.FITTED_MODELS,
+                "compares": "methods" if seeds.are_methods(*sides) else seeds.FITTED_MODELS,
                 "metric": metric,
                 "difference": gain.value,
                 "interval": gain.interval,
@@ -159,7 +153,7 @@ def _differences(groups: Groups, split: str) -> list[Record]:
                 "holm_p": holm_p,
             }
             if metric == task.test_metric:
-                scores = (over_seeds.stacked(seeds, split, metric) for seeds in sides)
+                scores = (seeds.stacked(runs, split, metric) for runs in sides)
                 record |= {"merged_test": task.test_name, "merged_p": task.p_value(labels, *scores)}
             records.append(record)
     return records
@@ -167,22 +161,22 @@ def _differences(groups: Groups, split: str) -> list[Record]:
 
 def _results_table(groups: Groups, split: str, figures: Sequence[Record]) -> list[list[str]]:
     first, baseline, size = _first(groups), figures[0]["baseline"], str(figures[0]["n"])
-    cutoffs = {_words(seeds[0]) for seeds in groups.values()} - {""}
+    cutoffs = {_words(runs[0]) for runs in groups.values()} - {""}
     interval = f"{metrics.NAMES[first.task.headline]} 95% interval"
     names = [metrics.NAMES[key] for key in baseline]
     rows = [["model", "runs", "n", *names, interval, "warning", "published", "words per paper"]]
     rows[0].append(f"{metrics.NAMES[first.task.headline]} of length alone")
     constant = [f"{value:z.3f}" for value in baseline.values()]
     rows.append([f"{first.task.baseline_name} baseline", "", size, *constant, *[""] * 5])
-    others = (published_by_others(seeds[0].config, seeds[0].dataset) for seeds in groups.values())
+    others = (published_by_others(runs[0].config, runs[0].dataset) for runs in groups.values())
     for name, cited in next(filter(None, others), {}).items() if split == "test" else ():
         rows.append([name, "", "", *[""] * len(names), "", "", _cited(cited), "", ""])
-    for seeds, each in zip(groups.values(), figures, strict=True):
+    for runs, each in zip(groups.values(), figures, strict=True):
         own = [*map(_spread, each["seeds"].values()), "{:.3f} to {:.3f}".format(*each["interval"])]
-        words = _words(seeds[0]) if len(cutoffs) > 1 else ""
+        words = _words(runs[0]) if len(cutoffs) > 1 else ""
         remarks = [each["warning"], _cited(each["published"]), words]
         remarks.append(f"{each['length_alone']['value']:z.3f}" if each["length_alone"] else "")
-        rows.append([each["model"], str(len(seeds)), size, *own, *remarks])
+        rows.append([each["model"], str(len(runs)), size, *own, *remarks])
     filled = [column for column in zip(*rows, strict=True) if any(column[1:])]
     return [list(row) for row in zip(*filled, strict=True)]
 

@@ -23,6 +23,10 @@ from gestalt_jax.reading.tables import Row, TableLayout
 from gestalt_jax.terminal import bar, printable
 from gestalt_jax.training import settings
 
+_log = logging.getLogger(__name__)
+EVERYONE = "(all)"
+REMINDER = "A flag is a reason for a person to look at a paper, never a reason to reject it."
+
 
 @dataclasses.dataclass(frozen=True)
 class Labelled:
@@ -71,22 +75,18 @@ def _with_own_ids(rows: Iterable[Row], unique: sources.UniqueIds) -> Iterator[Ro
 def with_scores(scorer: Scorer, rows: Iterable[Row]) -> Iterator[Labelled]:
     """The texts are dropped once they are scored, so that a large table fits in memory."""
     for block in workers.blocks(bar(rows, "Scoring")):
-        scores = scorer.score_found(list(map(sources.as_reading, block)))
+        scores = scorer.score_blocks([list(map(sources.as_reading, block))])
         for row, score in zip(block, scores, strict=True):
             yield _slim(row, score)
 
 
 def _slim(row: Row, score: Score) -> Labelled:
     paper = dataclasses.replace(row.paper, abstract="", body="")
-    long = [
-        row.cells.get(part) for part in ("abstract", "body")
-    ]  # also under their columns' own names
+    # A long text is also kept under its column's own name.
+    long = [row.cells.get(part) for part in ("abstract", "body")]
     cells = {key: cell for key, cell in row.cells.items() if cell not in long}
     light = dataclasses.replace(row, paper=paper, cells=cells)
     return Labelled(light, dataclasses.replace(score, cells={}), fingerprints.of(row.paper))
-
-
-_log = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -101,7 +101,7 @@ class CutOff:
         """A group with too few past papers for the bound has no paper flagged."""
         return self.by_group.get(group, -math.inf) if self.threshold is None else self.threshold
 
-    def flags(self, score: float, groups: Sequence[str] = ("",), basis: str = "") -> bool:
+    def flags(self, score: float, groups: Sequence[str], basis: str) -> bool:
         """A paper of several groups gets their lowest cut-off, so that each group's bound holds."""
         if basis and self.only_basis not in ("", basis):
             return False
@@ -110,19 +110,25 @@ class CutOff:
         return score < min(map(self.of, groups))
 
 
-def choose(
-    scorer: Scorer, max_loss: float, past: Sequence[Labelled] | None = None, within: str = ""
-) -> CutOff:
-    """From the good `past` papers, or else the run's validation papers. `within` is a column."""
-    scorer.check_cut_off(max_loss)
-    if past is None:
-        try:
-            of_abstracts = scorer.threshold(max_loss, ABSTRACT)
-            return CutOff(max_loss, of_abstracts, {}, _of_whole(scorer, max_loss))
-        except UserError as too_few:
-            raise UserError(
-                f"{too_few}. For more papers, train with --config.folds=5 or give --past=TABLE"
-            ) from None
+def _from_validation(scorer: Scorer, max_loss: float) -> CutOff:
+    try:
+        of_abstracts, of_whole = scorer.threshold(max_loss, ABSTRACT), None
+        if whole := scorer.of_whole_papers:  # none is flagged if too few back so small a loss
+            of_whole = whole.threshold(max_loss) if supports(whole, max_loss) else -math.inf
+    except UserError as too_few:
+        raise UserError(
+            f"{too_few}. For more papers, train with --config.folds=5 or give --past=TABLE"
+        ) from None
+    return CutOff(max_loss, of_abstracts, {}, of_whole)
+
+
+def supports(scorer: Scorer, max_loss: float) -> bool:
+    """Whether the run has enough good validation papers to bound the loss at this."""
+    return scorer.validation.labels.sum() >= triage.papers_needed(max_loss)
+
+
+def _from_past(past: Sequence[Labelled], max_loss: float, within: str) -> CutOff:
+    """From the good papers among them, for each group of the column `within` if there is one."""
     good: dict[str, list[float]] = {}
     basis = statistics.mode([each.score.basis for each in past] or [""])
     for each in past:
@@ -143,14 +149,6 @@ def choose(
             f"trained on, and --past has {len(good.get('', []))}"
         )
     return CutOff(max_loss, thresholds[""], only_basis=basis)
-
-
-def _of_whole(scorer: Scorer, max_loss: float) -> float | None:
-    """Where too few whole papers back so small a loss, none is flagged."""
-    if not (whole := scorer.of_whole_papers):
-        return None
-    is_backed = whole.validation.labels.sum() >= triage.papers_needed(max_loss)
-    return whole.threshold(max_loss) if is_backed else -math.inf
 
 
 def past_papers(
@@ -216,7 +214,7 @@ def _has_groups(data: ConfigDict, layout: TableLayout, group: str) -> bool:
     return data.builder == "table" and "accepted" in found.fields and has_column
 
 
-def with_past(
+def choose(
     scorer: Scorer,
     max_loss: float,
     table: str | Path | None,
@@ -235,12 +233,9 @@ def with_past(
             "--per-group needs past papers with decisions and that column, which the run was not "
             "trained on; give them with --past=TABLE"
         )
-    calibrating = past if table or per_group else None
-    return choose(scorer, max_loss, calibrating, group if per_group else ""), past
-
-
-EVERYONE = "(all)"
-REMINDER = "A flag is a reason for a person to look at a paper, never a reason to reject it."
+    if table or per_group:
+        return _from_past(past or [], max_loss, group if per_group else ""), past
+    return _from_validation(scorer, max_loss), past
 
 
 @dataclasses.dataclass(frozen=True)
@@ -260,24 +255,24 @@ class Group:
 
 def by_group(
     cut_off: CutOff,
-    scored: Iterable[tuple[Any, ...]],
+    scored: Iterable[tuple[list[str], Any, str]],
     decided: Sequence[Labelled],
     column: str,
 ) -> list[Group]:
     """The flagged share of the `scored` papers, and the losses among the `decided` ones.
 
-    `scored` has each paper's groups, score and any basis. The last row is all groups together.
+    `scored` has each paper's groups, score and basis. The last row is all groups together.
     """
     flags = collections.defaultdict[tuple[str, bool | None], list[bool]](list)
-    papers: list[tuple[Any, ...]] = [(own, None, *rest) for own, *rest in scored]
+    papers: list[tuple[Any, ...]] = [(own, None, score, basis) for own, score, basis in scored]
     papers += [
         (each.groups(column), each.row.paper.accepted, each.score.score, each.score.basis)
         for each in decided
         if each.row.paper.accepted is not None and each.score.score is not None
     ]
-    for own, label, score, *basis in papers:
+    for own, label, score, basis in papers:
         for row in {*(own if column else []), EVERYONE}:
-            flags[row, label].append(cut_off.flags(score, own, *basis))
+            flags[row, label].append(cut_off.flags(score, own, basis))
     names = sorted(
         {name for name, _ in flags} - {EVERYONE}, key=lambda n: (-len(flags[n, None]), n)
     )
@@ -291,7 +286,7 @@ def by_group(
     ]
 
 
-def table(groups: Sequence[Group], column: str) -> list[list[str]]:
+def group_table(groups: Sequence[Group], column: str) -> list[list[str]]:
     """For a terminal. Each share has its 95% interval."""
     rows = [[column or "papers", "cut-off", "flagged", "good papers lost"]]
     for group in groups:
@@ -302,7 +297,7 @@ def table(groups: Sequence[Group], column: str) -> list[list[str]]:
     return rows
 
 
-def sheet(groups: Sequence[Group]) -> list[list[Any]]:
+def group_sheet(groups: Sequence[Group]) -> list[list[Any]]:
     """The same with a number in each cell, for a spreadsheet."""
     shares = {"flagged": "papers", "good_lost": "good", "bad_removed": "bad"}
     ends = ("", "_share", "_low", "_high")

@@ -16,10 +16,10 @@ from gestalt_jax.desk import cutoffs, spreadsheets
 from gestalt_jax.desk.cutoffs import Labelled
 from gestalt_jax.desk.scoring import ABSTRACT, WHOLE_PAPER, Scorer, rounded
 from gestalt_jax.errors import UserError
-from gestalt_jax.evaluation import calibration, cohorts, triage
+from gestalt_jax.evaluation import calibration, cohorts
 from gestalt_jax.evaluation.predictions import Predictions
 from gestalt_jax.evaluation.tasks import Task
-from gestalt_jax.training import results as outcomes
+from gestalt_jax.training.results import curve, draw, summarise, summarise_auxiliary
 from gestalt_jax.training.run_folder import Run
 
 USUAL_LOSS = 0.05
@@ -87,23 +87,23 @@ def evaluate(
         "run": str(run.name if run.is_shipped else run.path),
         "table": str(table),
     }
-    results |= outcomes.summarise(run.task, {"test": measured}, run.dataset["training_mean"])
+    results |= summarise(run.task, {"test": measured}, run.dataset["training_mean"])
     results |= {
         "left_out": _left_out(run.task, every, known),
         "also": _second_task(scorer.on(basis).run, of_most),
     }
-    results |= outcomes.curve(run.task, measured)
+    results |= curve(run.task, measured)
     results["trained_on"] = trained_on
     if not trained_on:
         results["warnings"].append(_TOO_OLD)
     results["calibration"] = calibration.bins(*_observed_and_expected(scorer, measured, papers))
 
     cut_off, groups = None, []
-    if run.task.is_decision and (max_loss or _supports(scorer, USUAL_LOSS)):
+    if run.task.is_decision and (max_loss or cutoffs.supports(scorer, USUAL_LOSS)):
         own = {key for each in papers for key in each.keys}
         within = group if per_group else ""
         loss, plain = max_loss or USUAL_LOSS, dataclasses.replace(layout, pdfs="")
-        cut_off, _ = cutoffs.with_past(scorer, loss, past, plain, within, per_group, own)
+        cut_off, _ = cutoffs.choose(scorer, loss, past, plain, within, per_group, own)
         scored = [
             (p.groups(group), p.score.score, p.score.basis) for p in papers if not p.score.error
         ]
@@ -113,10 +113,6 @@ def evaluate(
         results["groups"] = _by_group(run, papers, group, groups)
     _write(written, scorer, every, measured, results, cut_off, groups, group)
     return Evaluation(run, results, cut_off, groups)
-
-
-def _supports(scorer: Scorer, max_loss: float) -> bool:
-    return scorer.validation.labels.sum() >= triage.papers_needed(max_loss)
 
 
 def _predictions(run: Run, task: Task, papers: Sequence[Labelled]) -> Predictions:
@@ -170,7 +166,7 @@ def _second_task(run: Run, papers: Sequence[Labelled]) -> dict[str, Any]:
     for task, validation in run.validations()[1:]:
         measured = _predictions(run, task, papers)
         if len(np.unique(measured.labels)) > 1:
-            found[task.name] = outcomes.summarise_auxiliary(task, validation, {"test": measured})
+            found[task.name] = summarise_auxiliary(task, validation, {"test": measured})
     return found
 
 
@@ -254,14 +250,14 @@ def _write(
     with out["predictions.csv"].writing() as draft:
         measured.write(draft, as_classes=task.has_classes, names=task.classes)
     if column and groups:
-        spreadsheets.write_sheet(out["groups.csv"], cutoffs.sheet(groups))
+        spreadsheets.write_sheet(out["groups.csv"], cutoffs.group_sheet(groups))
     else:
         out["groups.csv"].discard()
     with (chart := out["plots/calibration.png"]).writing() as draft:
         observed = "right class" if task.classes else task.label_name
         figures.calibration(results["calibration"], draft, observed)
     with files.writing_in(Path(tempfile.gettempdir())), tempfile.TemporaryDirectory() as drawn:
-        outcomes.draw(task, measured, Path(drawn))
+        draw(task, measured, Path(drawn))
         for path in Path(drawn).iterdir():
             with outputs.claim(chart.path.with_name(path.name), "evaluate").writing() as draft:
                 draft.write_bytes(path.read_bytes())

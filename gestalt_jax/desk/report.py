@@ -13,7 +13,7 @@ from gestalt_jax.desk import checking, ranges, report_page
 from gestalt_jax.desk.checking import Inspection
 from gestalt_jax.desk.checks import Finding, venues
 from gestalt_jax.desk.report_page import MarkedPage
-from gestalt_jax.desk.scoring import ABSTRACT, Score, Scorer
+from gestalt_jax.desk.scoring import ABSTRACT, Score, Scorer, usable_examples
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.paper import Paper
 from gestalt_jax.reading import markup, sources
@@ -29,66 +29,9 @@ class Changes:
     abstract: list[tuple[str, str]]
     structure: list[str]
     body_words: tuple[int, int]
-    doubts: tuple[str, ...]  # about the reading of the older version
-    fixed: Sequence[Finding] = ()
-    new: Sequence[Finding] = ()
-
-
-def _changes(older: Reading, newer: Reading) -> Changes:
-    structure = []
-    if older.structure and newer.structure:
-        for name, label in MEASURES.items():
-            if None in (older.structure[name], newer.structure[name]):
-                continue  # as between two formats
-            before, after = (shown(name, each[name]) for each in (older.structure, newer.structure))
-            structure += [f"{label}: from {before} to {after}"] * (before != after)
-    return Changes(
-        _differences(older.paper.title, newer.paper.title),
-        _differences(older.paper.abstract, newer.paper.abstract),
-        structure,
-        (len(older.paper.body.split()), len(newer.paper.body.split())),
-        tuple(older.caveats),
-    )
-
-
-def _change_of_score(scorer: Scorer, older: Paper | Reading, newer: Score) -> str:
-    (before,) = scorer.score_found([Reading(older) if isinstance(older, Paper) else older])
-    if before.score is None or newer.score is None:
-        return f"The older version could not be scored: {before.error}."
-    task, validation = scorer.run.task, scorer.validation
-    first, second = (task.wording(validation, score) for score in (before.raw, newer.raw))
-    return (
-        f"From {first.figure} to {second.figure} {second.unit} (percentile {before.percentile:.0f} "
-        f"to {newer.percentile:.0f}). That is a change in resemblance, not a verdict on the edit."
-    )
-
-
-def _with_findings(found: Changes, older: Inspection, newer: Inspection) -> Changes:
-    """Text moves between versions, so findings are matched by what they say and not by place."""
-    fixed, new = list(older.findings), list(newer.findings)
-    for key in (lambda f: (f.check, f.quote), lambda f: (f.check, re.sub(r"\d+", "", f.message))):
-        for finding in list(new):
-            same = next((each for each in fixed if key(each) == key(finding)), None)
-            if same and (same.quote == finding.quote or _is_alike(same, finding)):
-                fixed.remove(same)
-                new.remove(finding)
-    return dataclasses.replace(found, fixed=fixed, new=new)
-
-
-def _is_alike(first: Finding, second: Finding) -> bool:
-    is_about_all = first.check in ("page_limit", "required_section", "template")
-    return is_about_all or difflib.SequenceMatcher(None, first.quote, second.quote).ratio() > 0.9
-
-
-def _differences(older: str, newer: str) -> list[tuple[str, str]]:
-    before, after = markup.plain(older).split(), markup.plain(newer).split()
-    pieces = []
-    for kind, start, end, new_start, new_end in difflib.SequenceMatcher(
-        None, before, after, False
-    ).get_opcodes():
-        pieces.append(("same" if kind == "equal" else "removed", " ".join(before[start:end])))
-        pieces += [("added", " ".join(after[new_start:new_end]))] * (kind != "equal")
-    return [piece for piece in pieces if piece[1]] if before != after else []
+    doubts: list[str]  # about the reading of the older version
+    fixed: list[Finding]
+    new: list[Finding]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -105,11 +48,8 @@ class Review:
         """Four lines for a terminal: what was read, the prediction, structure and findings."""
         paper, pages = self.reading.paper, self.reading.pages
         read = f"“{textwrap.shorten(paper.title, 70)}”" if paper.title else "no title"
-        read += (
-            f", an abstract of {len(paper.abstract.split())} words"
-            if paper.abstract
-            else ", no abstract"
-        )
+        words = len(paper.abstract.split())
+        read += f", an abstract of {words} words" if paper.abstract else ", no abstract"
         read += f", {pages} pages." if pages else "."
         structure = "there is no main text to measure."
         if self.reading.structure:
@@ -131,19 +71,16 @@ class Review:
         for verdict in self.verdicts:
             figures = ", ".join(f"{each.figure} {each.unit}" for each in verdict["predictions"])
             name = verdict["name"] + ", trained on SYNTHETIC papers" * verdict["synthetic"]
-            name += f", from the {basis}" if (basis := verdict["score"].basis) else ""
-            said.append(f"{figures}, percentile {verdict['score'].percentile:.0f} ({name}).")
             score = verdict["score"]
+            name += f", from the {score.basis}" if score.basis else ""
+            said.append(f"{figures}, percentile {score.percentile:.0f} ({name}).")
             said += filter(None, [score.model_warning, score.warning, verdict.get("change")])
         return said + [f"{name} could not read the paper: {why}." for name, why in self.failures]
 
 
-DEFAULT_RUNS = ("builtin:iclr",)
-
-
 def report(
     paper: str | Path | Paper,
-    runs: Sequence[Run | str | Path] = DEFAULT_RUNS,
+    runs: Sequence[Run | str | Path] = ("builtin:iclr",),
     out: str | Path = "report.html",
     *,
     against: str | Path | Paper | None = None,
@@ -175,9 +112,9 @@ def report(
 
     checked = _checked(as_read, asked)
     structure = ranges.within_venue(reading.structure, checked.venue) if reading.structure else None
-    changes = _changes(older, reading) if older else None
-    if older and changes:
-        changes = _with_findings(changes, _checked(older, asked), checked)
+    changes = None
+    if older:
+        changes = _changes(older, reading, *_fixed_and_new(_checked(older, asked), checked))
     strip = report_page.marked_pages(reading.paper, checked)
     review = Review(reading, verdicts, failures, structure, changes, checked, strip)
     output.write_text(report_page.page(review=review, filename=name, suggestions=suggestions))
@@ -218,20 +155,19 @@ def _corrected(reading: Reading, title: str, abstract: str) -> Reading:
 
 
 def _judge(run: Run, reading: Reading, older: Reading | None) -> dict[str, Any] | Unreadable:
-    scorer, paper = Scorer(run), reading.paper
+    scorer = Scorer(run)
     # Two versions are compared by one model.
     bases = {scorer.basis(each) for each in (reading, older) if each}
     scorer = scorer.on(basis := ABSTRACT if len(bases) > 1 else bases.pop())
-    (example,) = scorer.predictor.read_found([reading])
+    predictor = scorer.predictor
+    (example,) = usable_examples(predictor, [reading])
     if isinstance(example, Unreadable):
         return example
-    if why := scorer.predictor.refusal(example):
-        return Unreadable(paper.id, why)
-    score = scorer.interpret(paper.id, scorer.predictor.scores([example]).tolist()[0], example)
-    evidence = scorer.predictor.evidence(paper, example)
-    verdict = report_page.verdict(scorer.run, dataclasses.replace(score, basis=basis), evidence)
+    own = Score(reading.id, predictor.scores([example]).tolist()[0], basis=basis)
+    score = scorer.interpret(own, warning=" ".join(predictor.warnings(example)))
+    verdict = report_page.verdict(scorer.run, score, predictor.evidence(reading.paper, example))
     if older:
-        former = _as_abstract(older.paper) if basis == ABSTRACT else older
+        former = Reading(_as_abstract(older.paper)) if basis == ABSTRACT else older
         verdict["change"] = _change_of_score(scorer, former, score)
     return verdict
 
@@ -244,8 +180,65 @@ def _suggest(run: Run, paper: Paper) -> dict[str, Any] | Unreadable:
     from gestalt_jax.training.families import cyclegan  # it imports JAX
 
     found = cyclegan.suggest(run, paper)
-    return (
-        found
-        if isinstance(found, Unreadable)
-        else report_page.suggestion(run, found.before, found.after)
+    if isinstance(found, Unreadable):
+        return found
+    return report_page.suggestion(run, found.before, found.after)
+
+
+def _changes(older: Reading, newer: Reading, fixed: list[Finding], new: list[Finding]) -> Changes:
+    structure = []
+    if older.structure and newer.structure:
+        for name, label in MEASURES.items():
+            if None in (older.structure[name], newer.structure[name]):
+                continue  # as between two formats
+            before, after = (shown(name, each[name]) for each in (older.structure, newer.structure))
+            structure += [f"{label}: from {before} to {after}"] * (before != after)
+    return Changes(
+        _differences(older.paper.title, newer.paper.title),
+        _differences(older.paper.abstract, newer.paper.abstract),
+        structure,
+        (len(older.paper.body.split()), len(newer.paper.body.split())),
+        older.caveats,
+        fixed,
+        new,
     )
+
+
+def _change_of_score(scorer: Scorer, older: Reading, newer: Score) -> str:
+    (before,) = scorer.score_blocks([[older]])
+    if before.score is None or newer.score is None:
+        return f"The older version could not be scored: {before.error}."
+    task, validation = scorer.run.task, scorer.validation
+    first, second = (task.wording(validation, score) for score in (before.raw, newer.raw))
+    return (
+        f"From {first.figure} to {second.figure} {second.unit} (percentile {before.percentile:.0f} "
+        f"to {newer.percentile:.0f}). That is a change in resemblance, not a verdict on the edit."
+    )
+
+
+def _fixed_and_new(older: Inspection, newer: Inspection) -> tuple[list[Finding], list[Finding]]:
+    """Text moves between versions, so findings are matched by what they say and not by place."""
+    fixed, new = list(older.findings), list(newer.findings)
+    for key in (lambda f: (f.check, f.quote), lambda f: (f.check, re.sub(r"\d+", "", f.message))):
+        for finding in list(new):
+            same = next((each for each in fixed if key(each) == key(finding)), None)
+            if same and (same.quote == finding.quote or _is_alike(same, finding)):
+                fixed.remove(same)
+                new.remove(finding)
+    return fixed, new
+
+
+def _is_alike(first: Finding, second: Finding) -> bool:
+    is_about_all = first.check in ("page_limit", "required_section", "template")
+    return is_about_all or difflib.SequenceMatcher(None, first.quote, second.quote).ratio() > 0.9
+
+
+def _differences(older: str, newer: str) -> list[tuple[str, str]]:
+    before, after = markup.plain(older).split(), markup.plain(newer).split()
+    pieces = []
+    for kind, start, end, new_start, new_end in difflib.SequenceMatcher(
+        None, before, after, False
+    ).get_opcodes():
+        pieces.append(("same" if kind == "equal" else "removed", " ".join(before[start:end])))
+        pieces += [("added", " ".join(after[new_start:new_end]))] * (kind != "equal")
+    return [piece for piece in pieces if piece[1]] if before != after else []

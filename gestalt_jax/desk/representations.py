@@ -11,12 +11,14 @@ import numpy as np
 
 from gestalt_jax import outputs
 from gestalt_jax.data.examples import Example
-from gestalt_jax.desk.scoring import Input, Prepared, Scorer
+from gestalt_jax.desk.scoring import Scorer
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.models.layers import Tree
-from gestalt_jax.paper import Paper
 from gestalt_jax.reading import sources, tables
+from gestalt_jax.reading.result import Reading
+from gestalt_jax.reading.sources import Input
 from gestalt_jax.terminal import bar
+from gestalt_jax.training.families.base import Predictor
 from gestalt_jax.training.families.network import NetworkPredictor, one_device_batch
 from gestalt_jax.training.run_folder import Run
 
@@ -54,22 +56,23 @@ def embed(
 ) -> Embeddings:
     """Reads and embeds a few papers at a time, so that only the vectors must fit in memory."""
     scorer = Scorer(run, precision)
-    inputs = [inputs] if isinstance(inputs, str | Path | Paper) else list(inputs)
+    inputs = [inputs] if isinstance(inputs, Input) else list(inputs)
     if output := outputs.claim(out, "embed", [".npz"], inputs) if out else None:
         inputs = output.among(inputs)
 
     ids, vectors, failures = [], [], []
     kept: dict[str, list[str]] = {name: [] for name in keep}
-    blocks = scorer.examples(sources.unopened(inputs, scorer.layout(columns, encoding, pdfs), keep))
-    for found in bar((each for block in blocks for each in _embedded(scorer, block)), "Embedding"):
-        if isinstance(found, Unreadable):
-            failures.append(found)
+    blocks = sources.unopened(inputs, scorer.layout(columns, encoding, pdfs), keep)
+    embedded = (each for block in blocks for each in _embedded(scorer.predictor, block))
+    for reading, vector in bar(embedded, "Embedding"):
+        if isinstance(vector, Unreadable):
+            failures.append(vector)
             continue
-        paper, vector = found
-        ids.append(paper.id)
+        ids.append(reading.id)
         vectors.append(vector)
+        row = {**reading.cells, "title": reading.paper.title, "abstract": reading.paper.abstract}
         for name, cells in kept.items():
-            cells.append(tables.cell_text(paper.cells.get(tables.columns.key(name))))
+            cells.append(tables.cell_text(row.get(tables.columns.key(name))))
     if not ids:
         cause = f"{failures[0].id}: {failures[0].reason}" if failures else "no paper was given"
         raise UserError(f"nothing could be embedded ({cause})")
@@ -80,12 +83,24 @@ def embed(
 
 
 def _embedded(
-    scorer: Scorer, block: Sequence[Prepared]
-) -> Iterator[tuple[Prepared, np.ndarray] | Unreadable]:
-    usable = [each.result for each in block if not isinstance(each.result, Unreadable)]
-    vectors = iter(scorer.predictor.vectors(usable) if usable else [])
-    for each in block:
-        yield each.result if isinstance(each.result, Unreadable) else (each, next(vectors))
+    predictor: Predictor, block: Sequence[Reading | Unreadable]
+) -> Iterator[tuple[Reading | Unreadable, np.ndarray | Unreadable]]:
+    read = _with_examples(predictor, block)
+    usable = [example for _, example in read if not isinstance(example, Unreadable)]
+    vectors = iter(predictor.vectors(usable) if usable else [])
+    for reading, example in read:
+        yield reading, example if isinstance(example, Unreadable) else next(vectors)
+
+
+def _with_examples(
+    predictor: Predictor, block: Sequence[Reading | Unreadable]
+) -> list[tuple[Reading | Unreadable, Any]]:
+    """Each paper with its example, or with an `Unreadable`."""
+    if predictor.reads_text:
+        block = sources.completed(block, every_pdf=True, unless_body=True)
+    readings = [each for each in block if isinstance(each, Reading)]
+    examples = iter(predictor.read_found(readings) if readings else [])
+    return [(each, next(examples) if isinstance(each, Reading) else each) for each in block]
 
 
 class TrainedNetwork:
@@ -149,9 +164,8 @@ class TrainedNetwork:
         return found[key]
 
     def _examples(self, *papers: Input) -> list[Example]:
-        scorer = self._scorer
-        blocks = scorer.examples(sources.unopened(papers, scorer.layout()))
-        examples = [each.result for block in blocks for each in block]
+        blocks = sources.unopened(papers, self._scorer.layout())
+        examples = [each for block in blocks for _, each in _with_examples(self._predictor, block)]
         for each in examples:
             if isinstance(each, Unreadable):
                 raise UserError(f"{each.id} cannot be read: {each.reason}")

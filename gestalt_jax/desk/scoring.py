@@ -10,7 +10,7 @@ import itertools
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from gestalt_jax import workers
 from gestalt_jax.errors import Unreadable, UserError
@@ -28,166 +28,6 @@ WHOLE_PAPER, ABSTRACT = "whole paper", "abstract"
 # After so many characters. Less text takes less time than starting the workers does.
 _START_WORKERS, _USE_WORKERS = 300_000, 800_000
 _TEXTS_AT_ONCE = 32
-
-Block = Sequence[Reading | Unreadable]
-ReadFound = Callable[[Sequence[Reading]], Sequence[Any]]
-
-
-class Prepared(NamedTuple):
-    """All that a paper's row of scores needs."""
-
-    id: str
-    result: Any  # or an `Unreadable`
-    basis: str
-    warning: str
-    cells: Mapping[str, Any]
-
-
-@dataclasses.dataclass(frozen=True)
-class Preparation:
-    read: ReadFound
-    read_whole: ReadFound | None = None  # for a run that has a second model, of whole papers
-    _: dataclasses.KW_ONLY
-    opens_files: bool  # a model of pages needs no file's text
-    is_portable: bool  # its readers can be sent to a worker, and need no workers themselves
-
-    def __call__(self, found: Block) -> list[Prepared]:
-        if self.opens_files:  # even beside an abstract, a file may be corrupt or hide text
-            found = sources.completed(found, every_pdf=True, unless_body=not self.read_whole)
-        return self.of_opened(found)
-
-    def of_opened(self, found: Block) -> list[Prepared]:
-        readings = [each for each in found if isinstance(each, Reading)]
-        bases = [basis_of(each) if self.read_whole else "" for each in readings]
-        results = {}
-        for own in set(bases):
-            read = (own == WHOLE_PAPER and self.read_whole) or self.read
-            results[own] = iter(read([r for r, b in zip(readings, bases, strict=True) if b == own]))
-        made = (_prepared(r, next(results[b]), b) for r, b in zip(readings, bases, strict=True))
-        return [
-            next(made) if isinstance(each, Reading) else Prepared(each.id, each, "", "", each.cells)
-            for each in found
-        ]
-
-
-def basis_of(reading: Reading) -> str:
-    return WHOLE_PAPER if reading.words >= LEAST_WORDS else ABSTRACT
-
-
-def may_be_whole(found: Reading | Unreadable) -> bool:
-    if isinstance(found, Unreadable):
-        return False
-    return bool(found.document or found.paper.body or found.paper.source)
-
-
-def on_all_cores(
-    choose: Callable[[Block], Preparation], blocks: Iterable[Block]
-) -> Iterator[tuple[Block, list[Prepared]]]:
-    """Each block, and its papers by the preparation that is chosen for them."""
-
-    def begun() -> Iterator[tuple[Block, list[Callable[[], list[Prepared]]]]]:
-        characters, cores = 0, workers.count()
-        for block in blocks:
-            prepare, before = choose(block), characters
-            if prepare.is_portable and cores > 1:
-                papers = (each.paper for each in block if isinstance(each, Reading))
-                characters += sum(len(paper.abstract) + len(paper.body) for paper in papers)
-            if before <= _START_WORKERS < characters:
-                for _ in range(cores):  # they load the model while we go on
-                    isolation.begin(functools.partial(prepare.read, []))
-            yield block, list(_begin(prepare, block, texts_too=characters > _USE_WORKERS))
-
-    # A block is finished only once the next is begun, so that the workers never wait.
-    for (block, jobs), _ in itertools.pairwise(itertools.chain(begun(), [((), [])])):
-        yield block, [each for finish in jobs for each in finish()]
-
-
-def _begin(
-    prepare: Preparation, block: Block, texts_too: bool
-) -> Iterator[Callable[[], list[Prepared]]]:
-    """Each file is a job of its own, since the limits of time and memory are for one file."""
-    if not prepare.is_portable:
-        yield functools.partial(prepare, block)
-        return
-    for are_files, run in itertools.groupby(block, sources.is_unopened):
-        while job := list(itertools.islice(run, 1 if are_files else _TEXTS_AT_ONCE)):
-            if are_files or texts_too:
-                bare = [dataclasses.replace(each, cells={}) for each in job]
-                outcome = isolation.begin(functools.partial(prepare, bare))
-                yield functools.partial(_finish, prepare, job, outcome)
-            else:
-                yield functools.partial(prepare, job)
-
-
-def _finish(
-    prepare: Preparation, job: Block, outcome: Callable[[], list[Prepared]]
-) -> list[Prepared]:
-    try:
-        done = zip(job, outcome(), strict=True)
-    except isolation.Stopped as stopped:
-        # A paper whose file stopped the worker may still have a text in its table.
-        return prepare([_without_file(each, stopped) for each in job])
-    return [each._replace(cells={**given.cells, **each.cells}) for given, each in done]
-
-
-def _without_file(given: Reading | Unreadable, stopped: isolation.Stopped) -> Reading | Unreadable:
-    if isinstance(given, Reading) and sources.is_unopened(given):
-        return sources.merged(given, stopped.at(given.paper))
-    return given
-
-
-def _prepared(reading: Reading, result: Any, own_basis: str) -> Prepared:
-    paper = reading.paper
-    cells = {**reading.cells, "title": paper.title, "abstract": paper.abstract}
-    return Prepared(paper.id, result, own_basis, reading.warning, cells)
-
-
-class Prediction(NamedTuple):
-    score: Any
-    warning: str
-
-
-@dataclasses.dataclass(frozen=True)
-class Portable:
-    path: Path
-    loaded: Predictor | None
-    # Workers outlive a scorer, and the folder may hold another run by the next one.
-    token: uuid.UUID = dataclasses.field(default_factory=uuid.uuid4)
-
-    def __reduce__(self) -> tuple:
-        return Portable, (self.path, None, self.token)
-
-    @property
-    def predictor(self) -> Predictor:
-        return self.loaded or _load(self.path, self.token)
-
-    def examples(self, readings: Sequence[Reading]) -> Sequence[Any]:
-        return self.predictor.read_found(readings)
-
-    def predictions(self, readings: Sequence[Reading]) -> list[Prediction | Unreadable]:
-        examples, predictor = self.examples(readings), self.predictor
-        examples = [
-            Unreadable(reading.paper.id, why)
-            if not isinstance(each, Unreadable) and (why := predictor.refusal(each))
-            else each
-            for reading, each in zip(readings, examples, strict=True)
-        ]
-        usable = [each for each in examples if not isinstance(each, Unreadable)]
-        scores = iter(predictor.scores(usable).tolist() if usable else [])
-        return [
-            each
-            if isinstance(each, Unreadable)
-            else Prediction(next(scores), " ".join(predictor.warnings(each)))
-            for each in examples
-        ]
-
-
-@functools.lru_cache(2)  # a run may have a model of abstracts and one of whole papers
-def _load(path: Path, token: uuid.UUID) -> Predictor:
-    return open_predictor(Run(path))
-
-
-Input = sources.Input
 _DIGITS = {"calibrated": 4, "citations": 1, "rating": 2, "percentile": 1}
 
 
@@ -237,7 +77,7 @@ class Scorer:
         self.run = open_run(run)
         self.validation = self.run.predictions("validation")
         self.predictor = open_predictor(self.run, precision)
-        self._portable = Portable(self.run.path.absolute(), self.predictor)
+        self._model = _Reloadable(self.run.path.absolute(), self.predictor)
         self._has_two_models = bool(self.run.for_whole_papers)
         self._model_warning = _model_warning(self.run)
         self._interpreters = [
@@ -248,10 +88,8 @@ class Scorer:
     def of_whole_papers(self) -> "Scorer | None":
         return Scorer(run) if (run := self.run.for_whole_papers) else None
 
-    def basis(self, reading: Reading | Unreadable) -> str:
-        if not self._has_two_models or isinstance(reading, Unreadable):
-            return ""
-        return basis_of(reading)
+    def basis(self, reading: Reading) -> str:
+        return _basis(reading) if self._has_two_models else ""
 
     def on(self, basis: str) -> "Scorer":
         """The scorer of the model that papers of this basis get."""
@@ -259,7 +97,7 @@ class Scorer:
 
     def score(
         self,
-        *given: Input,
+        *given: sources.Input,
         columns: Mapping[str, str] | None = None,
         encoding: str = "",
         pdfs: str | Path = "",
@@ -272,9 +110,52 @@ class Scorer:
         layout = self.layout(columns, encoding, pdfs)
         yield from self.score_blocks(sources.unopened(given, layout, keep))
 
-    def score_blocks(self, blocks: Iterable[Block]) -> Iterator[Score]:
-        for block, prepared in on_all_cores(self._preparation, blocks):
-            yield from self._rows(prepared, [each.origin for each in block])
+    def score_blocks(self, blocks: Iterable[Sequence[Reading | Unreadable]]) -> Iterator[Score]:
+        """`score`, for the papers of `sources.unopened`, whose files may also be open already."""
+        # A block is finished only once the next is begun, so that the workers never wait.
+        begun = itertools.chain(self._begun(blocks), [((), [])])
+        for (block, jobs), _ in itertools.pairwise(begun):
+            for given, row in zip(block, [row for finish in jobs for row in finish()], strict=True):
+                cells = {**given.cells, **row.cells}
+                yield self.on(row.basis).interpret(row, source=given.origin, cells=cells)
+
+    def _begun(
+        self, blocks: Iterable[Sequence[Reading | Unreadable]]
+    ) -> Iterator[tuple[Sequence[Reading | Unreadable], list[Callable[[], list[Score]]]]]:
+        """Each block with its jobs, which give their rows when they are called."""
+        characters, cores = 0, workers.count()
+        for block in blocks:
+            papers = [each.paper for each in block if isinstance(each, Reading)]
+            models = {"": self._model}
+            if self._has_two_models:  # the second is not loaded for a table of abstracts
+                second = self.on(WHOLE_PAPER) if any(p.body or p.source for p in papers) else self
+                models = {ABSTRACT: self._model, WHOLE_PAPER: second._model}
+            predict = functools.partial(_predict, models, self.predictor.reads_text)
+            if not all(model.predictor.is_portable for model in models.values()):
+                yield block, [functools.partial(predict, block)]
+                continue
+            before = characters
+            if cores > 1:
+                characters += sum(len(paper.abstract) + len(paper.body) for paper in papers)
+            if before <= _START_WORKERS < characters:
+                for _ in range(cores):  # they load the model while we go on
+                    isolation.begin(self._model.preload)
+            yield block, list(_jobs(predict, block, texts_too=characters > _USE_WORKERS))
+
+    def interpret(self, row: Score, **fields: Any) -> Score:
+        """Completes a row whose `score` is still the predictor's own, and sets these `fields`."""
+        if row.score is None:
+            return dataclasses.replace(row, **fields)
+        task, scaling = self.run.task, self.validation.scaling
+        score: Any = scaling.apply(row.score).tolist() if scaling else row.score
+        fields |= {
+            each.score_column: interpreter(score) for each, interpreter in self._interpreters
+        }
+        if task.classes:
+            fields["probabilities"] = dict(zip(task.classes, score, strict=True))
+        others, number = task.as_number(self.validation, score)
+        fields |= {"score": number, "percentile": calibration.percentile(others, number)}
+        return dataclasses.replace(row, model_warning=self._model_warning, **fields)
 
     def layout(
         self, columns: Mapping[str, str] | None = None, encoding: str = "", pdfs: str | Path = ""
@@ -282,44 +163,6 @@ class Scorer:
         """A table's columns are also looked for under the names that training was given."""
         usual = settings.table_layout(self.run.config)["columns"]
         return tables.TableLayout(columns or {}, encoding, str(pdfs), usual)
-
-    def score_found(self, found: Sequence[Reading | Unreadable]) -> Iterator[Score]:
-        return self.score_blocks([found])
-
-    def examples(self, blocks: Iterable[Block]) -> Iterator[list[Prepared]]:
-        """Each block's papers as this run's own model reads them, whatever their basis."""
-        prepare = self._preparation_by(self._portable.examples)
-        return (prepared for _, prepared in on_all_cores(lambda _: prepare, blocks))
-
-    def score_readings(self, readings: Sequence[Reading | Unreadable]) -> Iterator[Score]:
-        prepared = self._preparation(readings).of_opened(readings)
-        yield from self._rows(prepared, [""] * len(readings))
-
-    def _preparation(self, found: Sequence[Reading | Unreadable]) -> Preparation:
-        if not self._has_two_models:
-            return self._preparation_by(self._portable.predictions)
-        # The second model is not loaded for a table of abstracts.
-        second = self.on(WHOLE_PAPER if any(map(may_be_whole, found)) else ABSTRACT)
-        return Preparation(
-            self._portable.predictions,
-            second._portable.predictions,
-            opens_files=self.predictor.reads_text,
-            is_portable=self.predictor.is_portable and second.predictor.is_portable,
-        )
-
-    def _preparation_by(self, read: ReadFound) -> Preparation:
-        return Preparation(
-            read, opens_files=self.predictor.reads_text, is_portable=self.predictor.is_portable
-        )
-
-    def _rows(self, prepared: Sequence[Prepared], origins: Sequence[str]) -> Iterator[Score]:
-        for (name, result, basis, warning, cells), origin in zip(prepared, origins, strict=True):
-            given: dict[str, Any] = {"source": origin, "cells": cells}
-            if isinstance(result, Unreadable):
-                yield Score(result.id, error=result.reason, whole_table=result.whole_table, **given)
-            else:
-                warning = f"{warning} {result.warning}".strip()
-                yield self.on(basis)._row(name, result.score, warning=warning, basis=basis, **given)
 
     def threshold(self, max_loss: float, basis: str = "") -> float:
         """The score below which at most `max_loss` of new good papers fall, in expectation.
@@ -347,24 +190,6 @@ class Scorer:
                 f"the loss must be a share between 0 and 1, such as 0.05, not {max_loss}"
             )
 
-    def interpret(self, paper_id: str, score: Any, example: Any, source: str = "") -> Score:
-        warning = " ".join(self.predictor.warnings(example))
-        return self._row(paper_id, score, warning=warning, source=source)
-
-    def _row(self, paper_id: str, score: Any, **given: Any) -> Score:
-        """From the predictor's own score."""
-        if scaling := self.validation.scaling:
-            score = scaling.apply(score).tolist()
-        given["model_warning"] = self._model_warning
-        interpreted: dict[str, Any] = {
-            task.score_column: interpreter(score) for task, interpreter in self._interpreters
-        }
-        if classes := self.run.task.classes:
-            interpreted["probabilities"] = dict(zip(classes, score, strict=True))
-        others, number = self.run.task.as_number(self.validation, score)
-        percentile = calibration.percentile(others, number)
-        return Score(paper_id, number, percentile=percentile, **interpreted, **given)
-
     @functools.cached_property
     def columns(self) -> list[str]:
         """The fields of `Score` that this run fills, with a column for each probability."""
@@ -378,3 +203,102 @@ class Scorer:
 
 def _model_warning(run: Run) -> str:
     return "" if run.results["beats_baseline"] else f"The model is {baselines.NO_BETTER}."
+
+
+def _basis(reading: Reading) -> str:
+    return WHOLE_PAPER if reading.words >= LEAST_WORDS else ABSTRACT
+
+
+@dataclasses.dataclass(frozen=True)
+class _Reloadable:
+    """A run's predictor that is pickled as its path, so that each worker loads it only once."""
+
+    path: Path
+    loaded: Predictor | None
+    # Workers outlive a scorer, and the folder may hold another run by the next one.
+    token: uuid.UUID = dataclasses.field(default_factory=uuid.uuid4)
+
+    def __reduce__(self) -> tuple:
+        return _Reloadable, (self.path, None, self.token)
+
+    @property
+    def predictor(self) -> Predictor:
+        return self.loaded or _load(self.path, self.token)
+
+    def preload(self) -> None:
+        _load(self.path, self.token)
+
+    def rows(self, readings: Sequence[Reading], basis: str) -> Iterator[Score]:
+        predictor = self.predictor
+        examples = usable_examples(predictor, readings)
+        usable = [each for each in examples if not isinstance(each, Unreadable)]
+        scores = iter(predictor.scores(usable).tolist() if usable else [])
+        for reading, example in zip(readings, examples, strict=True):
+            cells = {"title": reading.paper.title, "abstract": reading.paper.abstract}
+            if isinstance(example, Unreadable):
+                yield Score(reading.id, error=example.reason, cells=cells)
+            else:
+                warning = " ".join([reading.warning, *predictor.warnings(example)]).strip()
+                yield Score(reading.id, next(scores), warning=warning, cells=cells, basis=basis)
+
+
+@functools.lru_cache(2)  # a run may have a model of abstracts and one of whole papers
+def _load(path: Path, token: uuid.UUID) -> Predictor:
+    return open_predictor(Run(path))
+
+
+def usable_examples(predictor: Predictor, readings: Sequence[Reading]) -> list[Any]:
+    """For each paper its example, or an `Unreadable` that says why it can have no score."""
+    return [
+        Unreadable(reading.id, why)
+        if not isinstance(each, Unreadable) and (why := predictor.refusal(each))
+        else each
+        for reading, each in zip(readings, predictor.read_found(readings), strict=True)
+    ]
+
+
+def _predict(
+    models: Mapping[str, _Reloadable], opens_files: bool, block: Sequence[Reading | Unreadable]
+) -> list[Score]:
+    """Each paper's row by the model of its basis, for `Scorer.interpret` to complete."""
+    has_two = WHOLE_PAPER in models
+    if opens_files:  # even beside an abstract, a file may be corrupt or hide text
+        block = sources.completed(block, every_pdf=True, unless_body=not has_two)
+    readings = [each for each in block if isinstance(each, Reading)]
+    bases = [_basis(each) if has_two else "" for each in readings]
+    rows = {
+        own: models[own].rows([r for r, b in zip(readings, bases, strict=True) if b == own], own)
+        for own in set(bases)
+    }
+    in_order = (next(rows[basis]) for basis in bases)
+    return [
+        next(in_order)
+        if isinstance(each, Reading)
+        else Score(each.id, error=each.reason, cells=each.cells, whole_table=each.whole_table)
+        for each in block
+    ]
+
+
+def _jobs(
+    predict: Callable[..., list[Score]], block: Sequence[Reading | Unreadable], texts_too: bool
+) -> Iterator[Callable[[], list[Score]]]:
+    """Each file is a job of its own, since the limits of time and memory are for one file."""
+
+    def finish(job: list[Any], outcome: Callable[[], list[Score]]) -> list[Score]:
+        try:
+            return outcome()
+        except isolation.Stopped as stopped:
+            # A paper whose file stopped the worker may still have a text in its table.
+            if sources.is_unopened(job[0]):
+                job = [sources.merged(job[0], stopped.at(job[0].paper))]
+            return predict(job)
+
+    for are_files, alike in itertools.groupby(block, sources.is_unopened):
+        for job in workers.blocks(alike, 1 if are_files else _TEXTS_AT_ONCE):
+            if are_files or texts_too:
+                bare = [dataclasses.replace(each, cells={}) for each in job]
+                yield functools.partial(
+                    finish, job, isolation.begin(functools.partial(predict, bare))
+                )
+            else:
+                yield functools.partial(predict, job)

@@ -11,7 +11,7 @@ from typing import Any
 from gestalt_jax import outputs
 from gestalt_jax.desk import checking, cutoffs, spreadsheets
 from gestalt_jax.desk.checks import venues
-from gestalt_jax.desk.scoring import Input, Score, Scorer, rounded
+from gestalt_jax.desk.scoring import Score, Scorer, rounded
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.reading import sources, tables
 from gestalt_jax.reading.result import Reading
@@ -36,7 +36,7 @@ class Screening:
 
 def screen(
     run: Run | str | Path,
-    inputs: Sequence[Input],
+    inputs: Sequence[sources.Input],
     out: str | Path = "scores.csv",
     *,
     max_loss: float | None = None,
@@ -71,7 +71,7 @@ def screen(
     cut_off, decided = None, None
     if max_loss is not None:
         layout = scorer.layout(columns, encoding)
-        cut_off, decided = cutoffs.with_past(scorer, max_loss, past, layout, group, per_group)
+        cut_off, decided = cutoffs.choose(scorer, max_loss, past, layout, group, per_group)
     elif group or per_group or past:
         raise UserError("--group, --per-group and --past are about a cut-off; add --max-loss=0.05")
 
@@ -126,7 +126,7 @@ def screen(
         _log.warning("Warning: the column '%s' is empty, since no input gives it.", name)
     groups = cutoffs.by_group(cut_off, scored, decided or [], group) if cut_off and scored else []
     if groups:
-        spreadsheets.write_sheet(of_groups, cutoffs.sheet(groups))
+        spreadsheets.write_sheet(of_groups, cutoffs.group_sheet(groups))
     return Screening(scorer.run, counts, first, failures, cut_off, groups)
 
 
