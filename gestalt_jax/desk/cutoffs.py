@@ -101,7 +101,7 @@ class CutOff:
         """A group with too few past papers for the bound has no paper flagged."""
         return self.by_group.get(group, -math.inf) if self.threshold is None else self.threshold
 
-    def flags(self, score: float, groups: Sequence[str], basis: str) -> bool:
+    def flags(self, score: float, groups: Sequence[str] = ("",), basis: str = "") -> bool:
         """A paper of several groups gets their lowest cut-off, so that each group's bound holds."""
         if basis and self.only_basis not in ("", basis):
             return False
