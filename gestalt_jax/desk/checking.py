@@ -130,7 +130,7 @@ def _unread(document: Document) -> Iterator[Finding]:
         yield Finding("unreadable", severity(part.is_sure), part.place, part.quote, message)
     for each in document.source.unclosed if document.source else ():
         message = "This is never closed, so what follows may be misread. Close it."
-        yield Finding("unreadable", "warning", each.place, each.text.removeprefix("A "), message)
+        yield Finding("unreadable", "warning", each.place, each.text, message)
 
 
 def _abridged(results: list[Finding | NotRun]) -> Iterator[Finding | NotRun]:

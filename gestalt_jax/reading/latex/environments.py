@@ -316,7 +316,7 @@ def read_formula(
             break
         if token.kind in ("stop", "par") or (not depth and token.kind == "}"):
             stream.push([token])
-            stream.unclosed.append(("A formula", opening.place))
+            stream.unclosed.append(("formula", opening.place))
             break
         if token.is_command("begin", "end"):
             name = stream.argument()

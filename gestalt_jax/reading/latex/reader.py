@@ -35,7 +35,9 @@ def document(path: Path) -> Document:
     files = project.open_project(path)
     typesetter = _typeset(files)
     doubts = [*files.doubts, *typesetter.expander.doubts, *_add_bibliography(files, typesetter)]
-    doubts += [Doubt(f"{what} in {at} is never closed.") for what, at in typesetter.stream.unclosed]
+    for opening, place in typesetter.stream.unclosed:
+        article = "" if opening.startswith("\\") else "A "  # a command takes none
+        doubts.append(Doubt(f"{article}{opening} in {place} is never closed."))
 
     def finished(draft: Draft) -> Part:
         text = typesetter.references.resolved("".join(draft.pieces))

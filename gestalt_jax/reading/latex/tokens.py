@@ -164,7 +164,7 @@ class Stream:
             return [first]
         inside = self.until(lambda token: token.kind == "}")
         if self.peek().kind == "stop":
-            self.unclosed.append(("A {", first.place))
+            self.unclosed.append(("{", first.place))
         else:
             self.take()
         return inside
