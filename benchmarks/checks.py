@@ -124,7 +124,7 @@ def resubmissions(table: Path) -> Iterator[Row]:
     papers = [row.paper for row in tables.read(table, needed=()) if row.paper.abstract]
     by_title = collections.defaultdict(list)
     for paper in papers:
-        by_title[heuristics.squeezed(paper.title)].append(paper)
+        by_title[heuristics.only_letters(paper.title)].append(paper)
     pairs = [same[:2] for same in by_title.values() if same[1:]]
     others = [same[0] for same in by_title.values() if not same[1:]][2 * len(pairs) - _BATCH :]
     texts = [paper.abstract for paper in (*(paper for pair in pairs for paper in pair), *others)]

@@ -59,7 +59,7 @@ def two_imports(inputs: Inputs) -> Work:
 
 def _sample_of_abstracts(inputs: Inputs) -> tuple[Path, int]:
     assert inputs.table
-    rows = tables.rows(inputs.table, labels=False)
+    rows = tables.rows(inputs.table)
     papers = [row.paper for row in rows if isinstance(row, tables.Row) and row.paper.abstract]
     chosen = random.Random(0).sample(papers, min(_ABSTRACTS, len(papers)))
     cells = ({"id": each.id, "title": each.title, "abstract": each.abstract} for each in chosen)

@@ -91,7 +91,7 @@ def test_a_simple_formula_prints_as_by_the_library():
     simple = [each for each in sources if markup.simple_formula(each) is not None]
     assert 300 < len(simple) < len(sources)
     for formula in (f"{mark}{each}{mark}" for each in simple for mark in ("$", "$$")):
-        assert markup.printed(formula) == markup.by_library(formula)
+        assert markup.from_latex(formula) == markup.by_library(formula)
 
 
 def test_markdown_parses_as_when_every_rule_is_tried_everywhere():
@@ -125,7 +125,7 @@ def test_a_percentile_without_weights_is_that_with_equal_ones():
     assert found == [0, 50, 100] * 2
 
 
-def test_inks_are_what_pdfiums_checked_functions_give(tmp_path):
+def test_text_objects_are_what_pdfiums_checked_functions_give(tmp_path):
     def paint(canvas, page):
         for line, (font, size, grey) in enumerate([("Times-Bold", 14, 0), ("Courier", 7, 0.6)] * 2):
             canvas.setFont(font, size)
@@ -133,12 +133,12 @@ def test_inks_are_what_pdfiums_checked_functions_give(tmp_path):
             canvas.drawString(100, 700 - 30 * line, "Some words")
 
     page = pdfium.PdfDocument(pdfs.draw(tmp_path / "a.pdf", paint))[0]
-    inks = dict.fromkeys(word.ink for word in words.words(page)[0])
-    assert [(i.font, i.bold, i.size, round(i.grey, 2)) for i in inks] == [
+    objects = dict.fromkeys(word.text_object for word in words.layers(page)[0][0])
+    assert [(i.font, i.bold, i.size, round(i.grey, 2)) for i in objects] == [
         ("Times-Bold", True, 14, 0),
         ("Courier", False, 7, 0.6),
     ] * 2
-    assert {raw.FPDFPageObj_GetType(ink.handle) for ink in inks} == {raw.FPDF_PAGEOBJ_TEXT}
+    assert {raw.FPDFPageObj_GetType(each.handle) for each in objects} == {raw.FPDF_PAGEOBJ_TEXT}
 
 
 def test_workers_give_the_rows_that_one_process_does(tmp_path, monkeypatch, scorer):

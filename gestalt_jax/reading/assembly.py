@@ -74,7 +74,7 @@ def split_appendix(parts: Sequence[Part]) -> tuple[list[Part], list[Part]]:
         is_section = index and "." not in number + part.number
         if is_lettered or (is_section and heuristics.is_appendix_heading(part.text)):
             return list(parts[:index]), list(parts[index:])
-        has_concluded |= "conclu" in heuristics.squeezed(name)
+        has_concluded |= "conclu" in heuristics.only_letters(name)
         has_numbers |= number.isdecimal()
     return list(parts), []
 
@@ -132,7 +132,7 @@ def text_among(byline: Sequence[Passage]) -> Iterator[Unread]:
 
 
 def could_be_title(part: Part) -> bool:
-    is_section = _ABSTRACT.match(part.text) or heuristics.squeezed(part.text) == "introduction"
+    is_section = _ABSTRACT.match(part.text) or heuristics.only_letters(part.text) == "introduction"
     return (
         part.kind in ("heading", "paragraph", "aside")
         and len(part.text.split()) <= 35
@@ -143,7 +143,7 @@ def could_be_title(part: Part) -> bool:
 
 def _unmarked_abstract(parts: list[Part]) -> tuple[list[Part], list[Part]]:
     for index, part in enumerate(parts):
-        if heuristics.squeezed(part.text) == "introduction":
+        if heuristics.only_letters(part.text) == "introduction":
             break
         if label := _ABSTRACT.match(part.text):
             run_in = dataclasses.replace(part, text=part.text[label.end() :])
@@ -152,7 +152,7 @@ def _unmarked_abstract(parts: list[Part]) -> tuple[list[Part], list[Part]]:
             return [run_in, *own] if run_in.text else own, kept
     for index, part in enumerate(parts):
         is_numbered = part.kind == "heading" and heuristics.NUMBERED_HEADING.match(part.text)
-        if is_numbered or heuristics.squeezed(part.text) == "introduction":
+        if is_numbered or heuristics.only_letters(part.text) == "introduction":
             return [], parts[index:]
         if part.kind == "paragraph" and heuristics.is_prose(part.text):
             # A file with only a title and a few paragraphs is an abstract and nothing else.

@@ -9,9 +9,9 @@ from pathlib import Path
 from gestalt_jax.errors import UserError
 from gestalt_jax.reading.document import Document
 from gestalt_jax.reading.latex import project
+from gestalt_jax.reading.latex.project import MAX_SOURCE_MEGABYTES
 from gestalt_jax.reading.result import Reading
 
-MAX_MEGABYTES = 5  # of a text file. A long thesis has 1.
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg")  # of a ready page grid
 # Each module has a function `document`, and is imported when a file needs it.
 _READERS = {
@@ -51,8 +51,8 @@ def read(path: Path) -> Reading:
 def document(path: Path) -> Document:
     suffix = ".tex" if path.is_dir() or project.is_archive(path) else path.suffix.lower()
     suffix = suffix if suffix in _READERS else ".pdf"  # which a table may name without its suffix
-    if path.suffix.lower() in _TEXT_FILES and path.stat().st_size > MAX_MEGABYTES << 20:
-        raise UserError(f"{path} is over {MAX_MEGABYTES} MB, too long for one paper's text")
+    if path.suffix.lower() in _TEXT_FILES and path.stat().st_size > MAX_SOURCE_MEGABYTES << 20:
+        raise UserError(f"{path} is over {MAX_SOURCE_MEGABYTES} MB, too long for one paper's text")
     return importlib.import_module(f"gestalt_jax.reading.{_READERS[suffix]}").document(path)
 
 
@@ -127,7 +127,7 @@ def _is_main(path: Path) -> bool:
     return path.suffix.lower() == ".tex" and project.is_main(_start(path))
 
 
-def _start(path: Path, size: int = MAX_MEGABYTES << 20) -> bytes:
+def _start(path: Path, size: int = MAX_SOURCE_MEGABYTES << 20) -> bytes:
     try:
         with path.open("rb") as stream:
             return stream.read(size)

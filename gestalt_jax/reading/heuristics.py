@@ -73,18 +73,18 @@ def ends_sentence(text: str) -> bool:
     return bool(has_stop) and not text.endswith((" al.", "e.g.", "i.e."))
 
 
-def squeezed(text: str) -> str:
-    """Only the letters, so that spaced or small capitals, numbers and ornaments do not matter."""
+def only_letters(text: str) -> str:
+    """In lower case, so that spaced or small capitals, numbers and ornaments do not matter."""
     return _NOT_LETTERS.sub("", text).lower()
 
 
 def is_references_heading(text: str) -> bool:
-    is_word = len(text) < 60 and _REFERENCES.fullmatch(squeezed(text))
+    is_word = len(text) < 60 and _REFERENCES.fullmatch(only_letters(text))
     return bool(is_word) and not text.islower() and not text[-1].isdigit()
 
 
 def is_appendix_heading(text: str) -> bool:
-    return bool(_APPENDIX.match(squeezed(split_heading(text)[1])))
+    return bool(_APPENDIX.match(only_letters(split_heading(text)[1])))
 
 
 def looks_like_heading(text: str) -> bool:

@@ -1,8 +1,7 @@
 """Reads files in worker processes under time and memory limits, so that none can stop a batch.
 
 The pool is pebble's, since it kills and replaces only the worker whose job ran out of time or
-crashed. joblib and the standard library have no time limit for one job, and lose the whole pool
-when a worker dies.
+crashed. With joblib or the standard library, either would cost the whole pool and its other jobs.
 """
 
 import contextlib

@@ -45,18 +45,9 @@ _TEXT_KINDS: tuple[Kind, ...] = ("heading", "paragraph", "caption", "equation")
 def document(path: Path) -> Document:
     fields, text = _split(path)
     creators = _names(fields.get("author"))
-    tokens = _tokens(text)
+    tokens = _parser().parse(_without_pandocs_marks(text))
     found, unread = _parts(fields, tokens, path), _unread(tokens, path)
     return assembly.assemble(found, in_body=_TEXT_KINDS, creators=creators, unread=unread)
-
-
-def parts(path: Path) -> Iterator[Part]:
-    fields, text = _split(path)
-    return _parts(fields, _tokens(text), path)
-
-
-def _tokens(text: str) -> list[Any]:
-    return _parser().parse(_without_pandocs_marks(text))
 
 
 def _unread(tokens: Sequence[Any], path: Path) -> Iterator[Unread]:
@@ -118,7 +109,7 @@ def _parser() -> MarkdownIt:
 
 def _without_pandocs_marks(text: str) -> str:
     """Its list of references has no heading, so it is given one. Every line keeps its number."""
-    if not any(clue in text for clue in (":::", "<div", "</div", "](#", "@", "[^", "`")):
+    if not any(mark in text for mark in (":::", "<div", "</div", "](#", "@", "[^", "`")):
         return text
     if not re.search(r"(?im)^#+ *(references|bibliography)\b", text):
         text = _PANDOC_LIST.sub("# References", text, count=1)

@@ -6,11 +6,11 @@ import re
 import unicodedata
 from typing import Any
 
-GROUP = r"\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*\}"  # braces, nested up to three deep
+_GROUP = r"\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*\}"  # braces, nested up to three deep
 _LATEX = re.compile(
     r"(?<!\\)\$\$?(?!\d[\d,.]*[A-Za-z]*\s+[A-Za-z]{2})[^$]{1,400}(?<!\\)\$\$?"  # not a price
     r"|\\\(.{1,400}?\\\)"
-    rf"|\\[A-Za-z]+\*?(?:\[[^\]]*\])*(?:{GROUP})*"
+    rf"|\\[A-Za-z]+\*?(?:\[[^\]]*\])*(?:{_GROUP})*"
     r"|\\['\"`^~](?:\{\w\}|\w)"  # an accent
 )
 _EMPHASIS = re.compile(r"(?<![\w*])(\*{1,3}|_{1,2})(?=[^\s*_])(.{1,300}?)(?<=\S)\1(?!\*)")
@@ -55,23 +55,18 @@ def _fragment(latex: str) -> str:
 def from_latex(source: str) -> str:
     """The text that LaTeX would print. Citations, references and footnotes are left out."""
     try:
-        return printed(source)
+        formula = _FORMULA.fullmatch(source)
+        if not formula or (text := simple_formula(formula[2])) is None:
+            return by_library(source)
     except Exception:  # the library fails in many ways on broken or deeply nested markup
         return re.sub(r"\\[A-Za-z]+|[\\{}]", "", source)
-
-
-def printed(source: str) -> str:
-    formula = _FORMULA.fullmatch(source)
-    text = simple_formula(formula[2]) if formula else None
-    if text is None:
-        return by_library(source)
     return "\n    " + text.replace("\n", "\n    ") + "\n" if source[1] == "$" else text
 
 
 def by_library(source: str) -> str:
     from pylatexenc import latexwalker
 
-    converter, parsing = latex_tools()
+    converter, parsing = _latex_tools()
     return converter.nodelist_to_text(latexwalker.LatexWalker(source, parsing).get_latex_nodes()[0])
 
 
@@ -103,11 +98,11 @@ def simple_formula(source: str) -> str | None:
 @functools.lru_cache(1000)
 def _arguments(name: str) -> re.Pattern[str]:
     """Matches the command's arguments, if all are in braces that hold no escaped brace."""
-    known = latex_tools()[1].get_macro_spec(name)
+    known = _latex_tools()[1].get_macro_spec(name)
     kinds = known.args_parser.argspec.removeprefix("[") if known else ""
     if known and (set(kinds) != {"{"} or name == "verb"):
         return re.compile("(?!)")
-    return re.compile(rf"(?!.*\\[{{}}])(?: *{GROUP}){{{len(kinds)}}}" if kinds else "")
+    return re.compile(rf"(?!.*\\[{{}}])(?: *{_GROUP}){{{len(kinds)}}}" if kinds else "")
 
 
 @functools.lru_cache(10_000)
@@ -116,7 +111,7 @@ def _command(source: str) -> str:
 
 
 @functools.cache
-def latex_tools() -> tuple[Any, Any]:
+def _latex_tools() -> tuple[Any, Any]:
     """pylatexenc's converter and parsing rules, taught the commands that papers commonly use."""
     from pylatexenc import latex2text, latexwalker, macrospec
 
@@ -144,3 +139,12 @@ def latex_tools() -> tuple[Any, Any]:
         prepend=True,
     )
     return latex2text.LatexNodes2Text(printing, strict_latex_spaces="macros"), parsing
+
+
+@functools.cache
+def symbol(name: str) -> str | None:
+    """What pylatexenc knows a command without arguments to print, such as \\alpha or \\%."""
+    converter = _latex_tools()[0]
+    spec = converter.latex_context.get_macro_spec(name)
+    text = spec.simplify_repl if spec else None
+    return text if isinstance(text, str) and text and not re.search(r"%[s(]", text) else None

@@ -16,7 +16,7 @@ from gestalt_jax.reading.document import Document, Kind, Part, Place
 
 def read(path: Path, paper_id: str, errors: str = "strict") -> Paper:
     record = files.read_json(path, errors=errors)
-    if paper := from_json(paper_id, record):
+    if paper := _from_json(paper_id, record):
         return paper
     raise UserError(f"{path} is neither Science Parse nor doc2json output")
 
@@ -29,7 +29,7 @@ def document(path: Path) -> Document:
 
 def document_of(record: Any, file: str) -> Document | None:
     """These parsers drop most captions and formulas, so those cannot be counted."""
-    if not (paper := from_json("", record)):
+    if not (paper := _from_json("", record)):
         return None
     parts = [
         Part(kind, text.strip(), Place(file, paragraph=number))
@@ -77,19 +77,14 @@ def _references(record: dict[str, Any]) -> Iterator[str]:
             yield ". ".join(str(entry[key]) for key in ("title", "venue", "year") if entry.get(key))
 
 
-def from_json(paper_id: str, record: Any) -> Paper | None:
+def _from_json(paper_id: str, record: Any) -> Paper | None:
     with contextlib.suppress(AttributeError, TypeError):
         if record.keys() & {"body_text", "pdf_parse"}:
             return from_doc2json(paper_id, record)
         if record.keys() & {"metadata", "sections", "abstractText"}:
-            return from_science_parse(paper_id, record)
+            parse, body = record.get("metadata") or record, _body(record)
+            return Paper(paper_id, parse.get("title") or "", parse.get("abstractText") or "", body)
     return None
-
-
-def from_science_parse(paper_id: str, record: dict[str, Any]) -> Paper:
-    parse = record.get("metadata") or record
-    body = join(text for _, text in _blocks(record))
-    return Paper(paper_id, parse.get("title") or "", parse.get("abstractText") or "", body)
 
 
 def from_doc2json(paper_id: str, record: dict[str, Any]) -> Paper:
@@ -98,7 +93,11 @@ def from_doc2json(paper_id: str, record: dict[str, Any]) -> Paper:
     abstract = parse.get("abstract") or record.get("abstract") or ""
     if not isinstance(abstract, str):
         abstract = join(paragraph.get("text") for paragraph in abstract)
-    return Paper(paper_id, title, abstract, join(text for _, text in _blocks(record)))
+    return Paper(paper_id, title, abstract, _body(record))
+
+
+def _body(record: dict[str, Any]) -> str:
+    return join(text for _, text in _blocks(record))
 
 
 def without_abstract(body: str, abstracts: Sequence[str]) -> str:

@@ -10,17 +10,14 @@ from gestalt_jax.reading.document import Document, Kind, Part, Passage, Place
 
 
 def document(path: Path) -> Document:
-    return assembly.assemble(parts(path), lacks=frozenset({"equation"}))
+    found = _parts(files.read_text(path), path.name)
+    return assembly.assemble(found, lacks=frozenset({"equation"}))
 
 
 def of_body(body: str) -> Document:
     """A table's `body`, which starts after the abstract."""
     front = [Part("title", "-"), Part("abstract", "-")]
     return assembly.assemble([*front, *_parts(f"{body}\n", "")], lacks=frozenset({"equation"}))
-
-
-def parts(path: Path) -> Iterator[Part]:
-    return _parts(files.read_text(path), path.name)
 
 
 def _parts(text: str, name: str) -> Iterator[Part]:

@@ -121,7 +121,7 @@ def _file(
         if tables.columns.key(column) not in ("id", *tables.columns.CONTENT):
             tables.columns.require(column, found.header, path)
     found.log()
-    for row in tables.rows(path, labels=False, layout=layout):
+    for row in tables.rows(path, layout):
         yield row if isinstance(row, Unreadable) else as_reading(row)
 
 
@@ -178,9 +178,6 @@ def completed(
         if isinstance(each, Reading) and is_unopened(each)
         if (every_pdf and not (unless_body and each.paper.body)) or not _has_text(each.paper)
     }
-    if not wanted:
-        return list(given)
-
     found = read_files([each.paper for each in wanted.values()])
     filled = dict(zip(wanted, map(merged, wanted.values(), found), strict=True))
     return [filled.get(index, each) for index, each in enumerate(given)]

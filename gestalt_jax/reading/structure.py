@@ -132,7 +132,7 @@ def _levels(headings: Sequence[Part], split: Sequence[tuple[str, str]]) -> Itera
 
 def _named_role(heading: str) -> str | None:
     """The role that is named first, as in "Conclusion and limitations"."""
-    letters = heuristics.squeezed(heading)
+    letters = heuristics.only_letters(heading)
     found = {role: re.search(words, letters) for role, words in _ROLE_NAMES.items()}
     starts = {role: match.start() for role, match in found.items() if match}
     return min(starts, key=starts.__getitem__, default=None)
@@ -204,7 +204,7 @@ def measure(document: Document) -> Measures:
         found["equations"] = len(_in_sequence(p.number for p in main if p.kind == "equation"))
     paragraphs = [part.text for part in main if part.kind == "paragraph"]
     statements = filter(None, map(heuristics.STATEMENT.match, paragraphs))
-    found["theorems"] = len({(heuristics.squeezed(each[1]), each[2]) for each in statements})
+    found["theorems"] = len({(heuristics.only_letters(each[1]), each[2]) for each in statements})
     if pages:
         figures = (part for part in main if part.label == "figure")
         found["first_page_figure"] = int(any(part.place.page == pages.first for part in figures))
@@ -216,7 +216,7 @@ def measure(document: Document) -> Measures:
 
     headings = [part.text for part in main if part.kind == "heading"]
     headings += [run_in[0] for text in paragraphs if (run_in := _RUN_IN_HEADING.match(text))]
-    letters = list(map(heuristics.squeezed, headings))
+    letters = list(map(heuristics.only_letters, headings))
     return found | {
         name: int(any(re.search(words, h) for h in letters)) for name, words in _SECTIONS.items()
     }
@@ -270,4 +270,4 @@ def cited_references(document: Document) -> list[Part]:
 
 
 def _names(text: str) -> list[str]:
-    return [heuristics.squeezed(word) for word in _NAME.findall(text) if word[0].isupper()]
+    return [heuristics.only_letters(word) for word in _NAME.findall(text) if word[0].isupper()]

@@ -118,11 +118,8 @@ def _creators(opened: Any) -> tuple[str, ...]:
     """Comments and tracked changes are signed too."""
     properties = opened.core_properties
     signed = [*(each.author for each in opened.comments), *opened.element.xpath("//@w:author")]
-    return tuple(
-        filter(
-            None, dict.fromkeys([properties.author, properties.last_modified_by, *map(str, signed)])
-        )
-    )
+    names = [properties.author, properties.last_modified_by, *map(str, signed)]
+    return tuple(dict.fromkeys(filter(None, names)))
 
 
 def _links(opened: Any, path: Path) -> Iterator[Passage]:
@@ -135,15 +132,10 @@ def _links(opened: Any, path: Path) -> Iterator[Passage]:
                 yield Passage(f"{words[-150:]} ({target.target_ref})", place)
 
 
-def parts(path: Path) -> tuple[list[Part], list[Passage]]:
-    """The paragraphs, and the text in them that cannot be seen."""
-    opened = _open(path)
-    return _parts(opened, path, _body(opened, path))
-
-
 def _parts(
     opened: Any, path: Path, paragraphs: Iterable[tuple[Any, Place]]
 ) -> tuple[list[Part], list[Passage]]:
+    """The paragraphs, and the text in them that cannot be seen."""
     styles, found, hidden, size = _Styles(opened.styles.element), [], [], 0
     background = _value(opened.element.find(qn("w:background")), "color")
     for paragraph, place in paragraphs:

@@ -97,11 +97,11 @@ def _added(example: Example | Unreadable, reading: Reading) -> Example | Unreada
 
 def _roles(example: Example, outline: Sequence[Section]) -> np.ndarray:
     """A heading is a sentence of its own, and its role holds until the next."""
-    ahead = [(heuristics.squeezed(each.heading), each.role) for each in outline if each.heading]
+    ahead = [(heuristics.only_letters(each.heading), each.role) for each in outline if each.heading]
     words, ends = splitting.words(example), np.cumsum(example["lengths"])
     found, current = example["roles"].copy(), int(Role.BODY_TEXT)
     for index in np.flatnonzero(found == Role.BODY_TEXT):
-        text = heuristics.squeezed(
+        text = heuristics.only_letters(
             "".join(words[ends[index] - example["lengths"][index] : ends[index]])
         )
         for place, (heading, role) in enumerate(ahead):

@@ -75,7 +75,7 @@ def _with_statements(parts: Sequence[Part]) -> Iterator[tuple[str, Part]]:
         elif number:
             name = name if number.count(".") > depth else ""
         elif part.kind == "heading":
-            has_role = any(re.search(n, heuristics.squeezed(part.text)) for n in NAMES.values())
+            has_role = any(re.search(n, heuristics.only_letters(part.text)) for n in NAMES.values())
             # An unnumbered heading after numbered ones is a part of a statement, or one of its own.
             own = name or f"“{part.text[:60]}”"
             name, depth = own if is_numbered and not has_role else "", _ANY_DEPTH
@@ -117,16 +117,16 @@ def required_sections(document: Document, venue: Venue) -> Results:
 
 
 def _is_named(part: Part, name: str) -> bool:
-    wanted = heuristics.squeezed(name).removesuffix("s")
+    wanted = heuristics.only_letters(name).removesuffix("s")
     if part.kind == "heading":
         return bool(
             re.search(
                 rf"{wanted}(?!s?of(?!our|th(is|e)(work|study|paper)))",
-                heuristics.squeezed(part.text),
+                heuristics.only_letters(part.text),
             )
         )
     # An unnumbered heading may be read as the first words of its paragraph.
-    return heuristics.squeezed(venues.heading_of(part)).startswith(wanted)
+    return heuristics.only_letters(venues.heading_of(part)).startswith(wanted)
 
 
 def _is_like(part: Part, name: str) -> bool:

@@ -247,7 +247,7 @@ def number_of(part: Part) -> str:
 
 def statement_of(part: Part) -> str:
     """The key in `STATEMENTS` of the one that this part opens, or ""."""
-    letters = heuristics.squeezed(heading_of(part))[:80]
+    letters = heuristics.only_letters(heading_of(part))[:80]
     if part.kind != "heading" and not _MAY_RUN_IN.match(letters):
         return ""
     if "conclu" in letters or (number_of(part)[:1].isdigit() and not _OWN_WORDS.fullmatch(letters)):

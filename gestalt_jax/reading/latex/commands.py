@@ -110,6 +110,8 @@ PRELUDE = r"""
 \def\InputIfFileExists#1#2#3{\IfFileExists{#1}{#2\input{#1}}{#3}}
 \NewDocumentCommand\captionbox{omoom}{#5\caption{#2}}
 """
+BYLINE = ("author", "affiliation", "affil", "address", "institute", "email", "name")
+DEFINES_TERM = _each("newacronym newabbreviation", "ommm") | _each("acro acrodef newacro", "omom")
 HEADINGS = {"chapter": 0, "section": 1, "subsection": 2, "subsubsection": 3}
 
 FLOATS = {
@@ -140,6 +142,9 @@ THEOREMS = {
     for name in ("theorem", "lemma", "proposition", "corollary", "definition", "remark", "example")
 }
 
+# The commands of the siunitx package, and the units that they take.
+QUANTITIES = _each("si unit num numprint ang", "om") | _each("SI qty", "omom")
+QUANTITIES |= _each("SIrange qtyrange", "ommom") | {"numrange": "omm"}
 UNITS = {
     **{"nano": "n", "micro": "μ", "milli": "m", "centi": "c", "kilo": "k", "mega": "M"},
     **{"pico": "p", "giga": "G", "tera": "T", "per": "/", "squared": "2", "cubed": "3"},

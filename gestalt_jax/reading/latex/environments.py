@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -84,7 +85,7 @@ class Environments:
         if name == "document":
             output.zone = "front" if output.zone == "preamble" else output.zone
         elif name in ("ack", "acks"):  # which the style hides during review
-            self.expander.imprint.append(Passage(f"\\begin{{{name}}}", token.place))
+            self.expander.inputs.imprint.append(Passage(f"\\begin{{{name}}}", token.place))
         opened = _Open(name, token.place, self._target)
         self.open[:] = [*self.open[-_DEEPEST:], opened]
         if self._is_own(name):
@@ -144,13 +145,13 @@ class Environments:
         name = self.expander.name()
         if token.kind == "command" and self._is_own(name):
             # The author's closing code comes first, and then this command once more.
-            spelt = tokens.grouped([Token("text", name, token.place)], token.place)
+            spelt = tokens.text_group(name, token.place)
             closing = [
                 each._replace(place=token.place) for each in self.expander.environments[name][1]
             ]
             self.stream.push([*closing, token._replace(kind="builtin"), *spelt])
         elif name == "document":
-            if token.place.file == self.expander.files.main:  # and not a subfile
+            if token.place.file == self.expander.inputs.files.main:  # and not a subfile
                 while self.stream.peek().kind != "stop":
                     self.stream.take()
         else:
@@ -222,21 +223,15 @@ class Environments:
         if name in ("newtheorem", "spnewtheorem", "newmdtheoremenv"):
             star, _, own, shared, title, _ = map(tokens.source, stream.arguments("somomo"))
             stream.arguments("mm" * (name == "spnewtheorem"))
-            words = [
-                word for word in title.replace("{", " ").replace("}", " ").split() if word.isalpha()
-            ]
-            self._theorems[own] = (
-                " ".join(words) or own.capitalize(),
-                "" if star else shared or own,
-            )
+            words = filter(str.isalpha, re.split(r"[\s{}]", title))
+            counter = "" if star else shared or own
+            self._theorems[own] = (" ".join(words) or own.capitalize(), counter)
         elif name == "declaretheorem":
             before, own, after = map(tokens.source, stream.arguments("omo"))
             given = tokens.key_values(f"{before},{after}")
             shared = given.get("sibling") or given.get("numberlike") or own
-            self._theorems[own] = (
-                given.get("name") or given.get("title") or own.capitalize(),
-                shared,
-            )
+            title = given.get("name") or given.get("title") or own.capitalize()
+            self._theorems[own] = (title, shared)
         elif name in ("newtcolorbox", "newmdenv"):
             own = tokens.source(stream.arguments("om")[1])
             parameters = self.expander.parameters()

@@ -1,20 +1,20 @@
-"""Expands what an author has defined: macros, environments, conditionals and included files."""
+"""Expands what an author has defined: macros, environments and conditionals."""
 
 import dataclasses
 import itertools
 import operator
 import re
 from collections.abc import Callable, Container, Mapping
-from typing import Any
 
 from gestalt_jax.errors import UserError
-from gestalt_jax.reading.document import Doubt, Passage, SourceFaults, Unread
-from gestalt_jax.reading.latex import project, tokens
+from gestalt_jax.reading.document import Passage
+from gestalt_jax.reading.latex import tokens
+from gestalt_jax.reading.latex.project import Inputs, Project
 from gestalt_jax.reading.latex.tokens import STOP, Stream, Token, Tokens
 
 MAX_CHARACTERS = 5_000_000  # with every \input and macro expanded
 _COST_OF_A_CALL = 20  # in characters, so that a macro that only calls itself is soon stopped
-# A definition that uses these, or a name with an @, programs TeX and holds no wording.
+# A definition that uses these, or a name with an @, programs TeX and holds no text.
 _INTERNALS = re.compile(
     r".*@.+|.+@|futurelet|(set|un[hv]|s|l?save)box|advance|multiply|catcode|write|read|loop|halign"
     r"|expandafter|afterassignment|aftergroup|csname|the|every\w+|ifdim|ifcase|if|.+_.*"
@@ -26,12 +26,10 @@ _PROTECTED = re.compile(
 )
 _COMMANDS = ("newcommand", "renewcommand", "providecommand", "DeclareRobustCommand", "newrobustcmd")
 _XPARSE = re.compile(r"(New|Renew|Provide|Declare)Document(Command|Environment)")
-_WITH_TEX = ("glyphtounicode", "epsf", "xy", "psfig", "insbox")  # every installation has them
 _WATCHED = re.compile(
     r"\w+final(copy|true)|setuptodonotes"
     r"|todo|TODO|[Ff]ix[Mm]e|FIXME|fx(note|fatal)|missingfigure|lipsum|[Bb]lindtext"
 )
-_GRAPHICS = (".pgf", ".tikz", ".pdf_tex", ".eps_tex", ".pdf_t", ".pstex_t")
 # Unlike TeX's own, these take their branches as arguments, and have no \fi.
 _WITH_ARGUMENTS = re.compile(
     r"if(thenelse|toggle|bool(expr)?|(cs|un)?def(empty)?|undef|str(empty|equal)|blank|f)"
@@ -53,52 +51,41 @@ class Macro:
 class Expander:
     """`next` gives the tokens that are left once the author's definitions have been applied."""
 
-    def __init__(self, files: project.Project, known: Container[str]) -> None:
-        self.files, self.known = files, known  # the commands that the typesetter understands
+    def __init__(self, files: Project, known: Container[str]) -> None:
+        self.known = known  # the commands that the typesetter understands
         self.stream, self.spent = Stream(self._spend), 0
         self.macros: dict[str, Macro] = {}
         self.environments: dict[str, tuple[Macro, Tokens]] = {}
         self.conditions = Conditions(self.stream, self.macros, self.expanded)
-        self.doubts: list[Doubt] = []
-        self.faults = SourceFaults()
-        self.imprint: list[Passage] = []
-        self.document_class = ""
-        self.encoding = ""  # as the inputenc package is told
-        self.on_style_command: Callable[[Token], object] = lambda token: None
-        self._open_files: list[str] = []
-        self._styles: set[str] = set()
+        self.inputs = Inputs(files, self.stream, self.next, self.expanded)
         self._programs: set[str] = set()  # definitions that are passed over, though they hold text
-        self._in_style = False
-        self._options: dict[str, str] = {}  # that are passed to each package
-        self._own_options = ""  # of the style that is being read
-        self.sources: dict[str, str] = {}  # the text of each file that has been read
 
     def next(self) -> Token:
         while True:
             token = self.stream.take()
             if token.kind == "end of file":
-                self._open_files = [name for name in self._open_files if name != token.text]
+                self.inputs.close(token.text)
             elif token.kind != "command" or not self._expand(token):
                 return token
 
     def _expand(self, token: Token) -> bool:
-        if _WATCHED.fullmatch(token.text) and not self._in_style:
+        if _WATCHED.fullmatch(token.text) and not self.inputs.in_style:
             self._record(token)
         if token.text in self.macros:
             self.call(self.macros[token.text], token)
             return True
         if token.text in self._programs:
             self.stream.leave_out(token, "its definition programs TeX")
-        return self.conditions.apply(token) or self._execute(token)
+        return self.conditions.apply(token) or self.inputs.apply(token) or self._execute(token)
 
     def _record(self, token: Token) -> None:
         """A camera-ready switch, or an author's note. An empty definition turns those off."""
         macro, words = self.macros.get(token.text), tokens.source(self.stream.upcoming(60))
         quote = f"\\{token.text}" + f"{words.partition('}')[0]}}}" * words.startswith("{")
         if "final" in token.text or token.text == "setuptodonotes":
-            self.imprint.append(Passage(quote, token.place))
+            self.inputs.imprint.append(Passage(quote, token.place))
         elif not macro or macro.body:
-            self.faults.notes.append(Passage(quote, token.place))
+            self.inputs.faults.notes.append(Passage(quote, token.place))
 
     def expanded(self, given: Tokens) -> str:
         """As plain source, for a name or a condition."""
@@ -124,23 +111,15 @@ class Expander:
                 result += arguments[int(number.text) - 1]
         self.stream.push(result)
 
-    def include(self, name: str) -> None:
-        text = self.files.read(name)
-        if len(text) > project.MAX_SOURCE_MEGABYTES << 20:
-            limit = project.MAX_SOURCE_MEGABYTES
-            raise UserError(f"{name} is over {limit} MB, too long for one paper's text")
-        self._spend(1000)
-        self.sources[name] = text
-        self._open_files.append(name)
-        self.stream.push([*tokens.tokenize(text, name), Token("end of file", name, STOP.place)])
-
     def _spend(self, characters: int) -> None:
         self.spent += characters
         self._check(self.spent)
 
     def _check(self, characters: int) -> None:
         if characters > MAX_CHARACTERS:
-            raise UserError(f"{self.files.path} expands to over {MAX_CHARACTERS:,} characters")
+            raise UserError(
+                f"{self.inputs.files.path} expands to over {MAX_CHARACTERS:,} characters"
+            )
 
     def _argument(self, kind: str, given: Tokens, use: Token) -> Tokens:
         if kind == "o":
@@ -161,7 +140,7 @@ class Expander:
                 self.stream.take()
 
     def _execute(self, token: Token) -> bool:
-        """Carries out a definition or an inclusion. False for any other command."""
+        """Carries out a definition. False for any other command."""
         name, stream = token.text, self.stream
         if name in _COMMANDS:
             stream.flag()
@@ -188,22 +167,6 @@ class Expander:
         elif name == "DeclareMathOperator":
             _, operator, body = stream.arguments("smm")
             self._define(_name(operator), Macro(tokens.grouped(body, token.place)))
-        elif name in tokens.INPUTS:
-            self._input(token)
-        elif name in ("usepackage", "RequirePackage", "documentclass", "LoadClass"):
-            self._packages(token, ".cls" if "lass" in name else ".sty")
-        elif name == "PassOptionsToPackage":
-            options, package = self.name(), self.name()
-            self._options[package] = f"{self._options.get(package, '')},{options}"
-        elif name == "DeclareOption" and self._in_style and not stream.flag():
-            option, code = stream.name(), stream.argument()
-            stream.push(code if option in map(str.strip, self._own_options.split(",")) else [])
-        elif name == "IfFileExists":
-            file, found, missing = self.name(), stream.argument(), stream.argument()
-            stream.push(found if self.files.find(file, (".tex", "")) else missing)
-        elif name == "endinput":
-            while stream.peek().kind not in ("stop", "end of file"):
-                stream.take()
         elif name == "csname":
             spelt = self.expanded(stream.until(lambda each: each.is_command("endcsname"), 100))
             stream.push([token._replace(text=spelt or "relax")])
@@ -213,7 +176,9 @@ class Expander:
 
     def parameters(self) -> tuple[tuple[str, Tokens], ...]:
         count = tokens.source(self.stream.option()).strip()
-        parameters: list[tuple[str, Tokens]] = [("m", ())] * (int(count) if _is_digit(count) else 0)
+        parameters: list[tuple[str, Tokens]] = [("m", ())] * (
+            int(count) if re.fullmatch(r"\d", count) else 0
+        )
         if parameters and (default := self.stream.option()) is not None:
             parameters[0] = ("o", default)
         return tuple(parameters)
@@ -244,14 +209,14 @@ class Expander:
             self._define(defined, self.macros[meaning.text] if is_macro else Macro([meaning]))
 
     def _define(self, name: str, macro: Macro) -> None:
-        is_kept = _PROTECTED.fullmatch(name) or (self._in_style and name in self.known)
+        is_kept = _PROTECTED.fullmatch(name) or (self.inputs.in_style and name in self.known)
         if is_kept:
             return
         if not _is_program(macro.body):
             self.macros[name] = macro
         elif not macro.parameters and "@" not in name and (words := _opening_words(macro.body)):
             self.macros[name] = Macro([*words, Token("command", "xspace", STOP.place)])
-        elif not self._in_style and name not in self.known and tokens.holds_text(macro.body):
+        elif not self.inputs.in_style and name not in self.known and tokens.holds_text(macro.body):
             self._programs.add(name)
 
     def _define_environment(self, name: str, parameters: tuple[tuple[str, Tokens], ...]) -> None:
@@ -275,63 +240,9 @@ class Expander:
         if not _is_program(body):
             self.environments[name] = (Macro(body, (*parameters, ("content", ()))), ())
 
-    def _input(self, command: Token) -> None:
-        stream = self.stream
-        stream.flag()
-        folder = self.name() + "/" if "import" in command.text or "from" in command.text else ""
-        if stream.comes("{", "{"):
-            name = folder + self.name().strip('"')
-        else:
-            name = self.expanded(stream.until(lambda t: t.kind not in ("text", "_"), 100))
-        found = self.files.find(name, (".tex", ""), command.place.file)
-        written = Passage(f"\\{command.text}{{{name}}}", command.place)
-        is_expected = not self._in_style and name not in _WITH_TEX
-        if not found:
-            self.faults.missing_files.extend([written] * is_expected)
-            if is_expected and not name.endswith(_GRAPHICS):
-                self.doubts.append(Doubt(f"The input '{name}' was not read.", "input"))
-        elif found in self._open_files:
-            fault = f"The input '{name}' was not read, since it includes itself."
-            stream.unread.append(Unread(command.place, written.text, fault, "Remove it.", True))
-        elif not found.endswith(_GRAPHICS):
-            self.include(found)
-
-    def _packages(self, command: Token, suffix: str) -> None:
-        """Takes the definitions from a package or class of the project's own, and nothing else."""
-        given = self.expanded(self.stream.option() or [])
-        for name in map(str.strip, self.name().split(",")):
-            option = (given + self._options.get(name, "")).strip(",")
-            if not self._in_style:
-                written = f"\\{command.text}{f'[{option}]' * bool(option)}{{{name}}}"
-                self.imprint.append(Passage(written, command.place))
-            if name == "inputenc":
-                self.encoding = option
-            self.document_class = self.document_class or name * (suffix == ".cls")
-            found = self.files.find(name, (suffix,))
-            if found and found not in self._styles:
-                self._styles.add(found)
-                outer = self._in_style, self._own_options
-                self._in_style, self._own_options = True, option
-                open_files, unclosed = list(self._open_files), len(self.stream.unclosed)
-                unread = len(self.stream.unread)
-                self.stream.push([STOP])
-                self.include(found)
-                for token in iter(self.next, STOP):
-                    if token.kind == "{":
-                        self.stream.push([token])
-                        self.stream.argument()
-                    elif token.kind == "command":
-                        self.on_style_command(token)
-                (self._in_style, self._own_options), self._open_files = outer, open_files
-                del self.stream.unclosed[unclosed:], self.stream.unread[unread:]
-
 
 def _name(given: Tokens) -> str:
     return tokens.source(given).strip().removeprefix("\\")
-
-
-def _is_digit(text: str) -> bool:
-    return len(text) == 1 and text.isdecimal()
 
 
 def _is_program(body: Tokens) -> bool:
@@ -364,7 +275,7 @@ class Conditions:
     """Keeps the branch that TeX would take, where that can be told, and else the `else` branch."""
 
     def __init__(
-        self, stream: Stream, macros: Mapping[str, Any], expanded: Callable[[Tokens], str]
+        self, stream: Stream, macros: Mapping[str, Macro], expanded: Callable[[Tokens], str]
     ) -> None:
         self.stream, self.macros, self.expanded = stream, macros, expanded
         self.flags = {"true": True, "false": False, "pdf": True, "pdftex": True, "mmode": False}

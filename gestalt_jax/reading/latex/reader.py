@@ -19,6 +19,10 @@ from gestalt_jax.reading.latex.typesetter import Typesetter
 _UNDECODED = re.compile("[\udc80-\udcff]+")
 _INPUTENC = {"latin1": "cp1252", "ansinew": "cp1252", "latin9": "iso8859-15", "latin2": "iso8859-2"}
 _MOST_DOUBTS = 5
+_NOT_NAMES = re.compile(
+    r"\\(thanks|footnote\w*|[hv]space\*?|inst|\w*ref|orcid\w*|parbox)(\{[^{}]*\})?|\$[^$]*\$|\[[^\]]*\]"
+)
+_BETWEEN_NAMES = re.compile(r"\\(\\|(and|And|AND|q?quad)\b)")
 _BY_OPTION = re.compile(r"(?:label|to name) ?= ?\{?([^\s,{}\]]+)")
 _WRITTEN = re.compile(r"\\begin\{filecontents\*?\}(?:\[[^\]]*\])?\{([^{}]+)\}")
 _OTHER_LABELS = re.compile(r"\\externaldocument|newlabel|\\newtcbtheorem")
@@ -34,7 +38,7 @@ _INPUTENC |= {"applemac": "mac-roman", "cp1250": "cp1250", "cp1252": "cp1252"}
 def document(path: Path) -> Document:
     files = project.open_project(path)
     typesetter = _typeset(files)
-    doubts = [*files.doubts, *typesetter.expander.doubts, *_add_bibliography(files, typesetter)]
+    doubts = [*files.doubts, *typesetter.inputs.doubts, *_add_bibliography(files, typesetter)]
     for opening, place in typesetter.stream.unclosed:
         article = "" if opening.startswith("\\") else "A "  # a command takes none
         doubts.append(Doubt(f"{article}{opening} in {place} is never closed."))
@@ -58,6 +62,7 @@ def document(path: Path) -> Document:
     hidden = [part for part in map(finished, typesetter.hidden) if len(part.text.split()) > 2]
     front = (*zones["preamble"], *zones["front"])
     title_notes = [Passage(part.text, part.place) for part in front if part.kind == "aside"]
+    byline = [Passage(_author_names(each.text), each.place) for each in typesetter.byline]
     broken, source = _faults(typesetter)
     if len(doubts := list(dict.fromkeys(doubts))) > _MOST_DOUBTS:
         doubts[_MOST_DOUBTS:] = [
@@ -72,9 +77,9 @@ def document(path: Path) -> Document:
         appendix=zones["appendix"],
         hidden=tuple(Passage(part.text, part.place) for part in hidden),
         broken_references=broken,
-        byline=tuple(each for each in typesetter.credits.byline if each.text),
-        imprint=(*typesetter.expander.imprint, *title_notes),
-        creators=(*typesetter.credits.creators, *typesetter.credits.in_options()),
+        byline=tuple(each for each in byline if each.text),
+        imprint=(*typesetter.inputs.imprint, *title_notes),
+        creators=tuple(_creators(typesetter)),
         source=source,
         unread=(*dict.fromkeys(typesetter.stream.unread), *_cut_off(typesetter)),
         inputs=project.hashed(path, files.sought),
@@ -86,7 +91,7 @@ def _typeset(files: project.Project) -> Typesetter:
     if r"\begin{document}" in files.read(files.main):
         typesetter.output.zone = "preamble"
     typesetter.stream.push([STOP])
-    typesetter.expander.include(files.main)
+    typesetter.inputs.include(files.main)
     typesetter.stream.push(list(tokens.tokenize(commands.PRELUDE, "")))
     typesetter.run()
     typesetter.environments.close_floats()
@@ -105,9 +110,23 @@ def _front_matter(preamble: list[Part], front: list[Part], main: list[Part]) -> 
     return [part for part in kept if part.kind != "aside"]
 
 
+def _author_names(source: str) -> str:
+    names = _NOT_NAMES.sub("", _BETWEEN_NAMES.sub(", ", source.encode(errors="replace").decode()))
+    return re.sub(r"( ?,)+", ",", markup.plain(markup.from_latex(names))).strip(", ")
+
+
+def _creators(typesetter: Typesetter) -> list[str]:
+    r"""From \hypersetup, or as in \usepackage[pdfauthor={…}]{hyperref}."""
+    options = (each.text.rpartition("]")[0] for each in typesetter.inputs.imprint)
+    named = (
+        tokens.key_values(each).get("pdfauthor") for each in (*typesetter.hypersetup, *options)
+    )
+    return list(filter(None, (_author_names(name[:1000]) for name in named if name)))
+
+
 def _add_bibliography(files: project.Project, typesetter: Typesetter) -> list[Doubt]:
     """From the .bib files, or else from what BibTeX made of them. Returns any doubts."""
-    references, noted = typesetter.references, typesetter.expander.faults
+    references, noted = typesetter.references, typesetter.inputs.faults
     found = {name: files.find(name, ("", ".bib")) for name in typesetter.bib_files}
     for name in dict.fromkeys(filter(None, found.values())):
         for key, entry in _bib_entries(files.read(name), name, references.cited):
@@ -121,7 +140,7 @@ def _add_bibliography(files: project.Project, typesetter: Typesetter) -> list[Do
         if r"\bibitem" in files.read(compiled):
             known = len(typesetter.output.drafts)
             typesetter.stream.push([STOP])
-            typesetter.expander.include(compiled)
+            typesetter.inputs.include(compiled)
             typesetter.run()
             del typesetter.output.drafts[known:]
     for name in () if typesetter.items else missing:
@@ -140,7 +159,7 @@ def _add_bibliography(files: project.Project, typesetter: Typesetter) -> list[Do
 
 def _plain(text: str, draft: Draft, typesetter: Typesetter) -> str:
     def decoded(found: re.Match[str]) -> str:
-        if not (encoding := _INPUTENC.get(typesetter.expander.encoding.strip())):
+        if not (encoding := _INPUTENC.get(typesetter.inputs.encoding.strip())):
             raise NotText(f"{draft.part.place}: this is not UTF-8 text")
         return found[0].encode(errors="surrogateescape").decode(encoding, "replace")
 
@@ -152,16 +171,16 @@ def _plain(text: str, draft: Draft, typesetter: Typesetter) -> str:
 
 def _faults(typesetter: Typesetter) -> tuple[tuple[Passage, ...], SourceFaults]:
     """The broken references and other faults, without what a package may define unseen."""
-    expander, known = typesetter.expander, typesetter.references
-    text = "\n".join(each for name, each in expander.sources.items() if name.endswith(".tex"))
+    inputs, known = typesetter.inputs, typesetter.references
+    text = "\n".join(each for name, each in inputs.sources.items() if name.endswith(".tex"))
     labels = {"LastPage", *_BY_OPTION.findall(text)}
     supplied = {*_WITH_TEX, *(n for f in _WRITTEN.findall(text) for n in (f, f.rpartition(".")[0]))}
     # With a file missing, its labels are too, and that says nothing about the paper.
-    is_whole = not any(doubt.about == "input" for doubt in expander.doubts)
+    is_whole = not any(doubt.about == "input" for doubt in inputs.doubts)
     return tuple(each for each in known.broken if is_whole and _key(each) not in labels), (
         dataclasses.replace(
-            expander.faults,
-            missing_files=[e for e in expander.faults.missing_files if _key(e) not in supplied],
+            inputs.faults,
+            missing_files=[e for e in inputs.faults.missing_files if _key(e) not in supplied],
             repeated_labels=known.repeated_labels,
             unclosed=list(itertools.starmap(Passage, typesetter.stream.unclosed)),
             is_whole=is_whole,
@@ -173,7 +192,7 @@ def _faults(typesetter: Typesetter) -> tuple[tuple[Passage, ...], SourceFaults]:
 
 def _cut_off(typesetter: Typesetter) -> Iterator[Unread]:
     """A document that is begun and never ended, as after a copy that broke off."""
-    sources, main = typesetter.expander.sources, typesetter.expander.files.main
+    sources, main = typesetter.inputs.sources, typesetter.inputs.files.main
     has_end = any(_END.search(text) for text in sources.values())
     if any(each.name == "document" for each in typesetter.environments.open) and not has_end:
         lines = sources[main].rstrip().split("\n")
@@ -187,7 +206,7 @@ def _key(command: Passage) -> str:
 
 def _bib_entries(source: str, file: str, keys: Collection[str]) -> Iterator[tuple[str, Entry]]:
     """Only the entries for `keys`, in lower case, are parsed: ACL's file has a hundred thousand."""
-    for start, body, place in _records(_ENTRY, source, file):
+    for start, body, place in _entry_sources(_ENTRY, source, file):
         key = start[2].lower()
         if (key in keys or "*" in keys) and start[1].lower() not in ("string", "comment"):
             values = tokens.key_values(body)
@@ -198,7 +217,7 @@ def _bib_entries(source: str, file: str, keys: Collection[str]) -> Iterator[tupl
 
 
 def _biblatex_entries(source: str, file: str) -> Iterator[tuple[str, Entry]]:
-    for start, body, place in _records(_BIBLATEX_ENTRY, source, file):
+    for start, body, place in _entry_sources(_BIBLATEX_ENTRY, source, file):
         values = dict(re.findall(r"\\field\{(\w+)\}\{(.*)\}", body))
         authors = body.partition(r"\name{editor}")[0] if r"\name{author}" in body else body
         names = [f"{{{name}}}" for name in re.findall(r"\bfamily=\{(.*)\}", authors)]
@@ -213,7 +232,7 @@ def _item_entry(text: str, label: str, place: Place) -> Entry:
     return Entry(text, named[1] if named else "", named[2] if named else "", place)
 
 
-def _records(
+def _entry_sources(
     pattern: re.Pattern[str], source: str, file: str
 ) -> Iterator[tuple[re.Match[str], str, Place]]:
     starts, line, position = list(pattern.finditer(source)), 1, 0

@@ -23,16 +23,8 @@ _EMPTY_LINE = re.compile(r"\n[ \t]*\n")
 _FIELD = re.compile(r"([\w-]++)\s*=\s*")
 _LONGEST_OPTION = 1000  # tokens. After more, a [ was only a bracket.
 _LEAST_PROSE = 25  # words
-INPUTS: tuple[str, ...] = (
-    "input",
-    "include",
-    "subfile",
-    "subfileinclude",
-    "loadglsentries",
-    "import",
-    "subimport",
-)
-INPUTS += ("inputfrom", "subinputfrom", "includefrom", "subincludefrom")
+INPUTS = ["input", "include", "subfile", "subfileinclude", "loadglsentries", "import", "subimport"]
+INPUTS += ["inputfrom", "subinputfrom", "includefrom", "subincludefrom"]
 _DIMENSION = re.compile(
     r" ?(= ?)?((-? ?[\d.]+ ?((true)?(pt|em|ex|cm|mm|in|bp|sp|mu|fil+)\b"
     r"|\\\w*(width|height|skip|sep|indent|size|length|unit)\b)"
@@ -73,10 +65,9 @@ def tokenize(source: str, file: str) -> Iterator[Token]:
                 yield Token("space", " ", place)
         elif kind == "address":
             yield Token("command", found["link"], place)
-            address = Token("text", found[kind].replace("\\", ""), place)
-            yield from grouped([address], place)
+            yield from text_group(found[kind].replace("\\", ""), place)
         elif kind == "verbatim":
-            yield from grouped([Token("text", found[kind], place)], place)
+            yield from text_group(found[kind], place)
         else:
             is_spaced = kind == "command" and source[found.end() : found.end() + 1].isspace()
             yield Token(text if kind == "special" else kind, found[kind], place, is_spaced)
@@ -87,6 +78,10 @@ def tokenize(source: str, file: str) -> Iterator[Token]:
 
 def grouped(tokens: Tokens, place: Place) -> list[Token]:
     return [Token("{", "{", place), *tokens, Token("}", "}", place)]
+
+
+def text_group(text: str, place: Place) -> list[Token]:
+    return grouped([Token("text", text, place)], place)
 
 
 def source(tokens: Tokens | None) -> str:

@@ -1,12 +1,11 @@
 """Turns expanded tokens into the parts that LaTeX would print."""
 
-import functools
 import re
 from collections.abc import Callable
 from typing import Any, Literal
 
 from gestalt_jax.reading import markup
-from gestalt_jax.reading.document import SMALLEST_LEGIBLE, Doubt, Part, Place
+from gestalt_jax.reading.document import SMALLEST_LEGIBLE, Doubt, Part, Passage, Place
 from gestalt_jax.reading.latex import commands, tokens
 from gestalt_jax.reading.latex.environments import Environments, read_formula
 from gestalt_jax.reading.latex.macros import Expander
@@ -14,7 +13,6 @@ from gestalt_jax.reading.latex.output import (
     ACRONYM,
     CITATION,
     REFERENCE,
-    Credits,
     CrossReferences,
     Draft,
     Output,
@@ -28,10 +26,6 @@ _NOT_WORDS = re.compile(
     r"[^\s\\$]*[\w}][:_/][\w{][^\s$]*|-?[\d.]+ ?(pt|em|ex|cm|mm|in|\\\w+ ?)|\w+ ?=.*"
 )
 _WHITE = re.compile(r"white(!\d+)?|1(\.0*)?(, ?1(\.0*)?){2}|255, ?255, ?255|[Ff]{6}|1(\.0*)?")
-_UNITS = {"SI": "omom", "qty": "omom", "SIrange": "ommom", "qtyrange": "ommom", "numrange": "omm"}
-_UNITS |= {"si": "om", "unit": "om", "num": "om", "numprint": "om", "ang": "om"}
-_DEFINES_TERM = {"newacronym": "ommm", "newabbreviation": "ommm"}
-_DEFINES_TERM |= dict.fromkeys(("acro", "acrodef", "newacro"), "omom")
 _NO_SPACE_BEFORE = ("footnote", "footnotemark", "xspace", "/", " ")
 _DEFINES_ENTRY = ("newglossaryentry", "DeclareAcronym")
 
@@ -40,9 +34,10 @@ class Typesetter:
     def __init__(self, project: Project) -> None:
         self.output, self.references = Output(), CrossReferences()
         self.expander = Expander(project, self)
-        self.stream = self.expander.stream
+        self.stream, self.inputs = self.expander.stream, self.expander.inputs
         self.environments = Environments(self.expander, self.output, self.references, self._mark)
-        self.credits = Credits(self.expander)
+        self.byline: list[Passage] = []  # as LaTeX source
+        self.hypersetup: list[str] = []  # the settings of the PDF, which may name its authors
         self.title: Draft | None = None
         self.hidden: list[Draft] = []
         self.bib_files: dict[str, Place] = {}
@@ -50,7 +45,7 @@ class Typesetter:
         self._is_white = [False]  # for each open group
         self._in_title = False
         self._handlers = self._commands()
-        self.expander.on_style_command = self._define
+        self.inputs.on_style_command = self._define
 
     def __contains__(self, name: object) -> bool:
         tables = (self._handlers, commands.SIGNATURES, commands.SYMBOLS, commands.ACCENTS)
@@ -99,14 +94,14 @@ class Typesetter:
             self._write(text, token.place)
         elif (signature := commands.SIGNATURES.get(name)) is not None:
             given = list(zip(signature, self.stream.arguments(signature), strict=True))
-            self.credits.note(token, given[-1][1] if given else ())
+            self._note_unprinted(token, given[-1][1] if given else ())
             printed = [tokens.grouped(each, token.place) for letter, each in given if letter == "p"]
             self.stream.push([each for group in printed for each in group])
         elif name in commands.ACCENTS:
             letter = self.rendered(self.stream.argument()).replace("ı", "i")
             tilde = "∼" * (name == "~")
             self._write(letter + commands.ACCENTS[name] if letter else tilde, token.place)
-        elif (symbol := commands.SYMBOLS.get(name, _symbol(name))) is not None:
+        elif (symbol := commands.SYMBOLS.get(name, markup.symbol(name))) is not None:
             if symbol.endswith(". ") and self.stream.peek().text in tuple(".,:;)"):  # as in "\eg,"
                 symbol = symbol.rstrip()
                 self.stream.flag(".")
@@ -115,6 +110,15 @@ class Typesetter:
                 self.stream.skip_dimension()
         elif not self._define(token):
             self._unknown(token)
+
+    def _note_unprinted(self, command: Token, last_argument: Tokens) -> None:
+        """It may name the authors or a file."""
+        if command.text in commands.BYLINE:
+            self.byline.append(Passage(tokens.source(last_argument[:200]), command.place))
+        elif command.text == "hypersetup":
+            self.hypersetup.append(tokens.source(last_argument))
+        else:
+            self.inputs.check_picture(command, last_argument)
 
     def _unknown(self, token: Token) -> None:
         """Prints the last argument, which for most commands is the text that they style."""
@@ -131,7 +135,7 @@ class Typesetter:
         if not last and not is_setting and (self._in_title or self.output.kind == "abstract"):
             part: Literal["title", "abstract"] = "title" if self._in_title else "abstract"
             doubt = f"\\{token.text} in the {part} is unknown, and left out."
-            self.expander.doubts.append(Doubt(doubt, part))
+            self.inputs.doubts.append(Doubt(doubt, part))
         if last and not _NOT_WORDS.fullmatch(tokens.source(last[:200])):
             stream.push(tokens.grouped(last, last[0].place))
 
@@ -154,7 +158,7 @@ class Typesetter:
         if ACRONYM.fullmatch(name):
             stream.arguments("so")
             return self.references.term(name, self.expander.name())
-        if name in _UNITS and stream.peek().text in ("[", "{"):
+        if name in commands.QUANTITIES and stream.peek().text in ("[", "{"):
             return self._quantity(name)
         return None
 
@@ -163,7 +167,9 @@ class Typesetter:
 
     def _quantity(self, name: str) -> str:
         """Of the siunitx package."""
-        given = zip(_UNITS[name], self.stream.arguments(_UNITS[name]), strict=True)
+        given = zip(
+            commands.QUANTITIES[name], self.stream.arguments(commands.QUANTITIES[name]), strict=True
+        )
         values = [self.expander.expanded(each) for letter, each in given if letter == "m"]
         unit = "°" * (name == "ang") if name.startswith(("num", "ang")) else f" {values.pop()}"
         unit = re.sub(r"\\(\w+) ?", lambda found: commands.UNITS.get(found[1], found[1]), unit)
@@ -173,8 +179,8 @@ class Typesetter:
     def _define(self, token: Token) -> bool:
         """Carries out the definition of an acronym or of an environment, if this is one."""
         name, stream, terms = token.text, self.stream, self.references.terms
-        if name in _DEFINES_TERM:
-            _, key, short, long = stream.arguments(_DEFINES_TERM[name])
+        if name in commands.DEFINES_TERM:
+            _, key, short, long = stream.arguments(commands.DEFINES_TERM[name])
             terms[tokens.source(key)] = Term(self.rendered(short or key), self.rendered(long))
         elif name in _DEFINES_ENTRY:
             entry, given = stream.name(), tokens.key_values(stream.name())
@@ -247,11 +253,11 @@ class Typesetter:
 
     def _abstract(self, token: Token) -> None:
         if self.stream.comes("{", "{"):
-            name = tokens.grouped([Token("text", "abstract", token.place)], token.place)
+            name = tokens.text_group("abstract", token.place)
             begin, end = (token._replace(text=each) for each in ("begin", "end"))
             text = self.stream.argument()
             for _ in range(4):  # Astronomy & Astrophysics has five parts
-                if self.expander.document_class == "aa" and self.stream.comes("{", "{"):
+                if self.inputs.document_class == "aa" and self.stream.comes("{", "{"):
                     text += [Token("space", " ", token.place), *self.stream.argument()]
             self.stream.push([begin, *name, *text, end, *name])
 
@@ -284,7 +290,7 @@ class Typesetter:
     def _figure(self, token: Token) -> None:
         """Of IEEE Access."""
         caption = self.stream.arguments("ormm")[-1]
-        kind = tokens.grouped([Token("text", "figure", token.place)], token.place)
+        kind = tokens.text_group("figure", token.place)
         command = token._replace(text="captionof")
         self.stream.push([command, *kind, *tokens.grouped(caption, token.place)])
 
@@ -312,10 +318,7 @@ class Typesetter:
             self._is_white[-1] = is_white
             self.hidden += [Draft(Part("aside", "", token.place), self.output.zone)] * is_white
         elif token.text == "textcolor":
-            inside = [
-                token._replace(text="color"),
-                *tokens.grouped([Token("text", colour, token.place)], token.place),
-            ]
+            inside = [token._replace(text="color"), *tokens.text_group(colour, token.place)]
             self.stream.push(tokens.grouped([*inside, *self.stream.argument()], token.place))
         elif not is_white:  # on a coloured ground, white letters can be seen
             outer, self.output.kind = self.output.kind, "aside"
@@ -384,21 +387,11 @@ class Typesetter:
 
     def _line_break(self, token: Token) -> None:
         self.stream.arguments("so" if self.stream.peek().text in ("*", "[") else "")
-        is_by_hand = (self.output.zone, self.output.kind, self.title) == (
+        is_by_hand = not self.title and (self.output.zone, self.output.kind) == (
             "front",
             "paragraph",
-            None,
         )
-        # Such a title ends with its group. Within it, it is only broken into lines.
+        # A title that is set by hand ends with its group. Within it, a line is only broken.
         if is_by_hand and len(self._is_white) <= len(self.environments.open) + 1:
             self.output.end_paragraph()
         self._write(" ", token.place)
-
-
-@functools.cache
-def _symbol(name: str) -> str | None:
-    """What pylatexenc knows a command without arguments to print, such as \\alpha or \\%."""
-    converter = markup.latex_tools()[0]
-    spec = converter.latex_context.get_macro_spec(name)
-    text = spec.simplify_repl if spec else None
-    return text if isinstance(text, str) and text and not re.search(r"%[s(]", text) else None

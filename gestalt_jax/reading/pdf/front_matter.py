@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from gestalt_jax.function_words import FUNCTION_WORDS
 from gestalt_jax.reading import assembly, heuristics
 from gestalt_jax.reading.document import Doubt
-from gestalt_jax.reading.pdf.lines import Line, Typography, flow
+from gestalt_jax.reading.pdf.lines import Line, Typography, join_lines
 
 _PAGES = 4  # cover sheets and a title page may come first
 _HEADING = re.compile(
@@ -54,7 +54,7 @@ def find(lines: Sequence[Line], usual: Typography) -> FrontMatter:
     found = _find_abstract(lines, usual)
     if found:
         text, start, end = (
-            _trimmed(flow(found.lines, usual)),
+            _trimmed(join_lines(found.lines, usual)),
             lines[found.first],
             found.end,
         )
@@ -70,7 +70,7 @@ def find(lines: Sequence[Line], usual: Typography) -> FrontMatter:
         earlier, fits = _find_title([x for x in lines if x.page == page], opening, usual)
         if not title or (fits and not is_on_topic):
             title, is_on_topic = earlier, fits
-    heading = flow(title, usual).rstrip("*∗†‡⋆ ")
+    heading = join_lines(title, usual).rstrip("*∗†‡⋆ ")
     following = [line for line in lines[end:] if not _is_byline(line, start, usual)]
     named = [line for line in above if _is_byline(line, start, usual)]
     under = title[-1].baseline if title and title[-1].page == start.page else 0
@@ -85,7 +85,7 @@ def find(lines: Sequence[Line], usual: Typography) -> FrontMatter:
 
 def _opens_body(line: Line, usual: Typography) -> bool:
     is_text = heuristics.is_prose(line.text) and abs(line.size - usual.size) < 0.05 * usual.size
-    return (is_text and not line.bold) or heuristics.squeezed(line.text) == "introduction"
+    return (is_text and not line.bold) or heuristics.only_letters(line.text) == "introduction"
 
 
 def _doubts(title: str, abstract: str, is_on_topic: bool, found: Abstract | None) -> list[Doubt]:
@@ -114,7 +114,7 @@ def _find_title(lines: Sequence[Line], opening: str, usual: Typography) -> tuple
     The title is the most prominent block of type. A journal's name can be larger still, but it
     has little in common with the abstract.
     """
-    blocks, known = _blocks(lines), _stems(opening)
+    blocks, known = _title_blocks(lines), _stems(opening)
     if not blocks:
         return [], False
 
@@ -147,12 +147,14 @@ def _find_title(lines: Sequence[Line], opening: str, usual: Typography) -> tuple
     return title, bool(stems(title) & known)
 
 
-def _blocks(lines: Sequence[Line]) -> list[list[Line]]:
+def _title_blocks(lines: Sequence[Line]) -> list[list[Line]]:
     """Runs of lines in one type, one under the other."""
     blocks: list[list[Line]] = []
     worded = [line for line in lines if sum(map(str.isalpha, line.text)) > 2 - line.text.isupper()]
     for line in sorted(worded, key=lambda line: line.baseline):
-        block = next((block for block in reversed(blocks) if _continues(block[-1], line)), None)
+        block = next(
+            (block for block in reversed(blocks) if _continues_block(block[-1], line)), None
+        )
         if block:
             block.append(line)
         else:
@@ -160,7 +162,7 @@ def _blocks(lines: Sequence[Line]) -> list[list[Line]]:
     return blocks
 
 
-def _continues(last: Line, line: Line) -> bool:
+def _continues_block(last: Line, line: Line) -> bool:
     step, overlaps = (
         line.baseline - last.baseline,
         line.left < last.right and last.left < line.right,
@@ -195,7 +197,7 @@ def _stems(text: str) -> set[str]:
 def _find_abstract(lines: Sequence[Line], usual: Typography) -> Abstract | None:
     """`lines` are the whole paper's, in reading order."""
     early = [line for line in lines if line.page < _PAGES]
-    first = _heading(early, usual)
+    first = _abstract_heading(early, usual)
     is_headed = first is not None
     if first is None and (first := _opening_paragraph(early, usual)) is None:
         return None
@@ -206,13 +208,13 @@ def _find_abstract(lines: Sequence[Line], usual: Typography) -> Abstract | None:
     rest = [(i, line) for i, line in rest if line.text and not _is_byline(line, opening, usual)]
     if not rest:
         return None
-    kept, stop, is_marked = _extent([line for _, line in rest], usual)
+    kept, stop, is_marked = _abstract_extent([line for _, line in rest], usual)
     following = [line for _, line in rest[stop:]]
     ends_page = not following or (following[0].page > kept[-1].page and kept[-1].baseline < 620)
     is_set_apart = (
         is_marked
         or ends_page
-        or _is_other_measure(kept, following[:1])
+        or _is_other_width(kept, following[:1])
         or not _same_type(kept, following[0])
     )
     if not is_headed and not is_set_apart:
@@ -241,7 +243,7 @@ def _trimmed(text: str) -> str:
     ).strip()
 
 
-def _heading(lines: Sequence[Line], usual: Typography) -> int | None:
+def _abstract_heading(lines: Sequence[Line], usual: Typography) -> int | None:
     letters_of_prose = 0
     for index, line in enumerate(lines):
         if line.page and index and lines[index - 1].page < line.page and letters_of_prose > 1500:
@@ -266,13 +268,13 @@ def _opening_paragraph(lines: Sequence[Line], usual: Typography) -> int | None:
     in_rights = False
     for index, line in enumerate(lines):
         is_numbered = _INTRODUCTION.match(line.text) and line.bold and line.size > usual.size
-        if is_numbered or heuristics.squeezed(line.text) == "introduction":
+        if is_numbered or heuristics.only_letters(line.text) == "introduction":
             return None
         follows = 0 < line.baseline - lines[index - 1].baseline < 1.4 * line.size
         in_rights = bool(_RIGHTS.search(line.text)) or (in_rights and follows)
         if in_rights or not 0.75 < line.size / usual.size < 1.45 or not _opens_prose(line.text):
             continue
-        paragraph = [each.text for each in _extent(lines[index : index + 40], usual)[0]]
+        paragraph = [each.text for each in _abstract_extent(lines[index : index + 40], usual)[0]]
         is_long = len(" ".join(paragraph).split()) >= 30
         if (
             is_long
@@ -297,12 +299,12 @@ def _is_cover(lines: Sequence[Line], page: int) -> bool:
         return False
     largest = max(after, key=lambda line: line.size * (len(line.text) > 15))
     title, cover = (
-        heuristics.squeezed(text) for text in (largest.text, " ".join(x.text for x in own))
+        heuristics.only_letters(text) for text in (largest.text, " ".join(x.text for x in own))
     )
     return len(title) > 20 and largest.baseline < 300 and title in cover
 
 
-def _extent(lines: Sequence[Line], usual: Typography) -> tuple[list[Line], int, bool]:
+def _abstract_extent(lines: Sequence[Line], usual: Typography) -> tuple[list[Line], int, bool]:
     """The abstract that starts at the first line, the index after it, and if a heading ends it."""
     kept = [lines[0]]
     has_more_parts = is_structured = bool(_PART.match(lines[0].text))
@@ -347,7 +349,7 @@ def _goes_on(
         or _RIGHTS.match(line.text)
     ):
         return False
-    is_plain_next = is_next and not _is_other_measure(abstract, ahead[:2])
+    is_plain_next = is_next and not _is_other_width(abstract, ahead[:2])
     return is_plain_next or _is_next_paragraph(abstract, ahead, usual)
 
 
@@ -366,7 +368,7 @@ def _same_type(abstract: Sequence[Line], line: Line) -> bool:
     return abs(line.size - size) < 0.04 * size and (line.bold_share > 0.1 or not is_bold)
 
 
-def _is_other_measure(abstract: Sequence[Line], lines: Sequence[Line]) -> bool:
+def _is_other_width(abstract: Sequence[Line], lines: Sequence[Line]) -> bool:
     """Whether these lines are set in a wider or narrower column than the abstract is."""
     width = max(line.right for line in abstract) - min(line.left for line in abstract)
     theirs = max(line.right for line in lines) - min(line.left for line in lines)
@@ -405,7 +407,7 @@ def _resumes(lines: Sequence[Line], abstract: Sequence[Line]) -> bool:
 
 def _is_next_paragraph(abstract: Sequence[Line], lines: Sequence[Line], usual: Typography) -> bool:
     """After a gap, text in the same type is more abstract only if a heading soon closes it."""
-    if _is_other_measure(abstract, lines[:2]) and not heuristics.ends_sentence(lines[0].text):
+    if _is_other_width(abstract, lines[:2]) and not heuristics.ends_sentence(lines[0].text):
         return False
     if not heuristics.is_prose(" ".join(line.text for line in lines[:2])):
         return False

@@ -12,8 +12,7 @@ from typing import Any
 import pypdfium2 as pdfium
 
 from gestalt_jax.reading.heuristics import NUMBERED_HEADING, is_prose
-from gestalt_jax.reading.pdf import words as page_words
-from gestalt_jax.reading.pdf.words import Span
+from gestalt_jax.reading.pdf.words import Span, layers
 
 Row = list[Span]  # fragments on one baseline, from left to right
 _MARK = re.compile(r"[\d,–−*∗†‡§¶⋆-]+")  # of a footnote or a citation, when raised
@@ -49,7 +48,8 @@ class Line(Span):
 
 def lines(page: pdfium.PdfPage) -> list[Line]:
     """All of a page's upright text, whether or not it can be seen."""
-    return arrange(page_words.words(page)[0], 0)
+    words, _ = layers(page)[0]
+    return arrange(words, 0)
 
 
 def arrange(words: list[Span], page: int) -> list[Line]:
@@ -161,7 +161,7 @@ def _line(fragments: Sequence[Sequence[Span]], page: int) -> Line:
         size,
         _commonest([word.font for word in words], lengths),
         bold_share > 0.7,
-        ink=words[0].ink,
+        text_object=words[0].text_object,
         parts=parts,
         opening_font=words[0].font,
         bold_share=bold_share,
@@ -283,7 +283,7 @@ def _without_line_numbers(words: list[Span]) -> list[Span]:
             numbers[-1].append(word)
     values = [(pieces, "".join(piece.text for piece in pieces)) for pieces in numbers]
     values = sorted((each for each in values if len(each[1]) < 6), key=lambda v: v[0][0].baseline)
-    rulers: set[int] = set()
+    line_numbers: set[int] = set()
     for anchor in {round(pieces[-1].right / 3) * 3 for pieces, _ in values}:
         column = [each for each in values if abs(each[0][-1].right - anchor) < 5]
         steps = [int(b) - int(a) for (_, a), (_, b) in itertools.pairwise(column)]
@@ -291,8 +291,8 @@ def _without_line_numbers(words: list[Span]) -> list[Span]:
         # The numbers of a page's sections rise too, but more than a line or two apart.
         regular = [s in (1, 5) and gap < 40 * s for s, gap in zip(steps, gaps, strict=True)]
         if sum(regular) >= max(5, 0.7 * len(steps)):
-            rulers.update(id(piece) for pieces, _ in column for piece in pieces)
-    return [word for word in words if id(word) not in rulers]
+            line_numbers.update(id(piece) for pieces, _ in column for piece in pieces)
+    return [word for word in words if id(word) not in line_numbers]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -344,7 +344,7 @@ def paragraphs(lines: Sequence[Line], usual: Typography) -> list[list[Line]]:
     return blocks
 
 
-def flow(lines: Sequence[Line], usual: Typography) -> str:
+def join_lines(lines: Sequence[Line], usual: Typography) -> str:
     """Joins lines, and mends the words that were broken at their ends."""
     text = ""
     for line in lines:

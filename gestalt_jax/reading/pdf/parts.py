@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from gestalt_jax.reading import heuristics, structure
 from gestalt_jax.reading.document import Kind, Part, Passage, Place
-from gestalt_jax.reading.pdf.lines import Line, Typography, flow
+from gestalt_jax.reading.pdf.lines import Line, Typography, join_lines
 
 _EQUATION = re.compile(r"\(((?:[A-Z]?\d{1,2}\.)?\d{1,3})[a-z]?\)$")
 _WORD = re.compile(r"[^\W\d_]{3,}")
@@ -19,7 +19,7 @@ _USUAL_NAME = re.compile(
 )
 _Type = tuple[str, int, bool]
 _INITIAL = re.compile(r"\b[A-Z]\. ?[A-Z]")
-_NUMBER = re.compile(r"\[(\d{1,3})\]|\(?(\d{1,3})[.)]? (?=\D)")
+_ENTRY_NUMBER = re.compile(r"\[(\d{1,3})\]|\(?(\d{1,3})[.)]? (?=\D)")
 _AUTHORS = re.compile(r"(\[\w+\] |\d+\. )?([^\W\d_][\w'’.-]*,? ){0,4}[^\W\d_][\w'’-]*([.,]| \()")
 _UNDATED = re.compile(
     r"(?i)\bn\. ?d\b|no date|undated|in press|forthcoming|to appear|in prep|submitted|under review"
@@ -37,6 +37,7 @@ class _Block:
 
 
 def find(lines: Sequence[Line], usual: Typography) -> list[Part]:
+    """Of lines that are not references."""
     blocks: list[_Block] = []
     opens_heading = _find_headings(lines, usual)
     for index, line in enumerate(lines):
@@ -57,8 +58,8 @@ def find(lines: Sequence[Line], usual: Typography) -> list[Part]:
 def _part(block: _Block, usual: Typography) -> Part:
     pages = [list(each) for _, each in itertools.groupby(block.lines, lambda line: line.page)]
     places = [Place(page=each[0].page + 1) for each in pages]
-    texts = (flow(each, usual) for each in pages if pages[1:])
-    text, pieces = flow(block.lines, usual), tuple(map(Passage, texts, places))
+    texts = (join_lines(each, usual) for each in pages if pages[1:])
+    text, pieces = join_lines(block.lines, usual), tuple(map(Passage, texts, places))
     return Part(block.kind, text, places[0], block.number, block.label, pieces=pieces)
 
 
@@ -156,7 +157,7 @@ def _find_headings(lines: Sequence[Line], usual: Typography) -> set[int]:
             if is_words and _is_emphatic(line, usual, number):
                 found.add(index)
                 top_types |= {_type(line)} if number in ("II", "III") else set()
-        elif _follows(last, parts := list(map(int, number.split(".")))) and (
+        elif _is_next_number(last, parts := list(map(int, number.split(".")))) and (
             _is_emphatic(line, usual, number) and (parts[1:] or line.size > least_size)
         ):
             found.add(index)
@@ -167,7 +168,9 @@ def _find_headings(lines: Sequence[Line], usual: Typography) -> set[int]:
     if len(found) > 2 and found.intersection(named):
         return found | {index for index in named if _type(lines[index]) in top_types}
     # "Method" may head a table's column, but hardly two other usual names as well.
-    spellings = {(_type(lines[index]), heuristics.squeezed(lines[index].text)) for index in named}
+    spellings = {
+        (_type(lines[index]), heuristics.only_letters(lines[index].text)) for index in named
+    }
     counts = collections.Counter(kind for kind, _ in spellings)
     types = {kind for kind, count in counts.items() if count >= min(2, max(counts.values()))}
     return (set() if len(spellings) > 1 and not found.intersection(named) else found) | {
@@ -213,7 +216,7 @@ def _is_emphatic(line: Line, usual: Typography, number: str = "") -> bool:
     return number.isdecimal() and _has_usual_name(line)
 
 
-def _follows(last: list[int], number: list[int]) -> bool:
+def _is_next_number(last: list[int], number: list[int]) -> bool:
     """Allows for a heading or two that were missed, and for columns read out of order."""
     if len(number) == 1:
         return last[0] < number[0] <= last[0] + 2 or last[:1] == number != last
@@ -223,7 +226,7 @@ def _follows(last: list[int], number: list[int]) -> bool:
 def _has_usual_name(line: Line) -> bool:
     name = heuristics.split_heading(line.text)[1]
     is_short = len(name.split()) <= 5 and name[0].isupper() and not re.search(r"[.,:] ", name)
-    return is_short and bool(_USUAL_NAME.search(heuristics.squeezed(name)))
+    return is_short and bool(_USUAL_NAME.search(heuristics.only_letters(name)))
 
 
 def _type(line: Line) -> _Type:
@@ -232,32 +235,34 @@ def _type(line: Line) -> _Type:
 
 def split_at_references(lines: Sequence[Line], usual: Typography) -> tuple[list[Line], list[Line]]:
     """The lines before the references, and those from the references on."""
-    if (first := _start(lines, usual)) is None:
+    if (first := _list_start(lines, usual)) is None:
         return list(lines), []
     # A list may span the foot of both columns, with the text ending above it on the right.
     top = lines[first]
     beside = [line for line in lines[first:] if line.page == top.page and line.left > top.right]
     above = [line for line in beside if line.baseline < top.baseline - 10]
     is_text = sum(
-        bool(heuristics.YEAR.search(line.text) or _number(line)) for line in above
+        bool(heuristics.YEAR.search(line.text) or _entry_number(line)) for line in above
     ) < 0.1 * len(above)
     moved = set(map(id, above)) if is_text and len(above) < len(beside) else set()
     rest = [line for line in lines[first:] if id(line) not in moved]
     return [*lines[:first], *(line for line in above if id(line) in moved)], rest
 
 
-def _start(lines: Sequence[Line], usual: Typography) -> int | None:
+def _list_start(lines: Sequence[Line], usual: Typography) -> int | None:
     """The index of the list's heading or, if it has none, of its first entry."""
     headings = [
         index for index, line in enumerate(lines) if heuristics.is_references_heading(line.text)
     ]
     # A table's column can be headed "Reference" too, so that form comes last.
-    plural = [i for i in headings if not heuristics.squeezed(lines[i].text).endswith("reference")]
+    plural = [
+        i for i in headings if not heuristics.only_letters(lines[i].text).endswith("reference")
+    ]
     for index in plural + headings[::-1]:
         if sum(bool(heuristics.YEAR.search(line.text)) for line in lines[index : index + 20]) >= 3:
             return index
     for index, line in enumerate(lines):
-        if _number(line) == 1:
+        if _entry_number(line) == 1:
             numbered = _numbered(lines[index : index + 40])[:6]
             dated = [
                 entry
@@ -293,7 +298,7 @@ def reference_entries(
     size = collections.Counter(round(line.size) for line in listed[:15]).most_common(1)[0][0]
     listed = [line for line in listed if abs(line.size - size) < 0.2 * size]
     listed = [line for page in _pages(listed) for line in _without_floats(page)]
-    if listed and _number(listed[0]) == 1:
+    if listed and _entry_number(listed[0]) == 1:
         found = _numbered(listed)
     else:
         found = [entry for entry in _unnumbered(listed) if _is_entry(entry)]
@@ -328,7 +333,7 @@ def _is_entry(lines: Sequence[Line]) -> bool:
 
 def _ends_list(line: Line, usual: Typography) -> bool:
     """At the heading of an appendix or of the authors' biographies."""
-    letters = heuristics.squeezed(line.text)
+    letters = heuristics.only_letters(line.text)
     if letters.startswith(("appendi", "supplementary")) and len(line.text) < 40:
         return True
     if letters.endswith("checklist") and line.bold:
@@ -339,15 +344,15 @@ def _ends_list(line: Line, usual: Typography) -> bool:
     return stands_out and len(letters) > 4 and not is_entry and not is_running_head
 
 
-def _number(line: Line) -> int | None:
-    found = _NUMBER.match(line.text)
+def _entry_number(line: Line) -> int | None:
+    found = _ENTRY_NUMBER.match(line.text)
     return int(found[1] or found[2]) if found else None
 
 
 def _numbered(lines: Sequence[Line]) -> list[list[Line]]:
     found: list[list[Line]] = []
     for line in lines:
-        if _number(line) == len(found) + 1:
+        if _entry_number(line) == len(found) + 1:
             found.append([])
         if found:
             found[-1].append(line)

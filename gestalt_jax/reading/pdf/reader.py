@@ -15,7 +15,7 @@ from gestalt_jax.errors import UserError
 from gestalt_jax.reading import assembly, heuristics
 from gestalt_jax.reading.document import Document, Layout, Pages, Part, Passage, Place
 from gestalt_jax.reading.pdf import front_matter, lines, open_pdf, parts, visibility, words
-from gestalt_jax.reading.pdf.lines import Line, Typography, flow, paragraphs
+from gestalt_jax.reading.pdf.lines import Line, Typography, join_lines, paragraphs
 from gestalt_jax.reading.pdf.visibility import Graphics
 
 MAX_PAGES = 300  # which take about a quarter of the time that a file is given
@@ -59,7 +59,7 @@ def document(path: Path) -> Document:
     text, listed = parts.split_at_references(front.following, usual)
     entries, after = parts.reference_entries(listed, usual)
     body = _body(text, front.page, usual)
-    blocks = (flow(block, usual) for block in paragraphs(body, usual))
+    blocks = (join_lines(block, usual) for block in paragraphs(body, usual))
     opening = [line for line in every[: front.end] if line.page >= front.page]
     extent = _measure_pages(opening + text or every, bare, drawings, usual, sizes, count)
     main, appendix = assembly.split_appendix(parts.find(text, usual))
@@ -75,7 +75,7 @@ def document(path: Path) -> Document:
         Part("title", front.title, start) if front.title else None,
         Part("abstract", front.abstract, start) if front.abstract else None,
         tuple(sorted([*main, *early], key=lambda part: part.place.page or 0)),
-        tuple(Part("reference", flow(e, usual), Place(page=e[0].page + 1)) for e in entries),
+        tuple(Part("reference", join_lines(e, usual), Place(page=e[0].page + 1)) for e in entries),
         tuple(part for part in (*appendix, *loose, *closing) if part not in early),
         "\n\n".join(blocks),
         extent,
@@ -115,7 +115,7 @@ def _imprint(
 
         for wanted, run in itertools.groupby(pages[number], is_notice):
             if wanted:
-                yield Passage(flow(list(run), usual), Place(page=number + 1))
+                yield Passage(join_lines(list(run), usual), Place(page=number + 1))
 
 
 class _Page(NamedTuple):
@@ -134,7 +134,9 @@ def _page(document: pdfium.PdfDocument, number: int) -> _Page:
     sideways = [line for spans, _ in turned for line in lines.arrange(spans, number)]
     drawn = visibility.find_graphics(page, frame)
     seen, hidden = visibility.visible(page, found, frame, drawn)
-    in_figures = {id(w) for w in seen if w.ink and w.ink.address not in drawn.text_order}
+    in_figures = {
+        id(w) for w in seen if w.text_object and w.text_object.address not in drawn.text_order
+    }
     # Some tools put each of a page's paragraphs into a form, as others do only with figures.
     if len(in_figures) < 0.8 * len(seen) or any(
         heuristics.CAPTION.match(f"{a.text} {b.text}")
@@ -178,7 +180,7 @@ def _without_running_heads(pages: list[list[Line]], usual: Typography) -> list[l
         in_margin = not _HEAD < line.baseline < _FOOT and line.size < 1.15 * usual.size
         near_edge = not 110 < line.baseline < 690 and line.size <= 1.01 * usual.size
         is_stamp = line.size > 2.5 * usual.size and line.baseline > 200
-        return heuristics.squeezed(line.text) if in_margin or near_edge or is_stamp else None
+        return heuristics.only_letters(line.text) if in_margin or near_edge or is_stamp else None
 
     heights = collections.defaultdict(list)
     for line in (line for page in pages for line in page):

@@ -20,9 +20,8 @@ from gestalt_jax.reading.pdf.words import MATHS_LETTERS, Frame, Span, address
 
 _MOST_SHAPES = 100  # that each word is compared with
 _FAINTEST = 0.06  # the least contrast that can be seen, where black on white is 1
-_WHOLE_PAGE = (
-    0.6  # an object with this share of the page is a scan, a background or the page itself
-)
+# An object with this share of the page is a scan, a background or the page itself.
+_WHOLE_PAGE = 0.6
 _FULL_PAGE, _SOME_PARAGRAPHS, _STAMP = 2500, 1000, 200  # characters
 _NUMBER = re.compile(r"(?<![^\s(±+-])\d[\d.,]*(?![^\s)%±])")
 _WORD = re.compile(r"(?<!\S)[A-Za-z][a-z]{3,}(?!\S)")
@@ -30,7 +29,7 @@ _OCR = "Export the PDF with its text, or run OCR on it."
 
 
 @dataclasses.dataclass(frozen=True)
-class Drawn:
+class Shape:
     """An object's bounding box, in the coordinates of a `Span`."""
 
     left: float
@@ -55,7 +54,7 @@ class Drawn:
 
 @dataclasses.dataclass(frozen=True)
 class Graphics:
-    shapes: list[Drawn]  # without rules and other thin lines
+    shapes: list[Shape]  # without rules and other thin lines
     text_order: dict[int, int]  # when each text object is drawn, except those within figures
     page_area: float
 
@@ -65,7 +64,7 @@ class Graphics:
         return sum(pictures) > _WHOLE_PAGE * self.page_area
 
     @property
-    def figures(self) -> list[Drawn]:
+    def figures(self) -> list[Shape]:
         return [shape for shape in self.shapes if shape.area < _WHOLE_PAGE * self.page_area]
 
 
@@ -74,7 +73,7 @@ def visible(
 ) -> tuple[list[Span], list[str]]:
     """The words that can be seen, and the hidden passages that read like a message."""
     # A scan's text layer is never painted, and is the only text that it has.
-    unpainted = [word for word in words if word.ink and not word.ink.painted]
+    unpainted = [word for word in words if word.text_object and not word.text_object.painted]
     is_text_layer = graphics.is_scan and len(unpainted) > 0.5 * len(words)
     hidden = set() if is_text_layer else set(map(id, unpainted))
     # Where a page's own text is that small, its sizes have been misjudged.
@@ -106,16 +105,16 @@ def _suspects(words: list[Span], graphics: Graphics) -> list[Span]:
     if rest := opaque[_MOST_SHAPES:]:  # one box around them stands for them all, on top
         corners = np.array([(each.left, each.top, each.right, each.bottom) for each in rest])
         (left, top, _, _), (_, _, right, bottom) = corners.min(axis=0), corners.max(axis=0)
-        opaque[_MOST_SHAPES:] = [Drawn(left, top, right, bottom, sys.maxsize, True, None)]
+        opaque[_MOST_SHAPES:] = [Shape(left, top, right, bottom, sys.maxsize, True, None)]
     top = min((shape.top for shape in opaque), default=0)
     bottom = max((shape.bottom for shape in opaque), default=0)
     found = []
     for word in words:
-        assert word.ink
-        grey, order = word.ink.grey, graphics.text_order.get(word.ink.address)
+        assert word.text_object
+        grey, order = word.text_object.grey, graphics.text_order.get(word.text_object.address)
         if order is None:  # a figure's own lettering, which is often white on a colour
             if grey > 1 - _FAINTEST and word.text.lower() in FUNCTION_WORDS:
-                found += [other for other in words if other.ink is word.ink]
+                found += [other for other in words if other.text_object is word.text_object]
         elif grey > 1 - 2 * _FAINTEST or (
             top < word.baseline - 0.3 * word.size < bottom
             and any(_may_hide(shape, order, grey) for shape in opaque if shape.holds(word))
@@ -124,11 +123,11 @@ def _suspects(words: list[Span], graphics: Graphics) -> list[Span]:
     return found
 
 
-def _may_hide(shape: Drawn, order: int, grey: float) -> bool:
+def _may_hide(shape: Shape, order: int, grey: float) -> bool:
     return shape.order > order or (shape.fill is not None and abs(shape.fill - grey) < 0.2)
 
 
-def picture(page: pdfium.PdfPage, frame: Frame, pixels_per_point: float = 1) -> np.ndarray:
+def _picture(page: pdfium.PdfPage, frame: Frame, pixels_per_point: float = 1) -> np.ndarray:
     """The page in grey, as uint8 [height, width] in the coordinates of a `Span`."""
     turn = round(np.angle(frame.turn, deg=True) - page.get_rotation()) % 360
     drawn = page.render(frame.scale * pixels_per_point, turn, draw_annots=False, grayscale=True)
@@ -137,11 +136,10 @@ def picture(page: pdfium.PdfPage, frame: Frame, pixels_per_point: float = 1) -> 
 
 def _without_effect(page: pdfium.PdfPage, suspects: list[Span], frame: Frame) -> list[Span]:
     """Those suspects whose place on the page looks the same with them and without them."""
-
-    with_them = picture(page, frame).astype(np.int16)
-    for ink in {word.ink for word in suspects if word.ink}:
-        raw.FPDFPageObj_SetIsActive(ink.handle, False)
-    change = np.abs(with_them - picture(page, frame))
+    with_them = _picture(page, frame).astype(np.int16)
+    for text_object in {word.text_object for word in suspects if word.text_object}:
+        raw.FPDFPageObj_SetIsActive(text_object.handle, False)
+    change = np.abs(with_them - _picture(page, frame))
 
     def is_unseen(word: Span) -> bool:
         top, left = max(0, int(word.baseline - 0.7 * word.size)), max(0, int(word.left))
@@ -155,67 +153,22 @@ def _message(run: list[Span], graphics: Graphics) -> str:
     """The run as text, if it reads like a message. Figures often hold stray, cropped labels."""
     text = "".join(word.text if word.glued else f" {word.text}" for word in run).strip()
     spelled = [word for word in text.lower().split() if word.strip(".,:;!").isalpha()]
-    assert run[0].ink
+    assert run[0].text_object
     if not run[0].font or len(spelled) < 0.6 * len(text.split()):  # a formula, or garbage
         return ""
     distinct, grammar = len(set(spelled)), sum(word in FUNCTION_WORDS for word in spelled)
-    if run[0].ink.address not in graphics.text_order:
+    if run[0].text_object.address not in graphics.text_order:
         return text if distinct >= 8 and grammar >= 3 and run[0].size >= SMALLEST_LEGIBLE else ""
     # A message runs along its lines, and a diagram's labels are scattered.
     jumps = sum(not follows(*pair) for pair in itertools.pairwise(run))
     return text if distinct >= 3 and jumps <= len(run) / 6 else ""
 
 
-def find_graphics(page: pdfium.PdfPage, frame: Frame) -> Graphics:
-    shapes: list[Drawn] = []
-    text_order: dict[int, int] = {}
-    page_area = 792 * frame.width
-    corners, channels = [ctypes.c_float() for _ in range(4)], [ctypes.c_uint() for _ in range(4)]
-    fill_mode, stroke = ctypes.c_int(), ctypes.c_int()
-
-    def walk(objects: list[Any], matrix: pdfium.PdfMatrix | None, depth: int) -> None:
-        kinds = list(map(raw.FPDFPageObj_GetType, objects))
-        # Without much text beside it, a large form is the page itself, wrapped by a stamping tool.
-        has_text = kinds.count(raw.FPDF_PAGEOBJ_TEXT) > 8
-        for handle, kind in zip(objects, kinds, strict=True):
-            order = len(shapes) + len(text_order)
-            if kind == raw.FPDF_PAGEOBJ_TEXT:
-                text_order[address(handle)] = order
-                continue
-            raw.FPDFPageObj_GetBounds(handle, *corners)
-            bounds = [corner.value for corner in corners]
-            left, top, right, bottom = frame.box(*(matrix.on_rect(*bounds) if matrix else bounds))
-            if min(right - left, bottom - top) < 3:
-                continue
-            shape = Drawn(left, top, right, bottom, order, kind != raw.FPDF_PAGEOBJ_PATH, None)
-            if (
-                kind == raw.FPDF_PAGEOBJ_FORM
-                and shape.area > 0.25 * page_area
-                and not has_text
-                and depth < 4
-            ):
-                own = raw.FS_MATRIX()
-                raw.FPDFPageObj_GetMatrix(handle, own)
-                inner = pdfium.PdfMatrix.from_raw(own).multiply(matrix or pdfium.PdfMatrix())
-                count = raw.FPDFFormObj_CountObjects(handle)
-                walk([raw.FPDFFormObj_GetObject(handle, i) for i in range(count)], inner, depth + 1)
-                continue
-            if raw.FPDFPath_GetDrawMode(handle, fill_mode, stroke) and fill_mode.value:
-                raw.FPDFPageObj_GetFillColor(handle, *channels)
-                grey = sum(channel.value for channel in channels[:3]) / 765
-                shape = dataclasses.replace(shape, fill=grey)
-            shapes.append(shape)
-
-    count = raw.FPDFPage_CountObjects(page)
-    walk([raw.FPDFPage_GetObject(page.raw, index) for index in range(count)], None, 0)
-    return Graphics(shapes, text_order, page_area)
-
-
 def pictured_lines(page: pdfium.PdfPage, frame: Frame, read: Sequence[Line]) -> int:
     """How many lines of text the page shows besides those. Under a caption they are a figure's."""
     if _has_caption(read) or _length(read) > _FULL_PAGE or not 50 < frame.width < 4000:
         return 0
-    grey = picture(page, frame, scans.PIXELS_PER_POINT)
+    grey = _picture(page, frame, scans.PIXELS_PER_POINT)
     ground = np.median(grey[::4, ::4])
     for line in read:
         box = line.baseline - line.size, line.baseline + 0.3 * line.size, line.left, line.right
@@ -297,3 +250,48 @@ def unprinted_links(page: pdfium.PdfPage, frame: Frame, lines: Sequence[Line]) -
                 if top < line.baseline < bottom + 2 and line.left < right and left < line.right
             )
             yield f"{next(under, '')} ({address})"
+
+
+def find_graphics(page: pdfium.PdfPage, frame: Frame) -> Graphics:
+    shapes: list[Shape] = []
+    text_order: dict[int, int] = {}
+    page_area = 792 * frame.width
+    corners, channels = [ctypes.c_float() for _ in range(4)], [ctypes.c_uint() for _ in range(4)]
+    fill_mode, stroke = ctypes.c_int(), ctypes.c_int()
+
+    def walk(objects: list[Any], matrix: pdfium.PdfMatrix | None, depth: int) -> None:
+        kinds = list(map(raw.FPDFPageObj_GetType, objects))
+        # Without much text beside it, a large form is the page itself, wrapped by a stamping tool.
+        has_text = kinds.count(raw.FPDF_PAGEOBJ_TEXT) > 8
+        for handle, kind in zip(objects, kinds, strict=True):
+            order = len(shapes) + len(text_order)
+            if kind == raw.FPDF_PAGEOBJ_TEXT:
+                text_order[address(handle)] = order
+                continue
+            raw.FPDFPageObj_GetBounds(handle, *corners)
+            bounds = [corner.value for corner in corners]
+            left, top, right, bottom = frame.box(*(matrix.on_rect(*bounds) if matrix else bounds))
+            if min(right - left, bottom - top) < 3:
+                continue
+            shape = Shape(left, top, right, bottom, order, kind != raw.FPDF_PAGEOBJ_PATH, None)
+            if (
+                kind == raw.FPDF_PAGEOBJ_FORM
+                and shape.area > 0.25 * page_area
+                and not has_text
+                and depth < 4
+            ):
+                own = raw.FS_MATRIX()
+                raw.FPDFPageObj_GetMatrix(handle, own)
+                inner = pdfium.PdfMatrix.from_raw(own).multiply(matrix or pdfium.PdfMatrix())
+                count = raw.FPDFFormObj_CountObjects(handle)
+                walk([raw.FPDFFormObj_GetObject(handle, i) for i in range(count)], inner, depth + 1)
+                continue
+            if raw.FPDFPath_GetDrawMode(handle, fill_mode, stroke) and fill_mode.value:
+                raw.FPDFPageObj_GetFillColor(handle, *channels)
+                grey = sum(channel.value for channel in channels[:3]) / 765
+                shape = dataclasses.replace(shape, fill=grey)
+            shapes.append(shape)
+
+    count = raw.FPDFPage_CountObjects(page)
+    walk([raw.FPDFPage_GetObject(page.raw, index) for index in range(count)], None, 0)
+    return Graphics(shapes, text_order, page_area)

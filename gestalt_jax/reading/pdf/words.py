@@ -65,11 +65,11 @@ class Span:
     font: str = ""
     bold: bool = False
     glued: bool = False  # no space comes before it, as with a subscript
-    ink: "Ink | None" = None
+    text_object: "TextObject | None" = None
 
 
 @dataclasses.dataclass(slots=True, eq=False)
-class Ink:
+class TextObject:
     """How one of the page's text objects is drawn."""
 
     handle: Any
@@ -82,7 +82,7 @@ class Ink:
     grey: float  # from black 0 to white 1, as it would look on white paper
 
 
-_Run = tuple[str, int, int, bool, Ink]  # letters, first and last index, glued, ink
+_Run = tuple[str, int, int, bool, TextObject]  # letters, first and last index, glued, object
 
 
 @dataclasses.dataclass(frozen=True)
@@ -115,13 +115,11 @@ class Frame:
         return min(a, c), min(b, d), max(a, c), max(b, d)
 
 
-def words(page: pdfium.PdfPage) -> tuple[list[Span], Frame]:
-    """The words that run the way most do. That leaves out stamps in the margin and watermarks."""
-    return layers(page)[0]
-
-
 def layers(page: pdfium.PdfPage) -> list[tuple[list[Span], Frame]]:
-    """`words`, and then the words of any figure or table that is set sideways on the same page."""
+    """The words that run the way most do, and then those of any figure or table set sideways.
+
+    That leaves out stamps in the margin and watermarks.
+    """
     text = page.get_textpage()
     runs = _runs(text)
     angles = {run[-1].angle for run in runs}
@@ -146,13 +144,15 @@ def _spans(
 ) -> tuple[list[Span], Frame]:
     frame = Frame.of(page, quarter_turns)
     found, heights = [], collections.defaultdict(list)
-    for (letters, _, _, glued, ink), (left, baseline, right, top) in zip(
+    for (letters, _, _, glued, owner), (left, baseline, right, top) in zip(
         runs, _places(text, runs, frame, quarter_turns), strict=True
     ):
-        size = ink.size * frame.scale
-        if not ink.font and letters[-1].isalnum():
-            heights[ink].append((baseline - top) / (0.45 if letters[-1] in _X_HEIGHT else 0.68))
-        found.append(Span(letters, left, right, baseline, size, ink.font, ink.bold, glued, ink))
+        size = owner.size * frame.scale
+        if not owner.font and letters[-1].isalnum():
+            heights[owner].append((baseline - top) / (0.45 if letters[-1] in _X_HEIGHT else 0.68))
+        found.append(
+            Span(letters, left, right, baseline, size, owner.font, owner.bold, glued, owner)
+        )
     return _with_measured_sizes(found, heights) if heights else found, frame
 
 
@@ -179,19 +179,21 @@ def address(handle: Any) -> int:
     return ctypes.addressof(handle.contents) if handle else 0
 
 
-def _with_measured_sizes(found: list[Span], heights: dict[Ink, list[float]]) -> list[Span]:
+def _with_measured_sizes(found: list[Span], heights: dict[TextObject, list[float]]) -> list[Span]:
     """A bitmap font has no name, and its stated size may mean nothing. Its letters are measured."""
+
+    def font_of(owner: TextObject) -> tuple[int, float]:
+        return address(raw.FPDFTextObj_GetFont(owner.handle)), owner.size
+
     by_font: dict[tuple[int, float], list[float]] = collections.defaultdict(list)
-    for ink, sizes in heights.items():
-        by_font[address(raw.FPDFTextObj_GetFont(ink.handle)), ink.size] += sizes
+    for owner, sizes in heights.items():
+        by_font[font_of(owner)] += sizes
     measured = {font: statistics.median(sizes) for font, sizes in by_font.items()}
     usual = statistics.median(size for sizes in by_font.values() for size in sizes)
 
     def corrected(word: Span) -> Span:
-        assert word.ink
-        drawn = measured.get(
-            (address(raw.FPDFTextObj_GetFont(word.ink.handle)), word.ink.size), usual
-        )
+        assert word.text_object
+        drawn = measured.get(font_of(word.text_object), usual)
         is_plausible = word.font or drawn / 2 < word.size < drawn * 2
         return word if is_plausible else dataclasses.replace(word, size=max(drawn, 1))
 
@@ -203,7 +205,7 @@ def _runs(text: pdfium.PdfTextPage) -> list[_Run]:
     page, count = text.raw, text.count_chars()
     codes = np.fromiter(map(_code_at, itertools.repeat(page), range(count)), "<u4", count)
     characters = np.minimum(codes, 0x10FFFF).tobytes().decode("utf-32-le", "surrogatepass")
-    inks, runs = _Inks(page), []
+    objects, runs = _TextObjects(page), []
     for word in _WORD.finditer(characters):
         start, end = word.span()
         drawn_by = _object_at(page, start)
@@ -213,9 +215,9 @@ def _runs(text: pdfium.PdfTextPage) -> list[_Run]:
             pieces = _pieces(page, start, end)
         first = start
         for drawn_by, stop in pieces:
-            ink = inks.known.get(drawn_by) or inks.read(drawn_by, first)
-            if letters := _letters(characters[first:stop], ink.font, end - start):
-                runs.append((letters, first, stop - 1, first > start, ink))
+            owner = objects.known.get(drawn_by) or objects.read(drawn_by, first)
+            if letters := _letters(characters[first:stop], owner.font, end - start):
+                runs.append((letters, first, stop - 1, first > start, owner))
             first = stop
     return runs
 
@@ -245,17 +247,17 @@ def _letters(piece: str, font: str, word_length: int) -> str:
     return "".join(filter(str.isprintable, piece))
 
 
-class _Inks:
+class _TextObjects:
     """Asks PDFium how a page's text objects are drawn. A page has hundreds, in a few styles."""
 
     def __init__(self, page: Any) -> None:
-        self.page, self.known = page, dict[int, Ink]()
+        self.page, self.known = page, dict[int, TextObject]()
         self.matrix, self.colour = (ctypes.c_float * 6)(), (ctypes.c_uint * 4)()
         self.channels = [ctypes.byref(self.colour, 4 * index) for index in range(4)]
         self.name = ctypes.create_string_buffer(128)
         self.longest = ctypes.c_ulong(len(self.name))
 
-    def read(self, drawn_by: int, index: int) -> Ink:
+    def read(self, drawn_by: int, index: int) -> TextObject:
         """`index` is that of one of its characters."""
         page, name = self.page, self.name
         name.value = b""  # as it stays for a font that has none
@@ -266,15 +268,15 @@ class _Inks:
         colour_at = _stroke_at if mode == raw.FPDF_TEXTRENDERMODE_STROKE else _fill_at
         colour = bytes(self.colour) if colour_at(page, index, *self.channels) else _BLACK
         style = _style(name.value, _size_at(page, index), bytes(self.matrix)[:16], mode, colour)
-        ink = self.known[drawn_by] = Ink(handle, drawn_by or 0, *style)
-        return ink
+        owner = self.known[drawn_by] = TextObject(handle, drawn_by or 0, *style)
+        return owner
 
 
 @functools.lru_cache(1000)
 def _style(
     name: bytes, size: float, matrix: bytes, mode: int, colour: bytes
 ) -> tuple[str, bool, float, float, bool, float]:
-    """An `Ink`'s fields, after its handle and address."""
+    """A `TextObject`'s fields, after its handle and address."""
     font = re.sub(r"^[A-Z]{6}\+", "", name.decode("latin-1"))  # the prefix of an embedded subset
     a, b, c, d = struct.unpack("4f", matrix)
     red, green, blue, alpha = struct.unpack("4I", colour)

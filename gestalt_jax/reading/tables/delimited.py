@@ -73,11 +73,8 @@ class _Reader:
         except csv.Error:
             return taken, [], _UNBALANCED
         except OverflowError:
-            return (
-                taken,
-                [],
-                f"{_UNBALANCED}, or {records.TOO_LONG}" if taken[1:] else records.TOO_LONG,
-            )
+            fault = f"{_UNBALANCED}, or {records.TOO_LONG}" if taken[1:] else records.TOO_LONG
+            return taken, [], fault
 
     def loosely(self, line: str | None) -> list[str]:
         return next(self._csv(iter([(line or "").rstrip("\r\n")]), strict=False), [])

@@ -1,7 +1,6 @@
 """OpenReview's notes, of API v1 or v2, as papers with their decisions and review scores."""
 
 import collections
-import logging
 import re
 import statistics
 from collections.abc import Iterable, Iterator, Sequence
@@ -26,26 +25,16 @@ _RATING = re.compile(
     r"(overall|rating|recommendation|score|assessment|evaluation)"
 )
 
-logger = logging.getLogger(__name__)
-
 
 def read(paths: Iterable[Path]) -> list[Submission]:
     """From JSON or JSON Lines files that hold notes, lists of notes, or the API's answers."""
     readers = {True: records.json_lines, False: records.json_items}
-    return _checked((p, readers[".jsonl" in p.name.lower()](p)) for p in paths)
+    return checked_submissions((p, readers[".jsonl" in p.name.lower()](p)) for p in paths)
 
 
 def checked_submissions(
     sources: Iterable[tuple[Path, Iterable[records.JsonItem]]],
 ) -> list[Submission]:
-    """For notes that are given as a table, which says what it has read."""
-    found = _checked(sources)
-    for remark in rating_remarks(found):
-        logger.info(remark)
-    return found
-
-
-def _checked(sources: Iterable[tuple[Path, Iterable[records.JsonItem]]]) -> list[Submission]:
     """One faulty item refuses them all, since it may have been a decision on another paper."""
     path = None
 
@@ -83,17 +72,15 @@ def submissions(notes: Iterable[Note]) -> Iterator[Submission]:
     # One choice for a venue, so that all its ratings are on one scale.
     fields = {venue: _rating_fields(each) for venue, each in _reviews(found.values()).items()}
     for note in found.values():
-        yield note, *from_note(note, note["details"]["replies"], fields.get(_venue(note), ()))
+        yield note, *_from_note(note, fields.get(_venue(note), ()))
 
 
-def from_note(
-    note: Note, replies: Sequence[Note], rating_fields: Sequence[str] | None = None
-) -> tuple[Paper, str]:
-    """A submission as a paper, and what became of it in words."""
+def _from_note(note: Note, fields: Sequence[str]) -> tuple[Paper, str]:
+    """A submission as a paper, with the rating in these `fields`, and what became of it."""
+    replies = note["details"]["replies"]
     venue, abstract = _venue(note), value(note, "abstract")
     status = _status(note, replies, venue)
     reviews = [reply for reply in replies if _is(reply, _REVIEW)]
-    fields = _rating_fields(reviews) if rating_fields is None else rating_fields
     ratings = [rating for review in reviews if (rating := _rating(review, fields)) is not None]
     paper = Paper(
         note["id"],

@@ -128,9 +128,9 @@ def survey(
 
     used = {key: f for key, f in read.items() if f in ("id", *columns.CONTENT, *labels)}
     said = [header[key] + ("" if key == f else f" as {f}") for key, f in used.items()]
-    also = [key for key in map(columns.key, others) if key in header and key not in used]
-    ignored = [name for key, name in header.items() if key not in (*used, *also, "sheet")]
-    said += [header[key] for key in dict.fromkeys(also)]
+    further = [key for key in map(columns.key, others) if key in header and key not in used]
+    ignored = [name for key, name in header.items() if key not in (*used, *further, "sheet")]
+    said += [header[key] for key in dict.fromkeys(further)]
     summary = (
         f"{path.name}: {count:,} row{'s' * (count > 1)}. "
         f"Columns read: {columns.listed(said) or 'none'}. "
@@ -156,7 +156,7 @@ def survey(
 
 def _matched_pdfs(path: Path, layout: TableLayout) -> Iterator[str]:
     folder = PdfFolder(layout.pdfs)
-    papers = [row.paper for row in rows(path, labels=False, layout=layout) if isinstance(row, Row)]
+    papers = [row.paper for row in rows(path, layout) if isinstance(row, Row)]
     if lacking := [paper.id for paper in papers if not paper.pdf]:
         yield f"{len(lacking):,} papers have no PDF in {folder.folder}: {columns.listed(lacking)}."
     used = {paper.pdf for paper in papers}
@@ -172,41 +172,32 @@ def read(
     layout: TableLayout = PLAIN,
     needed: Collection[str] = _USUAL_LABELS,
 ) -> Iterator[Row]:
-    """Every row with its labels. The first faulty one stops the reading."""
-    for row in rows(
-        path, labels=True, ratings=ratings, cohort=cohort, layout=layout, needed=needed
-    ):
+    """Every row with its labels. The first faulty one stops the reading.
+
+    A label under another name than its own is read only if it is `needed`, and the rating and the
+    cohort only on request. Otherwise a table with other things under such a name, as a Status of
+    "in press", would be refused for no reason.
+    """
+    for row in rows(path, layout, ["split", *needed, *(["rating"] if ratings else [])], cohort):
         if isinstance(row, Unreadable):
             raise UserError(row.reason)
         yield row
 
 
 def rows(
-    path: Path,
-    *,
-    labels: bool,
-    ratings: bool = False,
-    cohort: str = "",
-    layout: TableLayout = PLAIN,
-    needed: Collection[str] = _USUAL_LABELS,
+    path: Path, layout: TableLayout = PLAIN, labels: Collection[str] = (), cohort: str = ""
 ) -> Iterator[Row | Unreadable]:
-    """Every row, or what is wrong with it. A row without an id takes its file's name, or row-N.
-
-    A label under another name than its own is read only if it is `needed`, and the rating and the
-    cohort only on request. Otherwise a table with other things under such a name, as a Status of
-    "in press", would be refused for no reason.
-    """
+    """Every row, or what is wrong with it. A row without an id takes its file's name, or row-N."""
     folder = PdfFolder(layout.pdfs) if layout.pdfs else None
     resolve = functools.lru_cache(64)(layout.resolve)
     keyed = functools.lru_cache(64)(lambda header: list(map(columns.key, header)))
-    wanted = {"split", *needed, *(["rating"] if ratings else [])} if labels else set()
     papers = (record for record in _records(path, layout) if not record.passed_over)
     for number, record in enumerate(papers, 1):
         found = dict(zip(keyed(tuple(record.header)), record.values, strict=False))
         read = {
             name: key
             for name, key in resolve(tuple(record.header)).items()
-            if name in ("id", *columns.CONTENT, *wanted)
+            if name in ("id", *columns.CONTENT, *labels)
             or (name in layout.columns and not labels)
             or (labels and key == name and name in _USUAL_LABELS)
         }
@@ -330,11 +321,11 @@ class PdfFolder:
                 names = [(1, path.stem), *([(2, prefixed[1])] if prefixed else [])]
                 names += [(3, name) for name in folders[-1:]]
             for rank, name in names:
-                self._by_id[_plain(name)].append((rank, name, path))
+                self._by_id[_comparable(name)].append((rank, name, path))
 
     def find(self, paper_id: str) -> str:
         """The paper's PDF, or "" if it has none. Raises ValueError if it has several."""
-        found = self._by_id.get(_plain(paper_id), [])
+        found = self._by_id.get(_comparable(paper_id), [])
         found = [each for each in found if each[0] == min(found)[0]]
         best = [path for _, name, path in found if name == paper_id] or [each[2] for each in found]
         if best[1:]:
@@ -342,5 +333,5 @@ class PdfFolder:
         return str(best[0].absolute()) if best else ""
 
 
-def _plain(name: str) -> str:
+def _comparable(name: str) -> str:
     return name.strip().lower().lstrip("0")

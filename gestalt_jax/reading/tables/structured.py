@@ -4,6 +4,7 @@ import contextlib
 import functools
 import glob
 import itertools
+import logging
 import re
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,6 +19,7 @@ from gestalt_jax.reading.tables.records import Record
 
 _Sheet = tuple[str, Iterable[Sequence[Any]]]  # its name and its rows
 _SS = "{urn:schemas-microsoft-com:office:spreadsheet}"
+_log = logging.getLogger(__name__)
 _MAX_COLUMNS = 16_384  # as in Excel
 _MAX_CELLS = 50_000_000
 _SHEET_FILE = re.compile(r"worksheets/[^/]+\.xml$")
@@ -38,7 +40,10 @@ def _records(
     first = list(itertools.islice(items, 1))
     items = itertools.chain(first, items)
     if first and openreview_notes.is_note(first[0][1]) and "title" not in first[0][1]:
-        yield from _notes(openreview_notes.checked_submissions([(path, items)]))
+        submissions = openreview_notes.checked_submissions([(path, items)])
+        for remark in openreview_notes.rating_remarks(submissions):
+            _log.info(remark)
+        yield from _notes(submissions)
         return
     repeated = functools.lru_cache(64)(layout.repeated)
     for place, value, fault in items:
