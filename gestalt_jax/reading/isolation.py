@@ -75,7 +75,8 @@ def _map(
         functools.partial(_attempt, job, paper.id, paper.source, kind_of_file(paper))
         for job, paper in zip(jobs, papers, strict=True)
     ]
-    outcomes = attempts if _is_worker else list(map(begin, attempts))  # it has the limits already
+    # A worker's own job has the limits already.
+    outcomes = [each if _is_worker else begin(each) for each in attempts]
     results = []
     for paper, outcome in zip(papers, outcomes, strict=True):
         try:
