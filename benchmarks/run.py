@@ -23,7 +23,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.work import Inputs, Work
-from gestalt_jax import machine, runtime
+from gestalt_jax import runtime
 from gestalt_jax.desk import tables
 
 
@@ -55,7 +55,7 @@ ROWS = {
 }
 _LEAST_SECONDS = 2  # of a turn. A single short step would mostly time the cores' waking up.
 _work: Work  # the one job of a worker process
-_trimming = machine.trimming()  # as in the training loop
+_trimming = runtime.trimming()  # as in the training loop
 
 
 def _start(function: str, inputs: Inputs) -> tuple[str, int, float]:
@@ -161,14 +161,14 @@ def main() -> None:
     with _worker() as worker:
         device, *_ = worker(_start, "jax_side:product", inputs)
         precisions = ["float32", "bfloat16"]
-        if device == "cpu" and not machine.has_bfloat16():
+        if device == "cpu" and not runtime.has_bfloat16():
             print(f"The processor has no units for {precisions.pop()}, so that is left out.")
         for precision in precisions:
             given = dataclasses.replace(inputs, precision=precision)
             *_, flops = worker(_start, "jax_side:product", given)
             rate = flops / min(worker(_time) for _ in range(3))
             print(f"In {precision}, matrix products reach {rate / 1e9:.0f} GFLOP/s.")
-    print(f"On {device}, with {os.cpu_count()} cores of {machine.processor_name()}.\n")
+    print(f"On {device}, with {os.cpu_count()} cores of {runtime.processor_name()}.\n")
     names = options.only or [name for name in possible if (name, device) != ("han_3_seeds", "cpu")]
     ratios = ["over the peer", "over the peer's best", "over our float32"]
     rows = [["work", "precision", "ours / the peer's", *ratios, "compile", "host memory"]]

@@ -7,7 +7,7 @@ use, because JAX and TFDS take seconds to import.
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from gestalt_jax import import_times
+from gestalt_jax import source_code
 from gestalt_jax.version import __version__ as __version__
 
 if TYPE_CHECKING:
@@ -77,4 +77,4 @@ def __dir__() -> list[str]:
     return [*__all__, "__version__"]
 
 
-import_times.record()
+source_code.record_imports()

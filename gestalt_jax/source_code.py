@@ -13,13 +13,16 @@ import importlib.util
 import site
 import sys
 import sysconfig
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from gestalt_jax import import_times
 from gestalt_jax.errors import UserError
 
+_STARTED = time.time_ns()
+_imported: dict[str, int] = {}
+_reloaded: dict[str, int] = {}
 Digests = dict[str, str]  # by the name of the module
 PACKAGE = "gestalt_jax"
 OWN_FOLDER = "gestalt_user_"  # starts the name of the package that `user_imports` makes
@@ -42,7 +45,7 @@ def digests(modules: Iterable[str]) -> Digests:
     found = {}
     for name, path in closure(modules).items():
         found[plain_name(name)] = digest = _parse(code := path.read_bytes()).digest
-        if not import_times.is_edited_since(name, path):
+        if not _is_edited_since(name, path):
             remember(name, code)
         if (running := source(name)) is None or _parse(running).digest != digest:
             raise UserError(
@@ -50,19 +53,19 @@ def digests(modules: Iterable[str]) -> Digests:
                 "restart Python"
             )
         for other in _imports(name, path):
-            if import_times.is_reloaded_since(name, other):
+            if _is_reloaded_since(name, other):
                 raise UserError(f"{name} still uses {other} as before its reload; restart Python")
     return dict(sorted(found.items()))
 
 
 def remember(module: str, code: bytes) -> None:
-    _sources[module] = import_times.of(module), code
+    _sources[module] = _imported_at(module), code
 
 
 def source(module: str) -> bytes | None:
     """The code that runs, if `digests` or the importer saw it, whatever its file holds by now."""
     imported, code = _sources.get(module, (None, None))
-    return code if imported == import_times.of(module) else None
+    return code if imported == _imported_at(module) else None
 
 
 def changed(recorded: Mapping[str, str], now: Mapping[str, str]) -> str:
@@ -199,3 +202,37 @@ def _flattened(tree: ast.AST) -> Iterator[object]:
 
 def _is_docstring(node: object) -> bool:
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+class _Recorder:
+    """Notes when each module is imported, which tells whether its file is still the code that runs.
+
+    It is a finder that finds nothing. Python asks it at each import, and at each reload.
+    """
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
+        note_import(name)
+        if target:
+            _reloaded[name] = _imported[name]
+
+
+def record_imports() -> None:
+    sys.meta_path.insert(0, _Recorder())
+
+
+def note_import(name: str) -> None:
+    _imported[name] = time.time_ns()
+
+
+def _imported_at(name: str) -> int:
+    return _imported.get(name, _STARTED)
+
+
+def _is_edited_since(name: str, path: Path) -> bool:
+    # A time in the future comes from a file server's clock, and not from an edit.
+    return name in sys.modules and _imported_at(name) < path.stat().st_mtime_ns <= time.time_ns()
+
+
+def _is_reloaded_since(name: str, imported: str) -> bool:
+    """If so, the module `name` may still hold what it took from the other before."""
+    return name in sys.modules and _imported_at(name) < _reloaded.get(imported, 0)

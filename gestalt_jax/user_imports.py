@@ -15,7 +15,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from gestalt_jax import import_times, source_code
+from gestalt_jax import source_code
 from gestalt_jax.errors import UserError
 
 Ours = Callable[[str], Any]  # from the name of one of our modules to that module
@@ -76,7 +76,7 @@ class _Folder(importlib.abc.Loader):
     def exec_module(self, module: types.ModuleType) -> None:
         """From its source, since cached bytecode can be stale, and cannot be read before trust."""
         if file := vars(module).get("__file__"):
-            import_times.note(module.__name__)
+            source_code.note_import(module.__name__)
             source_code.remember(module.__name__, code := Path(file).read_bytes())
             vars(module)["__builtins__"] = vars(builtins) | {"__import__": self._import}
             exec(compile(code, file, "exec"), vars(module))

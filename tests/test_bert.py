@@ -13,7 +13,7 @@ from gestalt_jax.data import packing
 from gestalt_jax.data.builders import synthetic
 from gestalt_jax.data.text import splitting
 from gestalt_jax.models import bert
-from gestalt_jax.pretrained import bert_checkpoint, bert_tokenizer, chunks, torch_file
+from gestalt_jax.pretrained import bert_checkpoint, chunks, torch_file
 from gestalt_jax.pretrained.chunks import EncodingPreprocessor
 from tests import berts
 from tests.helpers import serve, start
@@ -28,7 +28,7 @@ def copy(tiny_bert, tmp_path):
 
 def tokenizer_of(folder, model_type):
     berts.write_tokenizer(folder, model_type)
-    return bert_tokenizer.read(sorted(folder.iterdir(), reverse=True), model_type)
+    return bert_checkpoint.read_tokenizer(sorted(folder.iterdir(), reverse=True), model_type)
 
 
 def assert_packed_texts_match(encoder, reference, texts, width):
@@ -249,9 +249,9 @@ def test_byte_pairs_are_never_cut_within_a_character(tmp_path, size):
 @pytest.mark.parametrize("model_type", ["bert", "roberta", "xlm-roberta"])
 def test_a_script_that_the_tokenizer_lacks_is_unknown(tmp_path, model_type):
     tokenizer = tokenizer_of(tmp_path, model_type)
-    assert bert_tokenizer.unknown_share(tokenizer, synthetic.paper(1, 0).abstract) < 0.2
-    assert bert_tokenizer.unknown_share(tokenizer, "เรา เสนอ") >= 0.5
-    chinese = bert_tokenizer.unknown_share(tokenizer, "新方法")
+    assert bert_checkpoint.unknown_share(tokenizer, synthetic.paper(1, 0).abstract) < 0.2
+    assert bert_checkpoint.unknown_share(tokenizer, "เรา เสนอ") >= 0.5
+    chinese = bert_checkpoint.unknown_share(tokenizer, "新方法")
     assert chinese == (0 if model_type == "xlm-roberta" else 1)
 
 

@@ -10,7 +10,7 @@ import gestalt_jax
 from gestalt_jax import Paper, PaperBuilder, Scorer, UserError, load_config, open_run
 from gestalt_jax.data.builders import synthetic
 from gestalt_jax.evaluation import cohorts, multiclass
-from gestalt_jax.evaluation.tasks.classes import Classes
+from gestalt_jax.evaluation.tasks.classification import Classes
 from tests.helpers import SMALL, read_csv, sample_rows
 
 WORDS = {"=Oral $x$": "zebra", "poster": "walrus", "reject": "lemur"}

@@ -52,7 +52,7 @@ def main(folder, cases):
 @pytest.mark.slow
 @pytest.mark.tiny
 def test_every_training_step_lowers_for_cuda_on_8_devices(tmp_path, tiny_bert):
-    write_examples("extending.md", tmp_path)
+    write_examples("tutorial.md", tmp_path)
     coarse, bert = {"precision": "bfloat16"}, NETWORK | {"model.encoder": str(tiny_bert)}
     cases = [
         ("awe", WORDS | {"optimizer": "adamw", "weight_decay": 0.1, "accumulate_steps": 2}),

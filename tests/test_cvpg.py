@@ -6,7 +6,7 @@ from bs4 import BeautifulSoup
 
 from gestalt_jax import UserError
 from gestalt_jax.data import corpus
-from gestalt_jax.data.builders import cvf
+from gestalt_jax.data.builders import cvpg
 from gestalt_jax.data.builders.cvpg import TABLE_1, Cvpg
 from gestalt_jax.paper import SPLITS
 from tests.helpers import serve
@@ -50,9 +50,9 @@ def test_the_crawl_follows_links_retries_and_resumes(monkeypatch):
             return 200, f"%PDF {path}"
         return (200, SITE[path]) if path in SITE else (404, "")
 
-    monkeypatch.setattr(cvf, "PAUSE_SECONDS", 0)
+    monkeypatch.setattr(cvpg, "PAUSE_SECONDS", 0)
     with serve(respond) as site:
-        monkeypatch.setattr(cvf, "SITE", site)
+        monkeypatch.setattr(cvpg, "SITE", site)
         with pytest.raises(UserError, match="resumes the crawl"):
             corpus.prepare("cvpg", "", OPTIONS)
         prepared = corpus.prepare("cvpg", "", OPTIONS)
@@ -77,10 +77,10 @@ def test_two_crawls_at_once_fetch_each_file_once(monkeypatch):
         asked[path] += 1
         return 200, SITE.get(path, "%PDF")
 
-    monkeypatch.setattr(cvf, "PAUSE_SECONDS", 0.01)
+    monkeypatch.setattr(cvpg, "PAUSE_SECONDS", 0.01)
     with serve(respond) as site, ThreadPoolExecutor(2) as pool:
-        monkeypatch.setattr(cvf, "SITE", site)
-        list(pool.map(lambda _: cvf.crawl(["CVPR2018"]), range(2)))
+        monkeypatch.setattr(cvpg, "SITE", site)
+        list(pool.map(lambda _: cvpg.crawl(["CVPR2018"]), range(2)))
     assert [count for path, count in asked.items() if path.endswith(".pdf")] == [1, 1, 1]
 
 
@@ -107,6 +107,6 @@ def test_a_real_index_page(corpora):
     page = BeautifulSoup(
         (corpora / "cvf" / "CVPR2019_index_first20.html").read_bytes(), "html.parser"
     )
-    links = list(cvf.pdf_links(page, "/"))
+    links = list(cvpg.pdf_links(page, "/"))
     assert len(set(links)) == 20
     assert all(link.endswith("_paper.pdf") for link in links)

@@ -36,7 +36,7 @@ def tiny_run(trained, tiny_bert, tmp_path):
     def train(name, task):
         if name == "blend":
             return gestalt_jax.blend([train("tfidf", task), train("awe", task)], tmp_path / "blend")
-        write_examples("extending.md", tmp_path)
+        write_examples("tutorial.md", tmp_path)
         spec, overrides = {
             "tfidf": ("tfidf", FEW),
             "ngram": ("ngram", FEW),

@@ -37,6 +37,7 @@ sys.exit(main())
 def folder(tmp_path, monkeypatch):
     write_examples("api.md", tmp_path)
     write_examples("extending.md", tmp_path)
+    write_examples("tutorial.md", tmp_path)
     write_jsonl(tmp_path / "papers.jsonl", sample_rows())
     monkeypatch.chdir(tmp_path)
     return tmp_path
@@ -79,7 +80,7 @@ def test_the_custom_builder_trains(folder, gestalt):
         text = "\n\n".join([row["title"], row["abstract"], row["body"]])
         (place / f"{row['id']}.txt").write_text(text)
     settings = ["--config.data.path=journal", "--config.epochs=1", "--config.model.name=awe"]
-    printed = gestalt("--config=journal_han.py", *settings, "--workdir=run", *SMALL)
+    printed = gestalt("--config=journal.py", *settings, "--workdir=run", *SMALL)
     assert "36 train, 12 validation, 12 test" in printed
     assert open_run("run").config.data.builder == "Journal"
 
@@ -163,7 +164,7 @@ def test_one_machine_prepares_and_another_trains(folder, gestalt, refusal, monke
     assert_same_run(folder / "apart", folder / "together", 0)
     assert open_run("apart").config == open_run("together").config
 
-    assert "for the reader" in refusal("--config=tfidf:accept", "--prepared=copied")
+    assert "for the preprocessor" in refusal("--config=tfidf:accept", "--prepared=copied")
     assert "for the task accept" in refusal(
         *command, "--config.task=citations", "--prepared=copied"
     )

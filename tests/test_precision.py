@@ -7,12 +7,12 @@ import numpy as np
 import optax
 import pytest
 
-from gestalt_jax import embed, load_config, machine, prepare, train
+from gestalt_jax import embed, load_config, prepare, runtime, train
 from gestalt_jax.data.builders import synthetic
 from gestalt_jax.data.packing import SentenceLayout
 from gestalt_jax.models import precision
 from gestalt_jax.models.convolution import convolve, plain
-from gestalt_jax.models.fast import convolution, patches, products
+from gestalt_jax.models.fast import convolution, im2col, products
 from gestalt_jax.models.words import HAN
 from gestalt_jax.training import devices, steps
 from gestalt_jax.training.losses import cross_entropy
@@ -72,7 +72,7 @@ def on_a_grid(rng, *shape):
 @pytest.mark.optimised
 @pytest.mark.parametrize("seed", range(12))
 def test_a_convolution_as_products_is_exact_where_nothing_is_rounded(seed, monkeypatch):
-    monkeypatch.setattr(patches, "_CACHED_NUMBERS", 1000)
+    monkeypatch.setattr(im2col, "_CACHED_NUMBERS", 1000)
     rng = np.random.default_rng(seed)
     size, stride, padding = [(3, 1, 1), (3, 2, 1), (1, 2, 0), (7, 2, 3), (4, 2, 1), (4, 1, 0)][
         seed % 6
@@ -151,7 +151,7 @@ def test_auto_suits_the_cpu_and_is_recorded(tmp_path, tiny_bert, monkeypatch):
     )
     runs, papers = {}, [synthetic.paper(2, index) for index in range(4)]
     for name, flags in (("bfloat16", "avx2 amx_bf16"), ("float32", "avx2")):
-        monkeypatch.setattr(machine, "_field", lambda _, flags=flags: flags)
+        monkeypatch.setattr(runtime, "_field", lambda _, flags=flags: flags)
         runs[name] = train(config, tmp_path / name)
         assert (runs[name].config.precision, runs[name].devices[0]["precision"]) == ("auto", name)
         if name == "bfloat16":

@@ -15,7 +15,7 @@ from gestalt_jax.evaluation import baselines, metrics, significance
 from gestalt_jax.evaluation.predictions import Predictions
 from gestalt_jax.evaluation.scaling import Scaling
 from gestalt_jax.evaluation.tasks import TASKS
-from gestalt_jax.evaluation.tasks.classes import Classes
+from gestalt_jax.evaluation.tasks.classification import Classes
 from gestalt_jax.training import results as outcomes
 from gestalt_jax.training import run_folder, seeds, variants
 from studies import equal_methods

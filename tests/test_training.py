@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from sklearn import metrics as reference
 
-from gestalt_jax import load_config, machine, runtime
+from gestalt_jax import load_config, runtime
 from gestalt_jax.desk import comparison
 from gestalt_jax.evaluation import metrics
 from gestalt_jax.reading import tables
@@ -248,14 +248,13 @@ def test_scratch_space_and_a_spare_block_are_kept_and_a_pile_is_returned():
     program = """
 import numpy as np
 from gestalt_jax import runtime
-from gestalt_jax import machine
 runtime.keep_freed_memory()
-trimming, start = machine.trimming(), machine.resident_bytes()
+trimming, start = runtime.trimming(), runtime.resident_bytes()
 for blocks in (1, 1, 1, 2, 3):
     scratch = [np.ones(40_000_000, np.uint8) for _ in range(blocks)]
     del scratch
     next(trimming)
-    print(machine.resident_bytes() - start)
+    print(runtime.resident_bytes() - start)
 """
     grown = subprocess.check_output([sys.executable, "-c", program]).split()
     assert [round(int(each) / 40_000_000) for each in grown] == [0, 1, 1, 2, 0]
@@ -264,9 +263,9 @@ for blocks in (1, 1, 1, 2, 3):
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc is trimmed")
 def test_reading_mapped_examples_is_not_taken_for_growth(tmp_path):
     (tmp_path / "examples").write_bytes(bytes(80_000_000))
-    before, mapped = machine.resident_bytes(), np.memmap(tmp_path / "examples", mode="r")
+    before, mapped = runtime.resident_bytes(), np.memmap(tmp_path / "examples", mode="r")
     assert not mapped.any()
-    assert machine.resident_bytes() - before < 40_000_000
+    assert runtime.resident_bytes() - before < 40_000_000
 
 
 def test_layers_learn_slower_than_embeddings_in_proportion_to_their_width():

@@ -8,7 +8,7 @@ from typing import Any
 
 import jax
 
-from gestalt_jax import machine
+from gestalt_jax import runtime
 from gestalt_jax.errors import UserError
 from gestalt_jax.models.fast import products
 
@@ -21,7 +21,7 @@ def resolved(precision: str) -> str:
     if precision == "float32":
         return precision
     if jax.default_backend() == "cpu":
-        fastest = "bfloat16" if machine.has_bfloat16() else "float32"
+        fastest = "bfloat16" if runtime.has_bfloat16() else "float32"
         return fastest if precision == "auto" else precision
     for device in jax.local_devices():
         # AMD's GPUs give a name, such as gfx90a, in place of a number.

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import hashlib
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import flax
 import jax
 import numpy as np
 import safetensors.numpy
+import tokenizers
 
 from gestalt_jax import cache, files
 from gestalt_jax.data import download
@@ -18,8 +20,17 @@ from gestalt_jax.errors import UserError
 from gestalt_jax.models import bert
 from gestalt_jax.models.bert import VARIANTS
 from gestalt_jax.models.layers import Tree
-from gestalt_jax.pretrained import bert_tokenizer, torch_file
+from gestalt_jax.pretrained import torch_file
 
+_WORD_PIECES = ("tokenizer.json", "vocab.txt")
+# By model type, in order of preference. vocab.json goes with merges.txt.
+_TOKENIZER_FILES = {
+    "bert": _WORD_PIECES,
+    "distilbert": _WORD_PIECES,
+    "mpnet": _WORD_PIECES,
+    "roberta": ("tokenizer.json", "vocab.json"),
+    "xlm-roberta": ("tokenizer.json",),
+}
 _FIELDS = [field.name for field in dataclasses.fields(bert.Shape) if field.repr]
 # The values that the network implements. The first is what a missing key means.
 _SUPPORTED: dict[str, tuple[Any, ...]] = {
@@ -56,7 +67,7 @@ class Pretrained:
 
 def load(source: str) -> Pretrained:
     shape = _shape_of(source, files.read_json(_first(source, "config.json")))
-    words = [_first(source, *bert_tokenizer.FILES[shape.model_type])]
+    words = [_first(source, *_TOKENIZER_FILES[shape.model_type])]
     if words[0].name == "vocab.json":
         words.append(_first(source, "merges.txt"))
     weights = _first(source, *_WEIGHTS)
@@ -67,7 +78,7 @@ def load(source: str) -> Pretrained:
 def _loaded(
     source: str, shape: bert.Shape, weights: Path, words: tuple[Path, ...], _state: str
 ) -> Pretrained:
-    tokenizer = bert_tokenizer.read(words, shape.model_type)
+    tokenizer = read_tokenizer(words, shape.model_type)
     if weights.suffix == ".bin":
         weights = torch_file.as_safetensors(weights)
     try:
@@ -153,3 +164,55 @@ def _require(source: str, key: str, value: Any, supported: tuple[Any, ...]) -> N
             f"the encoder {source} is not supported: its {key} is '{value}'; "
             f"choose one with {' or '.join(map(str, supported))}"
         )
+
+
+def read_tokenizer(paths: Sequence[Path], model_type: str) -> Any:
+    """A tokenizer that neither pads nor truncates."""
+    path = paths[0]
+    try:
+        if path.name == "vocab.txt":
+            tokenizer = _word_pieces(path, model_type)
+        elif path.name == "vocab.json":
+            tokenizer = _byte_pairs(*paths)
+        else:
+            tokenizer = tokenizers.Tokenizer.from_file(str(path))
+    except Exception as error:  # the library raises nothing more specific
+        raise UserError(f"{path} is not a tokenizer ({error})") from None
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    return tokenizer
+
+
+def unknown_share(tokenizer: Any, text: str) -> float:
+    """Pieces spell nearly anything, so a word that needs three or more counts as unknown too."""
+    encoded = tokenizer.encode(text, add_special_tokens=False)
+    unknown_ids = {tokenizer.token_to_id(token) for token in ("[UNK]", "<unk>")}
+    unknown = np.array([token in unknown_ids for token in encoded.ids])
+    if not len(unknown):
+        return 0.0
+    if isinstance(tokenizer.model, tokenizers.models.Unigram):
+        # A multilingual model's "word" is all that lies between spaces: in Chinese, a sentence.
+        return float(unknown.mean())
+    words = encoded.word_ids
+    return float(np.mean((np.bincount(words) >= 3) | (np.bincount(words, unknown) > 0)))
+
+
+def _word_pieces(path: Path, model_type: str) -> Any:
+    # Some cased models are not marked as such, but their vocabulary has the word "The".
+    lowercase = "The" not in path.read_text(encoding="utf-8").split()
+    # MPNet's vocabulary has [CLS] and [SEP] too, but it was not trained with them.
+    first, last = ("<s>", "</s>") if model_type == "mpnet" else ("[CLS]", "[SEP]")
+    built = tokenizers.BertWordPieceTokenizer(
+        str(path), cls_token=first, sep_token=last, lowercase=lowercase
+    )
+    return tokenizers.Tokenizer.from_str(built.to_str())
+
+
+def _byte_pairs(vocabulary: Path, merges: Path) -> Any:
+    built = tokenizers.ByteLevelBPETokenizer(str(vocabulary), str(merges))
+    tokenizer = tokenizers.Tokenizer.from_str(built.to_str())
+    first, last = ((token, built.get_vocab()[token]) for token in ("<s>", "</s>"))
+    tokenizer.post_processor = tokenizers.processors.RobertaProcessing(
+        last, first, add_prefix_space=False
+    )
+    return tokenizer

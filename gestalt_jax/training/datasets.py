@@ -17,7 +17,7 @@ from gestalt_jax.data import example_cache, examples, fingerprints
 from gestalt_jax.data.examples import Dataset, Examples, Preprocessor
 from gestalt_jax.data.text.splitting import Role
 from gestalt_jax.errors import UserError
-from gestalt_jax.evaluation.tasks import TASKS, Task, classes
+from gestalt_jax.evaluation.tasks import TASKS, Task, classification
 from gestalt_jax.function_words import FUNCTION_WORDS
 from gestalt_jax.paper import FIELDS, SPLITS, Paper
 from gestalt_jax.reading import document_cache
@@ -87,10 +87,12 @@ def task_of(config: ConfigDict, papers: "Corpus") -> Task:
         return TASKS[config.task]
 
     def build(folder: Path) -> None:
-        files.write_json(folder / "names.json", classes.names_of(papers.papers("train")))
+        files.write_json(folder / "names.json", classification.names_of(papers.papers("train")))
 
-    folder = cache.entry("classes", (papers.digest, source_code.digests([classes.__name__])), build)
-    return classes.Classes(files.read_json(folder / "names.json"))
+    folder = cache.entry(
+        "classes", (papers.digest, source_code.digests([classification.__name__])), build
+    )
+    return classification.Classes(files.read_json(folder / "names.json"))
 
 
 def _fingerprints(papers: "Corpus") -> dict[str, list[int]]:

@@ -12,7 +12,7 @@ import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
-from gestalt_jax import machine
+from gestalt_jax import runtime
 from gestalt_jax.errors import UserError
 from gestalt_jax.models.layers import Tree
 from gestalt_jax.models.precision import matmul_precision, resolved
@@ -28,11 +28,11 @@ def describe(precision: str | None = "float32") -> dict[str, Any]:
     None stands for a model that does not use JAX, which would take a GPU's memory if it were asked.
     """
     if precision is None:
-        return {"platform": "cpu", "kind": machine.processor_name(), "count": 1, "hosts": 1}
+        return {"platform": "cpu", "kind": runtime.processor_name(), "count": 1, "hosts": 1}
     platform, kinds = jax.default_backend(), sorted({each.device_kind for each in jax.devices()})
     return {
         "platform": platform,
-        "kind": machine.processor_name() if platform == "cpu" else " and ".join(kinds),
+        "kind": runtime.processor_name() if platform == "cpu" else " and ".join(kinds),
         "count": jax.device_count(),
         "hosts": jax.process_count(),
         "precision": resolved(precision),

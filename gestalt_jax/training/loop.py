@@ -18,7 +18,7 @@ import numpy as np
 from PIL import Image
 from tensorboardX import SummaryWriter
 
-from gestalt_jax import files, machine
+from gestalt_jax import files, runtime
 from gestalt_jax.errors import UserError
 from gestalt_jax.models.layers import Tree
 from gestalt_jax.terminal import bar
@@ -115,7 +115,7 @@ def _train_epoch(
     batches = _prefetched(epoch.batch, range(first, epoch.steps))
     pending: collections.deque[Metrics] = collections.deque()
     on_cpu = jax.default_backend() == "cpu"
-    shown, trimming = devices.is_writer(), machine.trimming()
+    shown, trimming = devices.is_writer(), runtime.trimming()
     with bar(batches, label, shown=shown, total=epoch.steps, initial=first, unit=" steps") as steps:
         for batch in steps:
             key = np.array([seed, progress.step], np.uint32)  # a raw Threefry key

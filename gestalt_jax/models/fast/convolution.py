@@ -10,8 +10,8 @@ import functools
 import jax
 import jax.numpy as jnp
 
-from gestalt_jax.models.fast import patches, strided, winograd
-from gestalt_jax.models.fast.windows import xla_convolution
+from gestalt_jax.models.fast import im2col, winograd
+from gestalt_jax.models.fast.im2col import xla_convolution
 
 Array = jax.Array
 _WINOGRAD_CHANNELS = 64  # the fewer there are, the more of its time goes on the transforms
@@ -20,8 +20,8 @@ _FEW_CHANNELS = 16  # with no more on either side, XLA falls back on a slow rout
 
 def convolve(images: Array, kernel: Array, stride: int, padding: int, bfloat16: bool) -> Array:
     if stride > 1:
-        return strided.convolve(images, kernel, stride, padding, bfloat16)
-    return (patches.convolve if bfloat16 else _in_float32)(images, kernel, padding)
+        return im2col.convolve_strided(images, kernel, stride, padding, bfloat16)
+    return (im2col.convolve if bfloat16 else _in_float32)(images, kernel, padding)
 
 
 def _suits_winograd(kernel: Array) -> bool:
@@ -58,7 +58,7 @@ def _backward(padding: int, saved: tuple[Array, Array], d_out: Array) -> tuple:
         d_images = winograd.convolve(d_out, flipped, opposite, backwards=True)
         return d_images, winograd.kernel_gradient(images, d_out, padding)
     d_images = _in_float32(d_out, flipped.swapaxes(2, 3), opposite)
-    return d_images, patches.kernel_gradient(images, d_out, len(kernel), padding, False)
+    return d_images, im2col.kernel_gradient(images, d_out, len(kernel), padding, False)
 
 
 _in_float32.defvjp(_forward, _backward)

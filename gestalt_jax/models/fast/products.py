@@ -23,12 +23,6 @@ def to_bits(array: Array) -> Array:
     return jax.lax.bitcast_convert_type(array.astype(jnp.bfloat16), jnp.uint16)
 
 
-def from_bits(array: Array) -> Array:
-    if array.dtype != jnp.uint16:
-        return array
-    return jax.lax.bitcast_convert_type(array, jnp.bfloat16).astype(jnp.float32)
-
-
 def product(rows: Array, matrix: Array) -> Array:
     """[..., K] times [K, N], each in floats or in bits, as float32. It has no gradient."""
     operands = [

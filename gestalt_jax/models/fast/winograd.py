@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import jax
 import jax.numpy as jnp
 
-from gestalt_jax.models.fast.windows import taps
+from gestalt_jax.models.fast.im2col import taps
 
 Array = jax.Array
 _INPUT = ((1, 0, -1, 0), (0, 1, 1, 0), (0, -1, 1, 0), (0, 1, 0, -1))

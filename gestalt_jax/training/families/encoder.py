@@ -17,7 +17,7 @@ from gestalt_jax.errors import UserError
 from gestalt_jax.models.chunks import ChunkAttentionNetwork
 from gestalt_jax.models.layers import Tree
 from gestalt_jax.models.precision import resolved
-from gestalt_jax.pretrained import bert_checkpoint, bert_tokenizer
+from gestalt_jax.pretrained import bert_checkpoint
 from gestalt_jax.pretrained.chunks import (
     EncodingPreprocessor,
     RoundingEncodingPreprocessor,
@@ -144,7 +144,7 @@ class Encoder(Network):
         return {"sentences": sentences}
 
     def unknown_share(self, example: Example) -> float:
-        return bert_tokenizer.unknown_share(self.bert.tokenizer, array_text(example["text"]))
+        return bert_checkpoint.unknown_share(self.bert.tokenizer, array_text(example["text"]))
 
 
 def _classes(run: Run) -> list[str] | None:

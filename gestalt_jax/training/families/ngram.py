@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gestalt_jax import files, workers
-from gestalt_jax.data.examples import Dataset, Examples, Preprocessor
+from gestalt_jax.data.examples import Dataset, Example, Examples, Preprocessor
 from gestalt_jax.data.text import ngrams
 from gestalt_jax.data.text.plain import WithoutMarkup
 from gestalt_jax.data.text.splitting import PlainPreprocessor
@@ -63,7 +63,7 @@ class TfidfBaseline(LinearFamily):
                 for name, own in files.read_json(run.path / "vocabulary.json").items()
             }
         model = LinearModel(views, arrays["weights"], intercept=arrays["bias"])
-        return LinearPredictor(run, self.scoring_preprocessor(run), model)
+        return _TfidfPredictor(run, self.scoring_preprocessor(run), model)
 
     @property
     def _cuts(self) -> dict[str, ngrams.TermView]:
@@ -85,6 +85,11 @@ class TfidfBaseline(LinearFamily):
         if "words" not in counted:
             raise UserError("no word occurs in two training papers, so TF-IDF has no terms")
         return counted
+
+
+class _TfidfPredictor(LinearPredictor):
+    def vectors(self, examples: Iterable[Example]) -> np.ndarray:
+        return features.sketch(self.model.rows(examples))
 
 
 def _count(most: int, job: tuple[dict[str, Any], Iterable[str]]) -> tuple[SpeltTerms, Any] | None:
