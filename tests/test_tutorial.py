@@ -17,6 +17,7 @@ import pytest
 
 from gestalt_jax import Scorer, UserError, load_config, open_run, train
 from gestalt_jax.data.builders import synthetic
+from gestalt_jax.reading import tables
 from gestalt_jax.training import losses, migration, settings
 from tests.helpers import ROOT, flags, sample_rows, write_examples, write_jsonl
 
@@ -131,6 +132,22 @@ def test_stored_code_finds_a_name_that_moved_and_is_refused_one_that_is_gone():
     for use in (lambda: gone(), lambda: jnp.zeros(2) != gone, lambda: 1 if gone else 0):
         with pytest.raises(UserError, match=r"uses gestalt_jax\.experiment\.config\.flatten"):
             use()
+
+
+def test_a_label_of_ones_own_is_read_as_a_number_or_refused(tmp_path):
+    def labels(*cells):
+        (path := tmp_path / "t.csv").write_text(
+            "Title;Novelty\n" + "".join(f"A;{c}\n" for c in cells)
+        )
+        tables.survey(path, labels=["novelty"])
+        return [row.paper.labels.get("novelty") for row in tables.read(path, needed=["novelty"])]
+
+    assert labels("3.5", "-0,25", "", "NA", "1e2") == [3.5, -0.25, None, None, 100]
+    for cell, said in (("high", "write a number"), ("1,200", "thousands or decimals")):
+        with pytest.raises(UserError, match=f"line 2: 'novelty' is '{cell}'.*{said}"):
+            labels(cell)
+    with pytest.raises(UserError, match="has no column 'clarity'"):
+        tables.survey(tmp_path / "t.csv", labels=["clarity"])
 
 
 BUILDER = """

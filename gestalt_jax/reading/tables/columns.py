@@ -197,6 +197,16 @@ def parse_rating(word: str) -> float | None:
     return float(match[1].replace(",", ".").replace("−", "-"))
 
 
+def parse_number(word: str) -> float | None:
+    if word.lower() in MISSING:
+        return None
+    if re.fullmatch(r"[-−]?[1-9]\d{0,2},\d{3}", word):
+        raise ValueError("the comma could mark thousands or decimals; write it as 1200 or as 1.2")
+    if not re.fullmatch(r"[-+−]?\d*[.,]?\d+([eE][-+]?\d{1,2})?", word):
+        raise ValueError("write a number, such as 3.5")
+    return float(word.replace(",", ".").replace("−", "-"))
+
+
 def parse_split(word: str) -> str | None:
     if word.lower() not in (*MISSING, *_SPLIT_NAMES):
         raise ValueError("write train, validation or test")

@@ -13,7 +13,7 @@ from typing import Any
 
 from gestalt_jax import files
 from gestalt_jax.errors import NotText, Unreadable, UserError
-from gestalt_jax.paper import Paper
+from gestalt_jax.paper import FIELDS, Paper
 from gestalt_jax.reading.tables import columns, delimited, records, structured
 from gestalt_jax.reading.tables.columns import COLUMNS, PLAIN, TableLayout
 
@@ -125,6 +125,9 @@ def survey(
         columns.require(name, header.values(), path)
     if header and not read:
         raise columns.no_header(path)
+    for name in (name for name in labels if name not in FIELDS):  # of a task of one's own
+        columns.require(name, header.values(), path)
+        read[columns.key(name)] = name
 
     used = {key: f for key, f in read.items() if f in ("id", *columns.CONTENT, *labels)}
     said = [header[key] + ("" if key == f else f" as {f}") for key, f in used.items()]
@@ -201,6 +204,7 @@ def rows(
             or (name in layout.columns and not labels)
             or (labels and key == name and name in _USUAL_LABELS)
         }
+        read |= {name: columns.key(name) for name in labels if name not in FIELDS}
         found |= {name: found.get(key) for name, key in read.items()}
         file = None if found.get("abstract") or found.get("body") else found.get("file")
         names = (found.get("id"), found.get("pdf"), file, f"row-{number}")
@@ -292,7 +296,11 @@ def _row(
     )
     group = columns.parse_group(text(cohort)) if cohort else ""
     named = parsed("label", columns.parse_class_name)
-    paper = Paper(paper_id, title, abstract, body, pdf, *labels, group, file, class_name=named)
+    others = {name: parsed(name, columns.parse_number) for name in read if name not in FIELDS}
+    others = {name: number for name, number in others.items() if number is not None}
+    paper = Paper(
+        paper_id, title, abstract, body, pdf, *labels, group, file, class_name=named, labels=others
+    )
     return Row(paper, parsed("split", columns.parse_split), found, status)
 
 
