@@ -9,7 +9,7 @@ from sklearn import metrics as reference
 import gestalt_jax
 from gestalt_jax import Paper, PaperBuilder, Scorer, UserError, load_config, open_run
 from gestalt_jax.data.builders import synthetic
-from gestalt_jax.evaluation import cohorts, multiclass
+from gestalt_jax.evaluation import cohorts, metrics
 from gestalt_jax.evaluation.tasks.classification import Classes
 from tests.helpers import SMALL, read_csv, sample_rows
 
@@ -44,11 +44,11 @@ def test_the_metrics_are_scikit_learns(seed):
             "macro_auc": reference.roc_auc_score(labels, scores, multi_class="ovr"),
         }
     )
-    assert multiclass.macro_f1(labels, scores, weights) == pytest.approx(
+    assert metrics.macro_f1(labels, scores, weights) == pytest.approx(
         reference.f1_score(labels, given, average="macro", sample_weight=weights)
     )
     assert (
-        multiclass.confusion_matrix(labels, scores) == reference.confusion_matrix(labels, given)
+        metrics.confusion_matrix(labels, scores) == reference.confusion_matrix(labels, given)
     ).all()
     never = np.column_stack([scores, np.zeros(60)])
     assert Classes("abcde").measure(labels, never) == Classes("abcd").measure(labels, scores)

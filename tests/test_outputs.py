@@ -10,7 +10,7 @@ import pytest
 
 import gestalt_jax
 from gestalt_jax import Paper, UserError, cache, files, outputs
-from gestalt_jax.desk import spreadsheets
+from gestalt_jax.desk import tables
 from tests.helpers import read_csv, sample_rows, write_jsonl
 from tests.layouts import ABSTRACT, TITLE
 
@@ -135,7 +135,7 @@ def test_the_suffix_decides_the_format(gestalt, refusal):
     assert "a pipe" in refusal("check", "p.md", "--out=pipe.csv")
 
 
-@pytest.mark.parametrize("suffix", spreadsheets.SUFFIXES)
+@pytest.mark.parametrize("suffix", tables.SUFFIXES)
 def test_a_full_disk_gives_one_message_for_every_format(suffix, monkeypatch):
     def full(*arguments, **options):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
@@ -145,7 +145,7 @@ def test_a_full_disk_gives_one_message_for_every_format(suffix, monkeypatch):
     monkeypatch.setattr(files, "create_text", full)
     monkeypatch.setattr(tempfile, "tempdir", "nowhere")  # no format may need a second disk
     with pytest.raises(UserError, match=r"the disk that holds .* is full"):
-        spreadsheets.write_sheet(out, [["id"], ["7"]])
+        tables.write_sheet(out, [["id"], ["7"]])
     assert sorted(path.name for path in Path().iterdir()) == ["p.md", "t.jsonl"]
 
 

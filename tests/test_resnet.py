@@ -6,7 +6,7 @@ import pytest
 import safetensors.numpy
 
 from gestalt_jax import Paper, Run, Scorer, UserError, load_config
-from gestalt_jax.models import convolution, fast, pooling, resnet
+from gestalt_jax.models import convolution, fast, resnet
 from gestalt_jax.pretrained import imagenet
 from gestalt_jax.training import checkpoints
 from gestalt_jax.training.config import overridden
@@ -66,7 +66,7 @@ def test_fast_pooling_and_its_gradient_equal_the_plain_even_on_ties(shape):
         return jax.jit(both)(images)
 
     np.testing.assert_equal(
-        *(jax.device_get(results(f)) for f in (pooling.max_pool, pooling.plain))
+        *(jax.device_get(results(f)) for f in (convolution.max_pool, convolution.plain_max_pool))
     )
 
 

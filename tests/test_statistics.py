@@ -12,8 +12,7 @@ import gestalt_jax
 from gestalt_jax import Paper, Scorer, UserError, compare, files, load_config, open_run
 from gestalt_jax.desk import comparison, tables
 from gestalt_jax.evaluation import baselines, metrics, significance
-from gestalt_jax.evaluation.predictions import Predictions
-from gestalt_jax.evaluation.scaling import Scaling
+from gestalt_jax.evaluation.predictions import Predictions, Scaling
 from gestalt_jax.evaluation.tasks import TASKS
 from gestalt_jax.evaluation.tasks.classification import Classes
 from gestalt_jax.training import results as outcomes

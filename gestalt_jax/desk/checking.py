@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gestalt_jax import files, outputs
-from gestalt_jax.desk import spreadsheets
 from gestalt_jax.desk.checks import (
     CHECKS,
     COLUMNS,
@@ -23,6 +22,7 @@ from gestalt_jax.desk.checks import (
     severity,
     venues,
 )
+from gestalt_jax.desk.tables import SUFFIXES, is_workbook, write_sheet, write_workbook
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.paper import Paper
 from gestalt_jax.reading import formats, isolation, sources, tables
@@ -251,7 +251,7 @@ def check(
     """Writes the findings to `out`, if that is given. A workbook also has a row for each paper."""
     given = [inputs] if isinstance(inputs, sources.Input) else list(inputs)
     asked = venues.request(venue, max_pages)
-    output = outputs.claim(out, "check", spreadsheets.SUFFIXES, given, [venue]) if out else None
+    output = outputs.claim(out, "check", SUFFIXES, given, [venue]) if out else None
     if output:
         given = output.among(given)
     for each in given:
@@ -269,14 +269,14 @@ def check(
             yield from each_alone(found, asked, needs_files=bool(pdfs))
 
     done = Checks(together(list(bar(checked(), "Checking"))))
-    if output and spreadsheets.is_workbook(output):
+    if output and is_workbook(output):
         papers = [[each.id, each.title, *paper_cells(each)] for each in done.papers]
         both = {"Papers": [("id", "title", *PAPER_COLUMNS), *papers], "Findings": done.sheet()}
-        spreadsheets.write_workbook(
+        write_workbook(
             output, both, [ABOUT_FINDINGS, *done.notes(), *_spare(pdfs, used), ABOUT_SCORES]
         )
     elif output:
-        spreadsheets.write_sheet(output, done.sheet())
+        write_sheet(output, done.sheet())
     return done
 
 

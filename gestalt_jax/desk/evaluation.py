@@ -12,7 +12,7 @@ import numpy as np
 
 from gestalt_jax import figures, files, outputs
 from gestalt_jax.data import fingerprints
-from gestalt_jax.desk import cutoffs, spreadsheets
+from gestalt_jax.desk import cutoffs, tables
 from gestalt_jax.desk.cutoffs import Labelled
 from gestalt_jax.desk.scoring import ABSTRACT, WHOLE_PAPER, Scorer, rounded
 from gestalt_jax.errors import UserError
@@ -246,11 +246,11 @@ def _write(
             flagged = cut_off.flags(score, each.groups(column), each.score.basis)
         rows.append([*(rounded(each.score, name) for name in ours), label, flagged])
     out["results.json"].write_text(json.dumps(results, indent=2) + "\n")
-    spreadsheets.write_sheet(out["scores.csv"], rows)
+    tables.write_sheet(out["scores.csv"], rows)
     with out["predictions.csv"].writing() as draft:
         measured.write(draft, as_classes=task.has_classes, names=task.classes)
     if column and groups:
-        spreadsheets.write_sheet(out["groups.csv"], cutoffs.group_sheet(groups))
+        tables.write_sheet(out["groups.csv"], cutoffs.group_sheet(groups))
     else:
         out["groups.csv"].discard()
     with (chart := out["plots/calibration.png"]).writing() as draft:

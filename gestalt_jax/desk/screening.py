@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from gestalt_jax import outputs
-from gestalt_jax.desk import checking, cutoffs, spreadsheets
+from gestalt_jax.desk import checking, cutoffs
 from gestalt_jax.desk.checks import venues
 from gestalt_jax.desk.scoring import Score, Scorer, rounded
+from gestalt_jax.desk.tables import SUFFIXES, is_workbook, write_sheet, write_workbook
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.reading import sources, tables
 from gestalt_jax.reading.result import Reading
@@ -58,12 +59,12 @@ def screen(
     """
     scorer = Scorer(run, precision)
     also_read = (past, venue, scorer.run.config.data.path)
-    output = outputs.claim(out, "score", spreadsheets.SUFFIXES, inputs, also_read)
+    output = outputs.claim(out, "score", SUFFIXES, inputs, also_read)
     inputs = output.among(inputs)
     if group:
         of_groups = outputs.claim(groups_path(output.path), "score", (), inputs, also_read)
         inputs = of_groups.among(inputs)
-    asked = venues.request(venue, max_pages) if spreadsheets.is_workbook(output) else None
+    asked = venues.request(venue, max_pages) if is_workbook(output) else None
     if (venue or max_pages) and not asked:
         raise UserError("--venue and --max-pages are about a workbook's findings; add --out=X.xlsx")
     if rank and scorer.run.task.classes:
@@ -121,12 +122,12 @@ def screen(
         _write_workbook(output, header, list(rows()), checked, rank)
     else:
         listed = _ranked(header, list(rows())) if rank else itertools.chain([header], rows())
-        spreadsheets.write_sheet(output, listed)
+        write_sheet(output, listed)
     for name in (name for name in kept if name not in filled):
         _log.warning("Warning: the column '%s' is empty, since no input gives it.", name)
     groups = cutoffs.by_group(cut_off, scored, decided or [], group) if cut_off and scored else []
     if groups:
-        spreadsheets.write_sheet(of_groups, cutoffs.group_sheet(groups))
+        write_sheet(of_groups, cutoffs.group_sheet(groups))
     return Screening(scorer.run, counts, first, failures, cut_off, groups)
 
 
@@ -159,7 +160,7 @@ def _write_workbook(
             row.extend(cells[index] for index, _ in own)
         more, notes = {"Findings": done.sheet()}, [*notes, checking.ABOUT_FINDINGS, *done.notes()]
     scores = list(_ranked(header, rows)) if rank else [header, *rows]
-    spreadsheets.write_workbook(out, {"gestalt": scores, **more}, notes)
+    write_workbook(out, {"gestalt": scores, **more}, notes)
 
 
 def groups_path(out: Path) -> Path:

@@ -7,8 +7,7 @@ import numpy as np
 import scipy
 
 from gestalt_jax.evaluation import metrics, triage
-from gestalt_jax.evaluation.predictions import Predictions
-from gestalt_jax.evaluation.scaling import Scaling
+from gestalt_jax.evaluation.predictions import Predictions, Scaling
 
 
 def percentile(validation: Predictions, score: float) -> float:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from gestalt_jax.evaluation import metrics, multiclass
+from gestalt_jax.evaluation import metrics
 from gestalt_jax.evaluation.predictions import Predictions
 
 
@@ -35,7 +35,7 @@ def r2(labels: np.ndarray, scores: np.ndarray, weights: np.ndarray, _: np.ndarra
 
 
 def macro_f1(labels: np.ndarray, scores: np.ndarray, weights: np.ndarray, _: np.ndarray) -> Any:
-    return multiclass.macro_f1(labels, scores, weights)
+    return metrics.macro_f1(labels, scores, weights)
 
 
 METRICS: dict[str, Callable[..., Any]] = {

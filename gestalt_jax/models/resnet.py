@@ -9,9 +9,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gestalt_jax.models.convolution import convolve
+from gestalt_jax.models.convolution import convolve, max_pool
 from gestalt_jax.models.layers import Array, Outputs, dense, head, sum_across_devices
-from gestalt_jax.models.pooling import max_pool
 
 ROWS, COLUMNS = 2, 4  # of pages in a grid
 PAGES = ROWS * COLUMNS

@@ -11,7 +11,7 @@ import numpy as np
 from gestalt_jax.data.batches import Batch, Collate, Sharding, epoch_order
 from gestalt_jax.data.examples import Example, Examples
 from gestalt_jax.errors import UserError
-from gestalt_jax.evaluation import cohorts, multiclass
+from gestalt_jax.evaluation import cohorts, metrics
 from gestalt_jax.models.layers import Tree
 from gestalt_jax.training import devices, steps
 
@@ -89,7 +89,7 @@ class TrainingBatches:
         recency = cohorts.recency(self.papers.cohorts, self.sampling.yearly_weight)
         weights = self.papers.weights * recency
         if self.sampling.balance == "weight":
-            weights = multiclass.balanced(labels, weights)
+            weights = metrics.balanced(labels, weights)
 
         def batch(step: int) -> Batch:
             return self.batcher.batch(shown, groups[step]) | {

@@ -11,7 +11,7 @@ from ml_collections import ConfigDict
 
 from gestalt_jax import cache, files, source_code
 from gestalt_jax.errors import UserError
-from gestalt_jax.evaluation import baselines, combining, multiclass
+from gestalt_jax.evaluation import baselines, combining, metrics
 from gestalt_jax.evaluation.predictions import Predictions
 from gestalt_jax.training import results
 from gestalt_jax.training.run_folder import Run, open_distinct
@@ -33,7 +33,7 @@ def blend(runs: Sequence[Run | str | Path], workdir: str | Path) -> Run:
     validation = shared["validation"]
     shares = np.ones(len(validation.ids))
     if config.get("balance", "none") != "none":
-        shares = multiclass.balanced(validation.labels, shares)
+        shares = metrics.balanced(validation.labels, shares)
     weights = combining.fit_weights(first.task, validation.scores, validation.labels, shares)
     kept = ("name", "digest", "synthetic", "training_mean", "cohorts", "classes", "is_weighted")
     dataset = {key: first.dataset[key] for key in kept if key in first.dataset}

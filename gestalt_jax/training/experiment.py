@@ -13,8 +13,8 @@ from ml_collections import ConfigDict
 from gestalt_jax import cache, files, source_code, user_code
 from gestalt_jax.data import fingerprints
 from gestalt_jax.data.examples import Dataset, example_text
+from gestalt_jax.data.fingerprints import Familiarity
 from gestalt_jax.errors import UserError
-from gestalt_jax.evaluation.familiarity import Familiarity
 from gestalt_jax.evaluation.tasks import TASKS
 from gestalt_jax.training import config as configs
 from gestalt_jax.training import (

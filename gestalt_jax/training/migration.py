@@ -71,7 +71,7 @@ OFF: dict[str, Any] = {
 _MOVED_MODULES = {
     "models.layers": "models.attention",
     "models.page_attention": "models.resnet",
-    "models.fast.pooling": "models.pooling",
+    "models.pooling": "models.convolution",
     "models.bert_variants": "models.bert",
     "data.paper": "paper",
     "data.vocabulary": "data.text.vocabulary",

@@ -9,7 +9,7 @@ import numpy as np
 
 from gestalt_jax import files
 from gestalt_jax.data.examples import Dataset, Examples, example_text
-from gestalt_jax.evaluation import baselines, multiclass, significance, triage, weighted
+from gestalt_jax.evaluation import baselines, metrics, significance, triage, weighted
 from gestalt_jax.evaluation.predictions import Predictions
 from gestalt_jax.evaluation.tasks import TASKS
 from gestalt_jax.evaluation.tasks.base import Task
@@ -72,7 +72,7 @@ def summarise(
             results["intervals"][split][name] = significance.interval_of_mean(found)
         results["baseline"][split] = task.baseline(part.labels, training_mean, part.cohorts)
         if task.classes:
-            counts = multiclass.confusion_matrix(part.labels, part.scores_for("accuracy"))
+            counts = metrics.confusion_matrix(part.labels, part.scores_for("accuracy"))
             results.setdefault("confusion", {"classes": task.classes})[split] = counts.tolist()
         if part.weights is not None:
             names = (*task.metrics, *task.also_compared)
@@ -106,7 +106,7 @@ def draw(task: Task, test: Predictions, folder: Path) -> None:
 
     folder.mkdir(exist_ok=True)
     if task.classes:
-        counts = multiclass.confusion_matrix(test.labels, test.scores_for("accuracy"))
+        counts = metrics.confusion_matrix(test.labels, test.scores_for("accuracy"))
         figures.confusion_matrix(counts, task.classes, folder / "confusion_matrix.png")
     elif task.is_decision:
         figures.trade_off(test, folder / "trade_off.png")
@@ -149,7 +149,7 @@ def fit_length_baseline(run: Path, dataset: Dataset, task: Task) -> None:
     features = {split: _features(own, sizes["train"]) for split, own in sizes.items()}
     weights = training.weights
     if task.classes:  # macro-F1 counts every class alike
-        weights = multiclass.balanced(training.labels, weights)
+        weights = metrics.balanced(training.labels, weights)
     model = task.linear_model(1.0).fit(features.pop("train"), training.labels, weights)
     slopes, bias = task.coefficients(model)
     scores = {split: task.from_linear(own @ slopes + bias) for split, own in features.items()}

@@ -15,8 +15,7 @@ from ml_collections import ConfigDict
 from gestalt_jax import files, source_code
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import baselines, cohorts
-from gestalt_jax.evaluation.predictions import Predictions
-from gestalt_jax.evaluation.scaling import Scaling
+from gestalt_jax.evaluation.predictions import Predictions, Scaling
 from gestalt_jax.evaluation.tasks import TASKS, Task
 from gestalt_jax.training import migration, settings
 

@@ -9,7 +9,7 @@ import numpy as np
 import scipy
 
 from gestalt_jax.errors import UserError
-from gestalt_jax.evaluation import calibration, multiclass, significance
+from gestalt_jax.evaluation import calibration, significance
 from gestalt_jax.evaluation import metrics as evaluation
 from gestalt_jax.evaluation.predictions import Predictions
 from gestalt_jax.evaluation.tasks.base import Task, Wording
@@ -78,14 +78,14 @@ class Classes(Task):
     name, column, label_name = "classes", "label", "class"
     has_classes, network_output = True, "probabilities"
     metrics = {
-        "macro_f1": multiclass.macro_f1,
-        "accuracy": multiclass.accuracy,
-        "macro_auc": multiclass.macro_auc,
+        "macro_f1": evaluation.macro_f1,
+        "accuracy": evaluation.class_accuracy,
+        "macro_auc": evaluation.macro_auc,
     }
     metrics_within = {
-        "macro_f1": multiclass.macro_f1_within,
-        "accuracy": multiclass.accuracy_within,
-        "macro_auc": multiclass.macro_auc,
+        "macro_f1": evaluation.macro_f1_within,
+        "accuracy": evaluation.class_accuracy_within,
+        "macro_auc": evaluation.macro_auc,
     }
     headline, baseline_name = "macro_f1", "majority"
     test_name, test_metric = "McNemar", "accuracy"

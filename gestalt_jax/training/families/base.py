@@ -10,10 +10,10 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from gestalt_jax.data.examples import Dataset, Preprocessor, example_text
+from gestalt_jax.data.fingerprints import Familiarity
 from gestalt_jax.data.text.cleaning import Cleaned
 from gestalt_jax.data.text.plain import FromPdfs
 from gestalt_jax.errors import UserError
-from gestalt_jax.evaluation.familiarity import Familiarity
 from gestalt_jax.paper import LEAST_WORDS, Paper
 from gestalt_jax.reading.result import Reading
 from gestalt_jax.training.run_folder import Run

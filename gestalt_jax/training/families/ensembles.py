@@ -9,10 +9,10 @@ import numpy as np
 
 from gestalt_jax import cache, files
 from gestalt_jax.data.examples import Dataset, Preprocessor
+from gestalt_jax.data.fingerprints import Familiarity
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.evaluation import combining
 from gestalt_jax.evaluation.combining import CommonScale
-from gestalt_jax.evaluation.familiarity import Familiarity
 from gestalt_jax.paper import Paper
 from gestalt_jax.reading.result import Reading
 from gestalt_jax.training import results

@@ -11,7 +11,7 @@ import numpy as np
 from gestalt_jax import workers
 from gestalt_jax.data.examples import Dataset, Example, Examples, Preprocessor
 from gestalt_jax.errors import UserError
-from gestalt_jax.evaluation import multiclass
+from gestalt_jax.evaluation import metrics
 from gestalt_jax.evaluation.tasks import Task
 from gestalt_jax.paper import Paper
 from gestalt_jax.training import settings
@@ -78,7 +78,7 @@ class LinearFamily(base.Family):
         training, validation = dataset.splits["train"], dataset.splits["validation"]
         shares = training.weights
         if task.classes and self.config.balance != "none":
-            shares = multiclass.balanced(training.labels, shares)
+            shares = metrics.balanced(training.labels, shares)
 
         def fit(penalty: float) -> tuple[float, float, np.ndarray, np.ndarray]:
             model = task.linear_model(penalty).fit(seen, training.labels, shares)
