@@ -90,22 +90,32 @@ def test_two_hosts_are_killed_resume_under_slurm_and_match_one_process(tmp_path,
     assert [json.loads(line)["epoch"] for line in history] == [1, 2]
 
 
-# The command line, on a host that goes on preparing for `seconds` after the first has finished.
+# The command line, on a host that goes on preparing for `seconds` after the first has begun to
+# wait at the coordinator. Everywhere else, JAX gives up on a late host within minutes: when it
+# starts its backend, and in a collective operation. If the first waited there, the second fails.
 LATE_HOST = """
 import os, pathlib, sys, time
+from orbax.checkpoint import multihost
 from gestalt_jax import main
 from gestalt_jax.training import datasets
 
-seconds, first_is_ready = float(sys.argv.pop(1)), pathlib.Path(sys.argv.pop(1))
-prepare = datasets.prepare
+seconds, first_waits = float(sys.argv.pop(1)), pathlib.Path(sys.argv.pop(1))
+prepare, barrier = datasets.prepare, multihost.get_barrier_sync_fn
+
+def patient_barrier(*, key, timeout_ms):
+    assert timeout_ms > 7 * 24 * 3600 * 1000
+    first_waits.touch()
+    barrier()(key=key, timeout_ms=timeout_ms)
 
 def slowly(*arguments):
     dataset = prepare(*arguments)
     print("Prepared", flush=True)
     if os.environ["GESTALT_PROCESS"] == "0":
-        first_is_ready.touch()
+        multihost.get_barrier_sync_fn = lambda: patient_barrier
     else:
-        while not first_is_ready.exists():
+        deadline = time.monotonic() + 60
+        while not first_waits.exists():
+            assert time.monotonic() < deadline, "the first host does not wait at the coordinator"
             time.sleep(0.1)
         time.sleep(seconds)
     return dataset
@@ -119,8 +129,6 @@ sys.exit(main.main())
 def two_hosts(tmp_path):
     """Starts a job whose second host is ready some seconds after the first."""
     job = {"GESTALT_COORDINATOR": free_address(), "GESTALT_PROCESSES": "2", "JAX_PLATFORMS": "cpu"}
-    # A minute is the least that JAX takes, in place of its 2 and 5.
-    job |= {f"JAX_CPU_GET_{scope}_TOPOLOGY_TIMEOUT_MINUTES": "1" for scope in ("LOCAL", "GLOBAL")}
     settings = {"data.options.papers": 120, "folds": 3}  # folds meet at the same barriers again
     command = ["--config=tfidf", *flags(settings), f"--workdir={tmp_path / 'run'}"]
     hosts = []
@@ -128,7 +136,7 @@ def two_hosts(tmp_path):
     def begin(seconds):
         hosts.extend(
             subprocess.Popen(
-                [sys.executable, "-c", LATE_HOST, str(seconds), tmp_path / "ready", *command],
+                [sys.executable, "-c", LATE_HOST, str(seconds), tmp_path / "waits", *command],
                 cwd=ROOT,
                 env=os.environ | job | {"GESTALT_PROCESS": rank},
                 stdout=subprocess.PIPE,
@@ -145,8 +153,8 @@ def two_hosts(tmp_path):
         host.wait()
 
 
-def test_a_host_waits_for_one_that_prepares_for_longer_than_jax_would_wait(two_hosts, tmp_path):
-    for host in two_hosts(75):
+def test_a_host_waits_for_a_late_one_where_jax_does_not_give_up(two_hosts, tmp_path):
+    for host in two_hosts(1):
         finish(host)
     assert (tmp_path / "run" / "results.json").exists()
 

@@ -73,18 +73,31 @@ def check_evidence(evidence, expected, paper):
         assert np.abs(evidence["activation_map"]).max() > 0 and np.ptp(evidence["sheet"]) > 100
 
 
-# The quick tier gives each family one task, in turn. --all adds the other tasks, except
-# for the networks that are slow to compile, which meet a task through the same code as `awe`.
-ONE_TASK = ("bilstm", "han", "resnet18", "joint")
+# The quick tier gives each family its first task here, and --all adds the others. The networks meet
+# a task through the same code as `awe`, except where a map or a user's module has one output for
+# each class. The other families have a path of their own for a decision, a number and classes.
+TASKS_BY_MODEL = {
+    "tfidf": tuple(TASKS),
+    "ngram": ("citations", "accept", "classes"),
+    "whole": ("rating", "accept", "classes"),
+    "structure": ("classes", "accept", "citations"),
+    "blend": ("classes", "accept", "rating"),
+    "awe": ("classes", *(task for task in TASKS if task != "classes")),
+    "bilstm": ("citations",),
+    "han": ("rating",),
+    "encoder": ("accept",),
+    "resnet18": ("citations", "classes"),
+    "joint": ("accept",),
+    "custom": ("rating", "classes"),
+}
 
 
 @pytest.mark.parametrize(
     ("name", "task"),
     [
-        pytest.param(name, task, marks=[] if turn % len(TASKS) == place else [pytest.mark.slow])
-        for turn, name in enumerate(MODELS)
-        for place, task in enumerate(TASKS)
-        if turn % len(TASKS) == place or name not in ONE_TASK or task == "classes"
+        pytest.param(name, task, marks=[pytest.mark.slow] if place else [])
+        for name in MODELS
+        for place, task in enumerate(TASKS_BY_MODEL[name])
     ],
 )
 def test_a_family_trains_is_stored_scores_and_explains(tmp_path, tiny_run, gestalt, name, task):
@@ -105,9 +118,8 @@ def test_a_family_trains_is_stored_scores_and_explains(tmp_path, tiny_run, gesta
     together = gestalt_jax.embed(moved, [Paper("empty"), *papers])
     assert (together.ids, len(together.failures)) == (test.ids[::-1], 1)
     assert np.ptp(together.vectors, axis=0).max() > 0
-    if name not in ONE_TASK:  # a paper's vector does not depend on its batch
-        alone = gestalt_jax.embed(moved, papers[1]).vectors
-        np.testing.assert_allclose(alone, together.vectors[1:2], atol=1e-3)
+    alone = gestalt_jax.embed(moved, papers[1]).vectors  # it does not depend on its batch
+    np.testing.assert_allclose(alone, together.vectors[1:2], atol=1e-3)
 
     (example,) = scorer.predictor.read(papers[:1])
     expected = EVIDENCE.get(name)

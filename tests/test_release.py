@@ -7,6 +7,7 @@ import inspect
 import json
 import pkgutil
 import platform
+import sys
 import zipfile
 from pathlib import Path
 
@@ -110,7 +111,9 @@ def test_a_stored_run_scores_as_it_did(stored, release, name):
 
 
 @every_release
-def test_stored_gans_draw_as_they_did(stored, release, gestalt):
+def test_stored_gans_draw_as_they_did(stored, release, gestalt, monkeypatch):
+    drawing = sys.modules[gestalt_jax.sample.__module__]
+    monkeypatch.setattr(drawing, "_FRAMES_PER_STOP", 1)  # an animation is slow to encode
     expected = np.load("drawn.npz")
     for name, pixels in record.draw().items():
         np.testing.assert_allclose(pixels.astype(int), expected[name], atol=1, err_msg=name)
