@@ -57,6 +57,7 @@ def test_the_banner_is_flagged_until_it_is_masked(gestalt):
     assert not leaks(gestalt, *command)[0]
 
 
+@pytest.mark.long
 def test_real_front_matter_is_flagged(tmp_path, gestalt, corpora):
     with gzip.open(corpora / "iclr2022_fulltext.jsonl.gz") as lines:
         rows = [
@@ -66,6 +67,7 @@ def test_real_front_matter_is_flagged(tmp_path, gestalt, corpora):
     assert "anonymous authors" in in_table(gestalt, write_jsonl(tmp_path / "t.jsonl", rows))[0][0]
 
 
+@pytest.mark.long
 def test_real_links_and_resubmissions_are_found_and_honest_wording_is_not(gestalt, corpora):
     table = corpora / "iclr_abstracts.jsonl.gz"
     assert any("links" in line for line in in_table(gestalt, table)[0])

@@ -50,6 +50,7 @@ def test_telling_the_year_earns_nothing(tmp_path, task, metric, pooled_above, wi
 
 
 @pytest.mark.slow
+@pytest.mark.tiny
 def test_a_network_trains_on_the_weights_too(tmp_path):
     settings = {"data.glove": "none", "model.embedding_size": 8, "model.dropout": 0.0}
     settings |= {"epochs": 3, "balance": "weight", "learning_rate": 0.03, "data.max_characters": 13}

@@ -21,6 +21,7 @@ GENTLE = TINY | {"epochs": 2, "learning_rate": 1e-6, "model.template": True}
 
 
 @pytest.mark.slow
+@pytest.mark.tiny
 def test_a_patch_sees_70_by_70_pixels(monkeypatch):
     monkeypatch.setattr(cyclegan, "instance_norm", lambda x: x)  # its statistics span the image
     network, image = cyclegan.PatchDiscriminator(2), np.ones((1, 128, 128, 3), "f4")

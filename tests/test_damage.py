@@ -120,6 +120,7 @@ def test_a_full_disk_is_named_and_the_old_file_stays(tmp_path, run, table, refus
 
 
 @pytest.mark.slow
+@pytest.mark.tiny
 def test_a_full_disk_and_a_damaged_checkpoint_in_training(
     tmp_path, table, gestalt, refusal, monkeypatch
 ):
@@ -142,6 +143,7 @@ def test_a_full_disk_and_a_damaged_checkpoint_in_training(
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("all_cores")
+@pytest.mark.tiny
 def test_ctrl_c_ends_the_command_cleanly_at_any_moment(tmp_path, table):
     command = ["--config=awe:accept", f"--config.data.path={table}", f"--workdir={tmp_path / 'r'}"]
     command += [*SMALL, "--config.checkpoint_steps=1", "--config.patience=0"]

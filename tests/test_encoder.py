@@ -70,6 +70,7 @@ def test_it_learns_and_its_run_is_enough_to_score_with(tmp_path, settings, gesta
 
 
 @pytest.mark.slow
+@pytest.mark.tiny
 def test_another_seed_encodes_nothing_again(settings, trained, monkeypatch):
     trained("encoder", settings | {"epochs": 1})
     monkeypatch.delattr(frozen_layers.EncodingPreprocessor, "encode")
@@ -77,6 +78,7 @@ def test_another_seed_encodes_nothing_again(settings, trained, monkeypatch):
 
 
 @pytest.mark.slow
+@pytest.mark.tiny
 def test_unfrozen_layers_start_as_the_frozen_ones_and_then_move(unfrozen, trained):
     run, paper = trained("encoder", unfrozen), synthetic.paper(3, 0)
     encoder, weights = (
@@ -97,6 +99,7 @@ def test_unfrozen_layers_start_as_the_frozen_ones_and_then_move(unfrozen, traine
 
 
 @pytest.mark.slow
+@pytest.mark.tiny
 def test_rows_in_groups_give_the_gradient_of_rows_at_once(unfrozen, trained, monkeypatch):
     run = trained("encoder", unfrozen)
     network, weights = registry.create(run.config, run.path), checkpoints.restore_best(run.path)
@@ -119,6 +122,7 @@ def test_rows_in_groups_give_the_gradient_of_rows_at_once(unfrozen, trained, mon
 
 
 @pytest.mark.slow
+@pytest.mark.tiny
 def test_three_devices_learn_what_one_does(tmp_path, unfrozen, trained):
     alone = trained("encoder", unfrozen)
     finish(start("--config=encoder", *flags(unfrozen), f"--workdir={tmp_path}", devices=3))
@@ -126,6 +130,7 @@ def test_three_devices_learn_what_one_does(tmp_path, unfrozen, trained):
 
 
 @pytest.mark.slow
+@pytest.mark.tiny
 def test_pretraining_leaves_out_held_out_papers_and_carries_over(
     tmp_path, settings, gestalt, refusal
 ):

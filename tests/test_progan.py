@@ -88,6 +88,7 @@ def test_the_penalty_differentiates_through_the_fast_convolution(
 
 
 @pytest.mark.slow
+@pytest.mark.tiny
 def test_fade_at_zero_is_the_previous_stage():
     @jax.jit
     def pairs(latents, mask):
@@ -160,6 +161,7 @@ def test_a_copy_is_found_among_the_training_sheets():
 
 
 @pytest.mark.slow
+@pytest.mark.tiny
 def test_a_kill_within_a_fade_resumes_exactly_and_two_devices_agree(tmp_path, trained):
     command = ["--config=progan", *flags(TINY), "--config.checkpoint_steps=1"]
     broken, two = tmp_path / "broken", tmp_path / "two"
@@ -173,6 +175,7 @@ def test_a_kill_within_a_fade_resumes_exactly_and_two_devices_agree(tmp_path, tr
 
 
 @pytest.mark.slow
+@pytest.mark.tiny
 def test_sampling_follows_its_seed(tmp_path, trained, gestalt, refusal, monkeypatch):
     monkeypatch.setattr("gestalt_jax.desk.drawing._FRAMES_PER_STOP", 3)
     for name, seed in (("a", 1), ("b", 1), ("c", 2)):

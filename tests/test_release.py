@@ -54,7 +54,7 @@ DOCUMENTED = {
     "sample": "run out seed count",
     "enhance": "run paper out classifier",
     "Paper": "id title abstract body pdf accepted citations rating cohort file weight class_name",
-    "read": "inputs columns encoding pdfs",
+    "read": "columns encoding pdfs",
     "Reading": "paper pages structure warning hidden broken_references sections",
     "PaperBuilder": "papers sources required_path",
     "UserError": "",

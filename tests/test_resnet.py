@@ -106,6 +106,7 @@ def test_imagenet_logits_and_statistics_match_pytorch():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("depth", [34, 50])
+@pytest.mark.tiny
 def test_deeper_networks_match_transformers(depth):
     torch, transformers = map(pytest.importorskip, ("torch", "transformers"))
     factor, kind = (4, "bottleneck") if depth == 50 else (1, "basic")

@@ -130,6 +130,7 @@ def test_packing_keeps_every_token_in_order(seed):
 @pytest.mark.parametrize(
     ("variant", "path"), [("peerread_iclr", "peerread"), ("accept", "iclr2022_fulltext.jsonl.gz")]
 )
+@pytest.mark.long
 def test_full_texts_pack_densely_in_few_shapes(corpora, variant, path):
     settings = load_config(f"han_st:{variant}", {"data.path": corpora / path})
     training = datasets.prepare(settings, registry.create(settings).preprocessor()).splits["train"]

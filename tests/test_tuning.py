@@ -127,6 +127,7 @@ def test_a_faulty_sweep_is_refused_before_any_run(tmp_path, refusal, arguments, 
 
 
 @pytest.mark.slow
+@pytest.mark.tiny
 def test_seeds_train_side_by_side_as_they_would_alone(tmp_path, monkeypatch):
     config = load_config("awe", TINY)
     alone = gestalt_jax.sweep(config, {}, tmp_path / "alone", seeds=2)
