@@ -29,10 +29,10 @@ def test_more_devices_than_papers_learn_what_one_does(tmp_path, trained):
     assert_same_run(tmp_path, trained("han_st", EXACT).path, 1e-5)
 
 
-def test_a_run_killed_on_four_devices_resumes_on_one(tmp_path, trained):
+def test_a_run_killed_on_four_devices_resumes_on_one(tmp_path, trained, gestalt):
     command = ["--config=han_st", *flags(EXACT), f"--workdir={tmp_path}"]
     kill_after_checkpoint(start(*command, "--config.checkpoint_steps=1", devices=4), tmp_path, 3)
-    assert "Resuming" in finish(start(*command))
+    assert "Resuming" in gestalt(*command)
     assert_same_run(tmp_path, trained("han_st", EXACT).path, 1e-5)
 
 

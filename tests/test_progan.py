@@ -162,11 +162,11 @@ def test_a_copy_is_found_among_the_training_sheets():
 
 @pytest.mark.slow
 @pytest.mark.tiny
-def test_a_kill_within_a_fade_resumes_exactly_and_two_devices_agree(tmp_path, trained):
+def test_a_kill_within_a_fade_resumes_exactly_and_two_devices_agree(tmp_path, trained, gestalt):
     command = ["--config=progan", *flags(TINY), "--config.checkpoint_steps=1"]
     broken, two = tmp_path / "broken", tmp_path / "two"
     kill_after_checkpoint(start(*command, f"--workdir={broken}"), broken, 12)
-    resumed = finish(start(*command, f"--workdir={broken}"))
+    resumed = gestalt(*command[:-1], f"--workdir={broken}")
     assert "Resuming at step 1" in resumed  # the fade is steps 10 to 19
     finish(start(*command[:-1], f"--workdir={two}", devices=2))
     whole, *others = map(checkpoints.restore_best, (trained("progan", TINY).path, broken, two))
@@ -177,7 +177,7 @@ def test_a_kill_within_a_fade_resumes_exactly_and_two_devices_agree(tmp_path, tr
 @pytest.mark.slow
 @pytest.mark.tiny
 def test_sampling_follows_its_seed(tmp_path, trained, gestalt, refusal, monkeypatch):
-    monkeypatch.setattr("gestalt_jax.desk.drawing._FRAMES_PER_STOP", 3)
+    monkeypatch.setattr("gestalt_jax.desk.drawing._FRAMES_PER_STOP", 2)
     for name, seed in (("a", 1), ("b", 1), ("c", 2)):
         gestalt(
             "sample", trained("progan", TINY).path, f"--out={tmp_path / name}", f"--seed={seed}"
@@ -186,7 +186,7 @@ def test_sampling_follows_its_seed(tmp_path, trained, gestalt, refusal, monkeypa
     assert a == b != c
     with Image.open(tmp_path / "a" / "interpolation.gif") as animation:
         assert animation.size == (680, 440)
-        assert animation.n_frames == 18
+        assert animation.n_frames == 12
     assert "needs a progan run" in refusal("sample", trained("tfidf").path)
     assert "has no predictions" in refusal("score", trained("progan", TINY).path, "a.pdf")
 

@@ -58,12 +58,12 @@ class Comparison(list[tuple[str, list[list[str]]]]):
 
 
 def compare(
-    compared: Sequence[Run | str | Path], *, by_dataset: bool = False, split: str = "test"
+    runs: Sequence[Run | str | Path], *, by_dataset: bool = False, split: str = "test"
 ) -> Comparison:
     if split not in HELD_OUT:
         raise UserError(f"the split must be validation or test, not '{split}'")
     by_papers = collections.defaultdict(list)
-    for run in run_folder.open_distinct(compared):
+    for run in run_folder.open_distinct(runs):
         by_papers[run.predictions(split).papers(), run.task.classes].append(run)
     if len(by_papers) > 1 and not by_dataset:
         first, second, *_ = (shared[0].path for shared in by_papers.values())
