@@ -2,6 +2,7 @@ import multiprocessing
 import os
 import shutil
 import time
+from pathlib import Path
 
 import numpy as np
 import pypdfium2 as pdfium
@@ -97,6 +98,14 @@ def test_bad_pdfs_are_named_and_cost_only_themselves(tmp_path):
     for found, word in zip(bad, ("encrypted", "damaged", "under 7", "not exist"), strict=True):
         assert word in found.reason
     assert good["sheet"].shape == (32, 32, 3)
+
+
+def test_a_relative_path_is_read_from_the_current_folder(tmp_path, monkeypatch):
+    for name in ("first", "second"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "a.pdf").write_text(name)
+        monkeypatch.chdir(tmp_path / name)
+        assert isolation.map_files(Path.read_text, [Paper("a", pdf="a.pdf")] * 8) == [name] * 8
 
 
 def misbehave(path):

@@ -90,7 +90,7 @@ def _map(
 
 def begin(work: Callable[[], Result]) -> Callable[[], Result]:
     """Gives a worker this job. What is returned waits for the result, or raises `Stopped`."""
-    future = _pool().schedule(work, timeout=SECONDS)
+    future = _pool().schedule(_in_folder, [Path.cwd(), work], timeout=SECONDS)
 
     def outcome() -> Result:
         try:
@@ -101,6 +101,12 @@ def begin(work: Callable[[], Result]) -> Callable[[], Result]:
             raise Stopped("crashed its reader or ran out of memory") from None
 
     return outcome
+
+
+def _in_folder(folder: Path, work: Callable[[], Result]) -> Result:
+    """A worker outlives its job, and the program may have changed its folder since the last."""
+    os.chdir(folder)
+    return work()
 
 
 def _attempt(job: Callable[[], Result], name: str, file: str, noun: str) -> Result | Unreadable:
