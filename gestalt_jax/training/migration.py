@@ -153,6 +153,9 @@ class FormerModule:
         for module in modules:
             found = getattr(module, _RENAMED.get(f"{former}.{name}", name), self)
             if found is not self and found is not _module(f"{self.__name__}.{name}"):
+                if isinstance(found, type) and found.__name__ != name:
+                    # Flax stores a submodule's parameters under the name of its class.
+                    return type(name, (found,), {})
                 return found
         return FormerModule(f"{self.__name__}.{name}")
 
