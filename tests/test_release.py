@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 import gestalt_jax
-from gestalt_jax import Scorer, load_config, train
+from gestalt_jax import Scorer, load_config, open_run, train
 from tests.helpers import assert_same_run
 from tests.release import record
 
@@ -31,6 +31,7 @@ PREPARED_AFRESH = {
     SECOND: ("tfidf", "style", "awe", "ngram", "rating", "folds", "table"),
     THIRD: ("ngram_classes", "hold_out", "weights", "whole", "two_labels", "section_tags"),
 }
+CALIBRATED_ON_OPENING = ("network_classes", "ngram_classes", "two_labels")
 # What the docs of the last release show: each name, with its parameters or members.
 DOCUMENTED = {
     "load_config": "spec overrides",
@@ -93,13 +94,26 @@ def stored(release, originals, monkeypatch):
     return originals / release
 
 
+def calibrated(row, run):
+    """The recorded row as it is given today, since a balanced run is calibrated when it opens."""
+    if not run.scaling:
+        return row
+    if not row.get("probabilities"):
+        return row | {"score": run.scaling.apply(np.array([row["score"]])).item()}
+    (scaled,) = run.scaling.apply(np.array([list(row["probabilities"].values())]))
+    probabilities = dict(zip(row["probabilities"], scaled, strict=True))
+    return row | {"score": probabilities[row["label"]], "probabilities": probabilities}
+
+
 @every({release: expected["scores"] for release, expected in EXPECTED.items()})
 def test_a_stored_run_scores_as_it_did(stored, release, name):
     for needed in Path("runs", name).glob("code/python.txt"):
         if not platform.python_version().startswith(f"{needed.read_text()}."):
             pytest.skip(f"a notebook's model opens only in Python {needed.read_text()}")
-    rows = Scorer(f"runs/{name}").score(*record.probes(name))
-    for row, expected in zip(rows, EXPECTED[release]["scores"][name], strict=True):
+    run = open_run(f"runs/{name}")
+    assert bool(run.scaling) == (name in CALIBRATED_ON_OPENING)
+    recorded = [calibrated(row, run) for row in EXPECTED[release]["scores"][name]]
+    for row, expected in zip(Scorer(run).score(*record.probes(name)), recorded, strict=True):
         found = {key: getattr(row, key) for key in ("id", "score", "error", "warning", "citations")}
         assert found == pytest.approx({key: expected[key] for key in found}, abs=1e-4)
         # Calibration divides by the spread of a few validation scores, which magnifies rounding.
