@@ -127,9 +127,9 @@ def test_a_plain_berts_copy_and_cache_key_name_no_variant(tiny_bert, tmp_path):
     ],
 )
 def test_a_variants_config_is_read_by_its_own_keys(config, expected):
-    shape = bert_checkpoint.shape("model", config)
+    shape = bert_checkpoint.shape_of("model", config)
     assert (shape.hidden_size, shape.num_hidden_layers, shape.max_tokens) == expected
-    assert bert_checkpoint.shape("copy", bert_checkpoint.settings(shape)) == shape
+    assert bert_checkpoint.shape_of("copy", bert_checkpoint.config_of(shape)) == shape
 
 
 def test_a_hub_name_without_its_owner_is_explained():

@@ -5,6 +5,7 @@ import pytest
 
 from gestalt_jax import Scorer
 from gestalt_jax.evaluation import combining
+from gestalt_jax.evaluation.tasks import TASKS
 from gestalt_jax.training import datasets
 from gestalt_jax.training.run_folder import open_run
 
@@ -12,7 +13,7 @@ from gestalt_jax.training.run_folder import open_run
 def test_weights_find_the_truth_and_never_go_negative():
     first, second, noise = np.random.default_rng(0).normal(size=(3, 5000))
     labels = 0.7 * first + 0.3 * second + 2 + 0.1 * noise
-    weights = combining.fit_weights("citations", np.array([first, second, -labels]), labels)
+    weights = combining.fit_weights(TASKS["citations"], np.array([first, second, -labels]), labels)
     np.testing.assert_allclose(weights, [0.7, 0.3, 0, 2], atol=0.01)
 
 

@@ -154,7 +154,7 @@ def test_a_run_names_the_papers_to_exclude_with_its_own_columns(tmp_path):
         config.data.exclude = str(run.path)
     dataset = datasets.prepare(config, registry.create(config).preprocessor())
     assert held_out.isdisjoint(dataset.splits["train"].ids)
-    assert dataset.summary["excluded"] == run.dataset["papers"]
+    assert set(dataset.summary["left_out"]["held out by run"]) <= held_out
 
 
 def test_a_broken_download_leaves_nothing(tmp_path):

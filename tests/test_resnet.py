@@ -7,7 +7,6 @@ import safetensors.numpy
 
 from gestalt_jax import Paper, Run, Scorer, UserError, load_config
 from gestalt_jax.models import convolution, fast, resnet
-from gestalt_jax.pretrained import imagenet
 from gestalt_jax.training import checkpoints
 from gestalt_jax.training.config import overridden
 from gestalt_jax.training.families import registry
@@ -38,7 +37,7 @@ QUICK = {"data.size": 96, "model.width": 8, "data.options.pdfs": "banner", "epoc
 def test_fast_convolution_and_its_gradients_equal_the_plain(
     size, stride, padding, channels, features, monkeypatch
 ):
-    monkeypatch.setattr(fast.patches, "_CACHED_NUMBERS", 6000)
+    monkeypatch.setattr(fast.im2col, "_CACHED_NUMBERS", 6000)
     images = RNG.normal(size=(4, 9, 12, channels)).astype("f4")
     kernel = RNG.normal(0, 0.05, (size, size, channels, features)).astype("f4")
 
@@ -145,7 +144,7 @@ def test_a_run_keeps_the_depth_of_its_weights(tmp_path):
     config = load_config("resnet18:accept", {"model.weights": weights})
     registry.create(config, tmp_path).store(Run(tmp_path), None)
     with pytest.raises(UserError, match=r"is a ResNet-50, and model\.depth is 34"):
-        imagenet.imagenet_weights(overridden(config, {"model.depth": 34}))
+        registry.create(overridden(config, {"model.depth": 34})).check()
     weights.unlink()
     assert registry.create(config, tmp_path).module(2, None).depth == 50
 
@@ -162,14 +161,14 @@ def test_wrong_weights_get_a_message(tmp_path):
             "resnet18:accept", {"model.weights": tmp_path / f"{name}.safetensors"}
         )
         with pytest.raises(UserError, match=message):
-            imagenet.imagenet_weights(settings)
+            registry.create(settings).check()
 
 
 def test_a_sheet_is_cut_into_its_pages_in_reading_order():
     sheets = np.arange(16).reshape(2, 2, 4, 1).repeat(3, axis=1).repeat(2, axis=2)
     cut = resnet.cut_pages(sheets)
     assert cut.reshape(16, -1).tolist() == [[page] * 6 for page in range(16)]
-    np.testing.assert_array_equal(resnet.join(cut), sheets)
+    np.testing.assert_array_equal(resnet.join_pages(cut), sheets)
 
 
 @pytest.mark.slow

@@ -16,7 +16,7 @@ from gestalt_jax.evaluation.predictions import Predictions, Scaling
 from gestalt_jax.evaluation.tasks import TASKS
 from gestalt_jax.evaluation.tasks.classification import Classes
 from gestalt_jax.training import results as outcomes
-from gestalt_jax.training import run_folder, seeds, variants
+from gestalt_jax.training import seeds, variants, workdirs
 from studies import equal_methods
 from tests.helpers import read_csv, sample_rows, write_jsonl
 
@@ -39,7 +39,7 @@ def made_up(path, skill, spec="awe:accept", **settings):
         split: Predictions(IDS, LABELS, expit(rng.normal(skill * (LABELS - 0.5))))
         for split in outcomes.HELD_OUT
     }
-    with run_folder.claim(path, config, dataset) as run:
+    with workdirs.claim(path, config, dataset) as run:
         outcomes.finish(run, own, {})
     return open_run(path), own["test"]
 

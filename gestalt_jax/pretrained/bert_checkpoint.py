@@ -61,12 +61,12 @@ class Pretrained:
         draft.mkdir(exist_ok=True)
         shutil.copyfile(self.weights, draft / self.weights.name)
         self.tokenizer.save(str(draft / "tokenizer.json"))
-        files.write_json(draft / "config.json", _config_of(self.shape))
+        files.write_json(draft / "config.json", config_of(self.shape))
         draft.rename(run / "encoder")
 
 
 def load(source: str) -> Pretrained:
-    shape = _shape_of(source, files.read_json(_first(source, "config.json")))
+    shape = shape_of(source, files.read_json(_first(source, "config.json")))
     words = [_first(source, *_TOKENIZER_FILES[shape.model_type])]
     if words[0].name == "vocab.json":
         words.append(_first(source, "merges.txt"))
@@ -131,7 +131,7 @@ def _tensors(path: Path) -> dict[str, np.ndarray]:
     }
 
 
-def _shape_of(source: str, config: Any) -> bert.Shape:
+def shape_of(source: str, config: Any) -> bert.Shape:
     if not isinstance(config, dict):
         raise UserError(f"the config.json of {source} does not describe a model")
     for key, values in _SUPPORTED.items():
@@ -148,8 +148,8 @@ def _shape_of(source: str, config: Any) -> bert.Shape:
     return found
 
 
-def _config_of(shape: bert.Shape) -> dict[str, Any]:
-    """The inverse of `_shape_of`. A plain BERT needs no `model_type`."""
+def config_of(shape: bert.Shape) -> dict[str, Any]:
+    """The inverse of `shape_of`. A plain BERT needs no `model_type`."""
     config = {shape.variant.config_keys.get(name, name): getattr(shape, name) for name in _FIELDS}
     if shape.model_type != "bert":
         config["model_type"] = shape.model_type
