@@ -16,6 +16,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from ml_collections import ConfigDict
+
 from gestalt_jax import files, source_code
 from gestalt_jax.errors import UserError
 from gestalt_jax.user_imports import Ours, import_file
@@ -40,6 +42,12 @@ def code_hash(kind: type) -> str:
 def behaviour_hash(thing: Any, home: str = "__main__") -> str:
     """Of a function or a class, and of whatever it uses from `home` or from the user's modules."""
     return hashlib.sha256(repr(list(_parts(thing, home, {}))).encode()).hexdigest()
+
+
+def reads_a_config(function: Any) -> bool:
+    seen: dict[int, Any] = {}
+    list(_parts(function, "__main__", seen))
+    return any(isinstance(each, ConfigDict) for each in seen.values())
 
 
 def save(kind: type, folder: Path) -> None:
@@ -133,6 +141,7 @@ def _parts(thing: Any, home: str, seen: dict[int, Any]) -> Iterator[Any]:
     """
     inside: list[Any] = []
     thing = thing.fget if isinstance(thing, property) else thing
+    thing = (thing.__func__, thing.__self__) if inspect.ismethod(thing) else thing
     if callable(thing) or isinstance(thing, classmethod):
         thing = inspect.unwrap(thing, stop=lambda each: _is_own_function(each, home))  # type: ignore[arg-type]
     if inspect.isclass(thing) or inspect.isfunction(thing):
@@ -176,6 +185,7 @@ def _parts(thing: Any, home: str, seen: dict[int, Any]) -> Iterator[Any]:
     elif hasattr(thing, "tobytes"):
         yield hashlib.sha256(thing.tobytes()).hexdigest()
     else:
+        seen[id(thing)] = thing
         yield re.sub(rf" at 0x\w+|{source_code.OWN_FOLDER}\w+", "", repr(thing))
     for each in inside:
         yield from _parts(each, home, seen)

@@ -19,6 +19,7 @@ from gestalt_jax import Scorer, UserError, load_config, open_run, train
 from gestalt_jax.data.builders import synthetic
 from gestalt_jax.reading import tables
 from gestalt_jax.training import losses, migration, settings
+from gestalt_jax.training.config import overridden
 from tests.helpers import ROOT, flags, sample_rows, write_examples, write_jsonl
 
 TINY = {"data.options.papers": 24, "data.max_characters": 200, "epochs": 1, "batch_size": 8}
@@ -82,6 +83,53 @@ def test_a_loss_of_ones_own_decides_the_result_and_belongs_to_the_run(tmp_path, 
 def test_a_loss_that_does_not_fit_is_refused(tmp_path, overrides, said):
     with pytest.raises(UserError, match=said):
         train(load_config("awe", TINY | overrides), tmp_path / "run")
+
+
+def with_loss(loss, **options):
+    config = load_config("awe", TINY | {"loss": loss})
+    with config.unlocked():
+        config.loss_options = options
+    return config
+
+
+def test_an_override_reaches_a_loss_through_its_options_and_no_other_way(tmp_path):
+    config = overridden(with_loss(scaled, by=1.0), {"loss_options.by": "0"})
+    run = train(config, tmp_path / "run")
+    first = json.loads((run.path / "metrics.jsonl").read_text())
+    assert first["train_loss"] == pytest.approx(np.log(2), abs=1e-6)
+    for faulty, said in (
+        (with_loss(scaled, bye=1), "must take outputs, labels and config.loss_options"),
+        (with_loss(lambda logits, labels: scaled(logits, labels, config.epochs)), "reads a config"),
+    ):
+        with pytest.raises(UserError, match=said):
+            train(faulty, tmp_path / "other")
+
+
+def test_a_loss_that_is_a_method_changes_with_its_object_and_its_code():
+    def stored(amount, body):
+        code = f"class Loss:\n amount = {amount}\n def of(self, x, y): return {body}"
+        exec(code, names := {"__name__": "__main__"})
+        return settings.as_dict(with_loss(names["Loss"]().of))["loss"]
+
+    assert stored(1, "x") == stored(1, "x")
+    assert len({stored(1, "x"), stored(2, "x"), stored(1, "-x")}) == 3
+
+
+def test_a_crash_leaves_the_folder_free_and_a_new_key_makes_another_experiment(tmp_path):
+    with pytest.raises(ZeroDivisionError):
+        train(with_loss(lambda logits, labels: 1 / 0), tmp_path)
+
+    def loss(logits, labels, by=1):
+        return scaled(logits, labels, by)
+
+    train(with_loss(loss), tmp_path)
+    with pytest.raises(UserError, match=r"loss_options\.by is off there, 2 here"):
+        train(with_loss(loss, by=2), tmp_path)
+
+
+def test_a_config_file_must_return_its_config(tmp_path, refusal):
+    (tmp_path / "mine.py").write_text("def get_config():\n    pass")
+    assert "must return the config" in refusal(f"--config={tmp_path / 'mine.py'}")
 
 
 def test_a_run_resumes_from_its_stored_config(tmp_path, gestalt):

@@ -45,6 +45,8 @@ def load_config(spec: str | Path, overrides: Mapping[str, Any] | None = None) ->
     if variant and not inspect.signature(get_config).parameters:
         raise UserError(f"{path} has no variants; leave out ':{variant}'")
     config = get_config(variant) if variant else get_config()
+    if not isinstance(config, ConfigDict):
+        raise UserError(f"get_config in {path} must return the config, and returned {config!r}")
     with config.unlocked():
         config.name, config.variant = path.stem, variant.removesuffix(PUBLISHED)
     return overridden(config, overrides or {})

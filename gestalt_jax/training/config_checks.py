@@ -2,12 +2,14 @@
 
 import dataclasses
 import difflib
+import inspect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ml_collections import ConfigDict
 
+from gestalt_jax import user_code
 from gestalt_jax.errors import UserError
 from gestalt_jax.training.families.registry import FAMILIES, GANS
 from gestalt_jax.training.settings import PRECISIONS, flatten
@@ -57,6 +59,8 @@ def check_keys(config: ConfigDict, keys_of: Callable[[str], set[str]]) -> None:
         return
     known = _of_the_data(config).union(*map(keys_of, _CUSTOM if name == "custom" else [name]))
     known |= {"balance"} if config.task == "classes" else set()
+    if callable(loss := config.get("loss")):
+        known |= _of_the_loss(loss, config.get("loss_options", {}))
     if name == "custom":
         module = config.model.get("module")
         if not dataclasses.is_dataclass(module):  # which its family refuses
@@ -75,6 +79,21 @@ def hint(key: str, known: set[str]) -> str:
     close = sorted(name for name in known if name.endswith(f".{key}"))
     close += difflib.get_close_matches(key, sorted(known), n=1)
     return f"did you mean '{close[0]}'?" if close else f"the keys are {', '.join(sorted(known))}"
+
+
+def _of_the_loss(loss: Callable, options: Mapping[str, Any]) -> set[str]:
+    if user_code.reads_a_config(loss):
+        raise UserError(
+            "config.loss reads a config, so overrides would not reach it; give it keyword "
+            "arguments, and set those in config.loss_options"
+        )
+    try:
+        inspect.signature(loss).bind("outputs", "labels", **options)
+    except TypeError as error:
+        raise UserError(
+            f"config.loss must take outputs, labels and config.loss_options: {error}"
+        ) from None
+    return {f"loss_options.{name}" for name in options}
 
 
 def _of_the_data(config: ConfigDict) -> set[str]:
@@ -97,7 +116,7 @@ def check_values(values: dict[str, Any]) -> None:
         choices["select"] = ("auto", *TASKS[values["task"]].metrics)
     own_builder = not isinstance(values["data.builder"], str)
     for key, value in values.items():
-        if own_builder and key.startswith("data.options."):
+        if key.startswith("loss_options.") or (own_builder and key.startswith("data.options.")):
             continue
         if key in choices and value not in choices[key]:
             allowed = ", ".join(map(str, choices[key]))

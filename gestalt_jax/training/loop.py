@@ -149,7 +149,8 @@ def _accumulate(progress: Progress, metrics: Metrics) -> None:
         if not math.isfinite(total):
             raise UserError(
                 f"training diverged near step {progress.step} ({name} is {total}); "
-                "try a lower learning_rate"
+                "try a lower learning_rate, and check that a model or loss of your own is finite "
+                "on the rows that fill up a batch, which have no tokens"
             )
         before = progress.totals.get(name, [0.0, 0.0])
         progress.totals[name] = [before[0] + float(total), before[1] + float(count)]

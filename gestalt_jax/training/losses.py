@@ -1,6 +1,7 @@
 """The supervised losses. Each takes outputs [papers, outputs] and labels [papers] to [papers]."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -9,7 +10,7 @@ import optax
 from gestalt_jax.errors import UserError
 
 Array = jax.Array
-Loss = Callable[[Array, Array], Array]
+Loss = Callable[..., Array]
 
 
 def cross_entropy(logits: Array, labels: Array) -> Array:
@@ -36,8 +37,8 @@ FOR_CLASSES: dict[str, Loss] = {"cross_entropy": cross_entropy}
 FOR_NUMBERS: dict[str, Loss] = {"mae": absolute_error, "mse": squared_error}
 
 
-def choose(loss: str | Loss, *, has_classes: bool) -> Loss:
-    """The loss of that name, or a user's own function with a check of what it returns."""
+def choose(loss: str | Loss, options: Mapping[str, Any], *, has_classes: bool) -> Loss:
+    """The loss of that name, or a user's own with its options and a check of what it returns."""
     if isinstance(loss, str):
         known = FOR_CLASSES if has_classes else FOR_NUMBERS
         if loss not in known:
@@ -49,7 +50,7 @@ def choose(loss: str | Loss, *, has_classes: bool) -> Loss:
 
     def checked(outputs: Array, labels: Array) -> Array:
         # A mean would be broadcast without an error, and would count the batch's padding.
-        losses = loss(outputs, labels.astype(jnp.int32) if has_classes else labels)
+        losses = loss(outputs, labels.astype(jnp.int32) if has_classes else labels, **options)
         if (shape := getattr(losses, "shape", type(losses).__name__)) != labels.shape:
             raise UserError(
                 f"config.loss must return a loss for each paper, here of shape {labels.shape}, "

@@ -63,7 +63,7 @@ def check_available(path: Path, config: ConfigDict, provenance: source_code.Dige
     theirs = identity(Run(path).config) if (path / "config.json").exists() else ours
     if ours.get("epochs") != theirs.get("epochs") and _can_continue(Run(path), config):
         theirs["epochs"] = ours["epochs"]
-    changed = [key for key in (*theirs, "also", *migration.OFF) if theirs.get(key) != ours.get(key)]
+    changed = [key for key in (*theirs, *ours) if theirs.get(key) != ours.get(key)]
     if changed:
         shown = [
             f"{key} is {theirs.get(key, 'off')} there, {ours.get(key, 'off')} here"
@@ -141,7 +141,7 @@ def claim(
             files.write_json(path / "run.json", manifest | {"provenance": provenance})
         try:
             yield Run(path)
-        except UserError:
+        except Exception:
             # With nothing to resume from, the folder is left free for a corrected command.
             if not any(path.glob("checkpoints/latest/[0-9]*")) and not any(
                 path.glob("folds/*/run.json")

@@ -85,7 +85,8 @@ class Network(base.Family):
     def loss(self, task: Task) -> losses.Loss:
         if not settings.auxiliary_task(self.config):
             usual = "cross_entropy" if task.has_classes else self.config.regression_loss
-            return losses.choose(self.config.loss or usual, has_classes=task.has_classes)
+            options = dict(self.config.get("loss_options", {}))
+            return losses.choose(self.config.loss or usual, options, has_classes=task.has_classes)
         if self.config.loss:
             raise UserError("'also' has a loss of its own, so leave 'loss' empty")
         return losses.log_odds_error
