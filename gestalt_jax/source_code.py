@@ -84,10 +84,12 @@ def edited(recorded: Mapping[str, str]) -> str:
 def closure(modules: Iterable[str]) -> dict[str, Path]:
     """The files of these modules and of their imports, as far as they are ours or the user's."""
     found: dict[str, Path] = {}
-    waiting = list(modules)
+    waiting, tried = list(modules), set[str]()
     while waiting:
-        name = waiting.pop()
-        if name in found or name.startswith(_COSMETIC) or not (path := _file(name)):
+        if (name := waiting.pop()) in tried:  # most are no module, such as typing.Any
+            continue
+        tried.add(name)
+        if name.startswith(_COSMETIC) or not (path := _file(name)):
             continue
         found[name] = path
         waiting += [name.rpartition(".")[0], *_imports(name, path)]

@@ -73,7 +73,11 @@ class Corpus:
         return [*self.pdfs, *filter(None, self.files)]
 
     def _source(self, split: str) -> Any:
-        return tfds.builder_from_directory(self.folder).as_data_source(split)
+        return self._stored.as_data_source(split)
+
+    @functools.cached_property
+    def _stored(self) -> Any:
+        return tfds.builder_from_directory(self.folder)
 
 
 def builder_class(name: str) -> type[base.PaperBuilder]:

@@ -150,6 +150,8 @@ def term_vectors(texts: Sequence[str]) -> tuple[Any, np.ndarray]:
         ngram_range=(1, 2), stop_words="english", binary=True, norm=None, n_features=2**22
     )
     terms = hasher.transform([text if text.count(" ") >= _LEAST_WORDS else "" for text in texts])
+    used, columns = np.unique(terms.indices, return_inverse=True)  # most of the hashes are not
+    terms = sparse.csr_matrix((terms.data, columns, terms.indptr), (len(texts), max(len(used), 1)))
     return TfidfTransformer().fit_transform(terms), terms.getnnz(axis=0)
 
 
