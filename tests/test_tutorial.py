@@ -176,6 +176,7 @@ def test_stored_code_finds_a_name_that_moved_and_is_refused_one_that_is_gone():
     package = migration.FormerModule("gestalt_jax")
     pages = jax.jit(package.models.page_attention.cut)(jnp.zeros((1, 4, 8, 3)))
     assert pages.shape == (8, 2, 2, 3)
+    assert package.models.pooling.plain(jnp.zeros((1, 4, 4, 3))).shape == (1, 2, 2, 3)
     gone = package.experiment.config.flatten
     for use in (lambda: gone(), lambda: jnp.zeros(2) != gone, lambda: 1 if gone else 0):
         with pytest.raises(UserError, match=r"uses gestalt_jax\.experiment\.config\.flatten"):

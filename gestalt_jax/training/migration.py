@@ -91,6 +91,7 @@ _RENAMED = {
     "models.joint.Joint": "JointNetwork",
     "models.page_attention.cut": "cut_pages",
     "models.page_attention.join": "join_pages",
+    "models.pooling.plain": "plain_max_pool",  # its new module has another `plain`
     "models.precision.for_dense": "dense_dot_general",
     "models.precision.product": "matmul",
     "models.precision.products_in": "matmul_precision",
