@@ -79,7 +79,7 @@ class TrainingBatches:
     batcher: DeviceBatcher
     sampling: Sampling
 
-    @property
+    @functools.cached_property
     def steps_per_epoch(self) -> int:
         return len(self._groups(0))
 

@@ -103,7 +103,7 @@ def sweep(
     config, workdir = resolve(config), Path(workdir).expanduser()
     if config.model.name in registry.GANS:
         raise UserError("a GAN predicts nothing, so a sweep cannot rank it")
-    if (workdir / "run.json").exists() or workdir.is_file():
+    if Run(workdir).has_begun or workdir.is_file():
         raise UserError(f"{workdir} is a run or a file; a sweep needs a folder of its own")
     listed = range(config.seed, config.seed + seeds) if isinstance(seeds, int) else seeds
     if not 0 < len(listed) * math.prod(map(len, vary.values())) <= MOST_RUNS:
@@ -121,7 +121,7 @@ def sweep(
     for path, each in (job for group in jobs for job in group.items()):
         Experiment.plan(each, path, prepared)  # so that a taken folder is refused at once
     paths = [path for group in jobs for path in group]
-    begun = [Run(path) for path in paths if (path / "run.json").exists()]
+    begun = [run for run in map(Run, paths) if run.has_begun]
     if len(begun) < len(paths) and not all(run.provenance for run in begun):
         raise UserError(f"an earlier release began {workdir}, so widen it in another --workdir")
 

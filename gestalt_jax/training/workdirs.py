@@ -124,7 +124,7 @@ def claim(
     with lock:
         check_available(path, config, provenance or {})
         before = set(path.iterdir())
-        if not (path / "run.json").exists():
+        if not Run(path).has_begun:
             manifest = {"format": FORMAT, "versions": _versions(), "dataset": dataset}
             files.write_json(path / "run.json", manifest)
         elif _data_differs(Run(path).dataset, dataset):
