@@ -44,7 +44,9 @@ def main(folder, cases):
             train(config, f"{folder}/{index}")
         program = stop.value.args[0]
         assert "mhlo.num_partitions = 8" in program and "all_reduce" in program, spec
-        assert "optimization_barrier" not in program, f"{spec} takes a CPU's fast path"
+        assert "optimization_barrier" not in program and "onednn" not in program, (
+            f"{spec} takes a CPU's fast path"
+        )
         assert ("xbf16>" in program) == (config.precision == "bfloat16"), spec
         print("lowered", config.model.name)
 

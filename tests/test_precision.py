@@ -11,8 +11,8 @@ from gestalt_jax import embed, load_config, prepare, runtime, train
 from gestalt_jax.data.builders import synthetic
 from gestalt_jax.data.packing import SentenceLayout
 from gestalt_jax.models import precision
-from gestalt_jax.models.convolution import convolve, plain
-from gestalt_jax.models.fast import convolution, im2col, products
+from gestalt_jax.models.convolution import convolve, plain, plain_transposed
+from gestalt_jax.models.fast import convolution, onednn, products
 from gestalt_jax.models.words import HAN
 from gestalt_jax.training import devices, steps
 from gestalt_jax.training.losses import cross_entropy
@@ -69,26 +69,75 @@ def on_a_grid(rng, *shape):
     return rng.integers(-2, 3, shape).astype("f4")
 
 
+LAYERS = [(3, 1, 1), (3, 2, 1), (1, 2, 0), (7, 2, 3), (4, 2, 1), (4, 1, 0), (2, 3, 1), (1, 1, 2)]
+
+
+def with_gradients(convolve, images, kernel):
+    def both(x, w):
+        out, pull_back = jax.vjp(convolve, x, w)
+        return out, *pull_back(out % 3 - 1)
+
+    return jax.device_get(jax.jit(both)(images, kernel))
+
+
+@pytest.fixture(params=["onednn", "xla"])
+def library(request, monkeypatch):
+    if request.param == "xla":
+        monkeypatch.setattr(onednn, "is_available", lambda: False)
+    jax.clear_caches()
+    yield
+    jax.clear_caches()
+
+
 @pytest.mark.optimised
-@pytest.mark.parametrize("seed", range(12))
-def test_a_convolution_as_products_is_exact_where_nothing_is_rounded(seed, monkeypatch):
-    monkeypatch.setattr(im2col, "_CACHED_NUMBERS", 1000)
-    rng = np.random.default_rng(seed)
-    size, stride, padding = [(3, 1, 1), (3, 2, 1), (1, 2, 0), (7, 2, 3), (4, 2, 1), (4, 1, 0)][
-        seed % 6
-    ]
-    count, channels, features = rng.choice([1, 2, 3, 6, 17], 3)
-    images = on_a_grid(rng, count, *rng.integers(4, 12, 2), channels)
-    kernel = on_a_grid(rng, size, size, channels, features)
+def test_a_fast_convolution_is_exact_where_nothing_is_rounded(library):
+    for seed, (size, stride, padding) in enumerate(2 * LAYERS):
+        rng, layer = np.random.default_rng(seed), {"stride": stride, "padding": padding}
+        count, channels, features = rng.choice([1, 2, 3, 6, 16, 17], 3)
+        images = on_a_grid(rng, count, *rng.integers(4, 12, 2), channels)
+        kernel = on_a_grid(rng, size, size, channels, features)
+        fast = functools.partial(convolution.convolve, **layer, bfloat16=seed < len(LAYERS))
+        np.testing.assert_equal(
+            with_gradients(fast, images, kernel),
+            with_gradients(functools.partial(plain, **layer), images, kernel),
+        )
+    given = on_a_grid(RNG, 2, 5, 4, 6), on_a_grid(RNG, 3, 3, 6, 3)
+    np.testing.assert_equal(
+        with_gradients(functools.partial(convolution.convolve_transposed, bfloat16=True), *given),
+        with_gradients(plain_transposed, *given),
+    )
 
-    def results(convolve):
-        def both(x, w):
-            out, pull_back = jax.vjp(lambda x, w: convolve(x, w, stride, padding), x, w)
-            return out, *pull_back(out % 3 - 1)
 
-        return jax.device_get(jax.jit(both)(images, kernel))
+def test_convolutions_can_be_mapped_and_need_no_jit():
+    images, kernels = on_a_grid(RNG, 2, 5, 5, 3), on_a_grid(RNG, 2, 3, 3, 3, 4)
+    mapped = jax.vmap(lambda kernel: convolve(images, kernel))(kernels)
+    np.testing.assert_array_equal(mapped[1], convolve(images, kernels[1]))
+    np.testing.assert_array_equal(mapped[1], plain(images, kernels[1], 1, 1))
 
-    np.testing.assert_equal(results(IN_BFLOAT16), results(plain))
+
+@pytest.mark.skipif(not onednn.is_available(), reason="oneDNN is not used here")
+def test_a_program_that_calls_onednn_is_never_written_to_disk_and_calls_no_python(monkeypatch):
+    """Writing it down is undefined behaviour in XLA."""
+    written = []
+    monkeypatch.setattr(
+        "jax._src.compilation_cache.put_executable_and_time",
+        lambda *given: written.append(given[1]),
+    )
+    images, kernel = on_a_grid(RNG, 1, 5, 5, 3), on_a_grid(RNG, 3, 3, 3, 2)
+    new = np.random.default_rng().random()  # so that neither is in the cache already
+
+    def by_xla(x, w):
+        return new * plain(x, w, 1, 1)
+
+    def by_onednn(x, w):
+        return new * convolve(x, w)
+
+    with jax._src.config.persistent_cache_min_compile_time_secs(0):
+        _, program = (jax.jit(f).lower(images, kernel).compile() for f in (by_xla, by_onednn))
+    assert written == ["jit_by_xla"]
+    assert (
+        "__onednn" in program.as_text() and 'custom_call_target="xla_ffi' not in program.as_text()
+    )
 
 
 def test_a_gradient_penalty_goes_through_it():

@@ -1,5 +1,3 @@
-from unittest import mock
-
 import jax
 import numpy as np
 import pytest
@@ -10,7 +8,7 @@ from gestalt_jax.evaluation import baselines
 from gestalt_jax.evaluation import images as sliced_wasserstein
 from gestalt_jax.evaluation.images import nearest
 from gestalt_jax.evaluation.tasks import TASKS
-from gestalt_jax.models import convolution, fast, progan
+from gestalt_jax.models import convolution, progan
 from gestalt_jax.training import checkpoints, datasets, progan_step
 from gestalt_jax.training.families import registry
 from gestalt_jax.training.families.progan import Growth, draw, objective
@@ -62,29 +60,21 @@ def test_a_gan_that_ends_worse_than_it_began_says_so():
 
 @pytest.mark.optimised
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="other devices use XLA's own")
-@pytest.mark.parametrize(
-    ("module", "fast_kernel", "channels"),
-    [("convolution", "_pixel_packed", 8), ("winograd", "convolve", 64)],
-)
-def test_the_penalty_differentiates_through_the_fast_convolution(
-    module, fast_kernel, channels, monkeypatch
-):
-    spy = mock.Mock(wraps=getattr(getattr(fast, module), fast_kernel))
-    monkeypatch.setattr(getattr(fast, module), fast_kernel, spy)
+@pytest.mark.parametrize(("channels", "stride"), [(8, 1), (64, 2)])
+def test_the_penalty_differentiates_through_the_fast_convolution(channels, stride):
     images = RNG.normal(size=(2, 4, 4, channels)).astype("f4")
     kernel = RNG.normal(0, 0.3 / channels**0.5, (3, 3, channels, channels)).astype("f4")
 
     def slope(convolve):
         def total(w):
             return progan_step.gradient_penalty(
-                lambda x: jax.nn.tanh(convolve(x, w, 1, 1)), images
+                lambda x: jax.nn.tanh(convolve(x, w, stride, 1)), images
             ).sum()
 
         return jax.jit(jax.grad(total))(kernel)
 
     plain = slope(convolution.plain)
     np.testing.assert_allclose(slope(convolution.convolve), plain, atol=1e-4 * np.abs(plain).max())
-    assert spy.call_count >= 2  # forwards, and for the images' gradient
 
 
 @pytest.mark.slow

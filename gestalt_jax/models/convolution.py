@@ -4,7 +4,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from gestalt_jax.models.fast import convolution
+from gestalt_jax.models.fast import convolution, pooling
 from gestalt_jax.models.precision import is_bfloat16
 
 Array = jax.Array
@@ -18,13 +18,32 @@ def convolve(images: Array, kernel: Array, stride: int = 1, padding: int | None 
     return convolution.convolve(images, kernel, stride, padding, is_bfloat16())
 
 
+def convolve_transposed(images: Array, kernel: Array) -> Array:
+    """Doubles the height and the width, with a 3×3 kernel."""
+    if jax.default_backend() != "cpu":
+        return plain_transposed(images, kernel)
+    return convolution.convolve_transposed(images, kernel, is_bfloat16())
+
+
 def plain(images: Array, kernel: Array, stride: int, padding: int) -> Array:
+    return _general(images, kernel, stride, (padding, padding), spacing=1)
+
+
+def plain_transposed(images: Array, kernel: Array) -> Array:
+    """A convolution of the images with zeros between their pixels."""
+    return _general(images, kernel, 1, (1, 2), spacing=2)
+
+
+def _general(
+    images: Array, kernel: Array, stride: int, padding: tuple[int, int], spacing: int
+) -> Array:
     dtype = jnp.bfloat16 if is_bfloat16() else images.dtype
     return jax.lax.conv_general_dilated(
         images.astype(dtype),
         kernel.astype(dtype),
         (stride, stride),
-        [(padding, padding)] * 2,
+        [padding] * 2,
+        lhs_dilation=(spacing, spacing),
         dimension_numbers=("NHWC", "HWIO", "NHWC"),
         precision="default" if is_bfloat16() else None,
     ).astype(images.dtype)
@@ -32,28 +51,8 @@ def plain(images: Array, kernel: Array, stride: int, padding: int) -> Array:
 
 def max_pool(images: Array) -> Array:
     """ResNet's: 3×3 windows, stride 2, padding 1."""
-    return _by_selections(images) if jax.default_backend() == "cpu" else plain_max_pool(images)
+    return pooling.max_pool(images) if jax.default_backend() == "cpu" else plain_max_pool(images)
 
 
 def plain_max_pool(images: Array) -> Array:
     return nn.max_pool(images, (3, 3), (2, 2), ((1, 1), (1, 1)))
-
-
-def _by_selections(images: Array) -> Array:
-    """The same result, with a gradient that is far faster on a CPU than a maximum's."""
-    return _along(
-        _along(images, 2), 1
-    )  # in this order a tie goes to the first, as in `plain_max_pool`
-
-
-def _along(images: Array, axis: int) -> Array:
-    def pad(array: Array, before: int, after: int) -> Array:
-        edges = [(before, after, 0) if each == axis else (0, 0, 0) for each in range(array.ndim)]
-        return jax.lax.pad(array, -jnp.inf, edges)
-
-    shape = images.shape
-    pairs = pad(images, 0, shape[axis] % 2).reshape(*shape[:axis], -1, 2, *shape[axis + 1 :])
-    middle, last = jnp.unstack(pairs, axis=axis + 1)
-    first = pad(last, 1, -1)
-    larger = jnp.where(first >= middle, first, middle)
-    return jnp.where(larger >= last, larger, last)

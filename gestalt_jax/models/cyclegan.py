@@ -6,7 +6,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from gestalt_jax.models.convolution import convolve
+from gestalt_jax.models.convolution import convolve, convolve_transposed
 from gestalt_jax.models.layers import Array
 
 _CONTRAST = 5.0  # on a small grid text is light grey, so departures from the template are faint
@@ -19,11 +19,14 @@ class Conv(nn.Module):
     stride: int = 1
     padding: int = 0
     use_bias: bool = False  # instance norm would remove it
+    transposed: bool = False  # of size 3 and stride 2
 
     @nn.compact
     def __call__(self, x: Array) -> Array:
         shape = (self.size, self.size, x.shape[-1], self.features)
         kernel = self.param("kernel", nn.initializers.normal(0.02), shape)
+        if self.transposed:
+            return convolve_transposed(x, kernel)
         out = convolve(x, kernel, self.stride, self.padding)
         return out + self.param("bias", nn.initializers.zeros, shape[-1:]) if self.use_bias else out
 
@@ -40,17 +43,15 @@ def _reflect(x: Array, width: int) -> Array:
     return jnp.pad(x, ((0, 0), (width, width), (width, width), (0, 0)), mode="reflect")
 
 
-def _dilate(x: Array) -> Array:
-    """Zeros between the pixels, after which a 3×3 convolution is a transposed one of stride 2."""
-    return jax.lax.pad(x, 0.0, ((0, 0, 0), (1, 2, 1), (1, 2, 1), (0, 0, 0)))
-
-
 def _enlarge(x: Array) -> Array:
     """Each pixel as four, after which a convolution leaves no checkerboard (Odena et al., 2016)."""
     return _reflect(x.repeat(2, axis=1).repeat(2, axis=2), 1)
 
 
-UPSAMPLINGS = {"transposed": _dilate, "resize": _enlarge}
+UPSAMPLINGS = {
+    "transposed": lambda x, features: Conv(features, 3, transposed=True)(x),
+    "resize": lambda x, features: Conv(features, 3)(_enlarge(x)),
+}
 
 
 def _template(module: nn.Module, images: Array) -> Array:
@@ -98,7 +99,7 @@ class ResNetGenerator(nn.Module):
         )
         x, _ = stacked(name="blocks")(x)
         for factor in (2, 1):
-            x = instance_norm(Conv(factor * self.width, 3)(UPSAMPLINGS[self.upsampling](x)))
+            x = instance_norm(UPSAMPLINGS[self.upsampling](x, factor * self.width))
             if self.template and factor == 1:  # sharp edges, which the blocks are too coarse for
                 x += _CONTRAST * Conv(self.width, 1, name="skip")(seen)
             x = nn.relu(x)

@@ -42,17 +42,25 @@ class ConvBatchNorm(nn.Module):
         running_variance = self.variable("batch_stats", "variance", jnp.ones, self.features)
 
         out = convolve(images, kernel, self.stride)
-        mean, variance = running_mean.value, running_variance.value
-        if train:
-            weights = mask[:, None, None, None]
-            count = sum_across_devices(mask.sum(), self.axis) * out.shape[1] * out.shape[2]
-            mean = sum_across_devices(jnp.sum(out * weights, (0, 1, 2)), self.axis) / count
-            squares = jnp.sum(jnp.square(out - mean) * weights, (0, 1, 2))
-            variance = sum_across_devices(squares, self.axis) / count
-            unbiased = variance * count / jnp.maximum(count - 1, 1)
-            running_mean.value += self.momentum * (mean - running_mean.value)
-            running_variance.value += self.momentum * (unbiased - running_variance.value)
-        return (out - mean) * (scale * jax.lax.rsqrt(variance + _EPSILON)) + bias
+        if not train:
+            gain = scale * jax.lax.rsqrt(running_variance.value + _EPSILON)
+            return (out - running_mean.value) * gain + bias
+
+        count = sum_across_devices(mask.sum(), self.axis) * out.shape[1] * out.shape[2]
+
+        def batch_mean(x: Array) -> Array:
+            return sum_across_devices((x.sum((1, 2)) * mask[:, None]).sum(0), self.axis) / count
+
+        # `offset` is 0 and carries the mean's gradient, which halves the passes over the images.
+        mean = batch_mean(out)
+        centre = jax.lax.stop_gradient(mean)
+        deviations, offset = out - centre, mean - centre
+        variance = batch_mean(jnp.square(deviations)) - jnp.square(offset)
+        unbiased = variance * count / jnp.maximum(count - 1, 1)
+        running_mean.value += self.momentum * (mean - running_mean.value)
+        running_variance.value += self.momentum * (unbiased - running_variance.value)
+        gain = scale * jax.lax.rsqrt(variance + _EPSILON)
+        return deviations * gain + (bias - offset * gain)
 
 
 class ResNet(nn.Module):

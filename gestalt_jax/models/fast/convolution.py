@@ -1,64 +1,184 @@
-"""Chooses the fastest convolution for a layer on a CPU.
+"""A convolution and its gradients on a CPU, each written as one forward convolution.
 
-In float32 with stride 1, wide layers use Winograd's algorithm, and narrow ones pack several output
-pixels into one. The weights' gradient is always written out, since XLA's own is many times slower
-inside a loop.
+That is the only kind that oneDNN is asked for, and XLA's own gradients are many times slower inside
+a loop. Images are [N, H, W, C], and kernels [k, k, C, F].
 """
 
+import dataclasses
 import functools
+import math
+from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
 
-from gestalt_jax.models.fast import im2col, winograd
-from gestalt_jax.models.fast.im2col import xla_convolution
+from gestalt_jax import runtime
+from gestalt_jax.models.fast import onednn
+from gestalt_jax.models.fast.products import from_bits, in_memory, to_bits
 
 Array = jax.Array
-_WINOGRAD_CHANNELS = 64  # the fewer there are, the more of its time goes on the transforms
-_FEW_CHANNELS = 16  # with no more on either side, XLA falls back on a slow routine
+Pair = tuple[int, int]
+_LEAST_CHANNELS = 16  # that keep the vector units busy
+
+
+@dataclasses.dataclass(frozen=True)
+class _Layer:
+    sides: Pair  # of its input
+    size: int
+    stride: int
+    padding: int
+    bfloat16: bool
 
 
 def convolve(images: Array, kernel: Array, stride: int, padding: int, bfloat16: bool) -> Array:
-    if stride > 1:
-        return im2col.convolve_strided(images, kernel, stride, padding, bfloat16)
-    return (im2col.convolve if bfloat16 else _in_float32)(images, kernel, padding)
+    if padding >= len(kernel):
+        images, padding = _padded(images, [(padding, padding)] * 2), 0
+    if len(kernel) == 1:
+        images, stride = images[:, ::stride, ::stride], 1
+    return _output(
+        _Layer(images.shape[1:3], len(kernel), stride, padding, bfloat16), images, kernel
+    )
 
 
-def _suits_winograd(kernel: Array) -> bool:
-    return len(kernel) == 3 and min(kernel.shape[2:]) >= _WINOGRAD_CHANNELS
+def convolve_transposed(images: Array, kernel: Array, bfloat16: bool) -> Array:
+    layer = _Layer((2 * images.shape[1], 2 * images.shape[2]), 3, 2, 1, bfloat16)
+    return _images_gradient(layer, images, kernel[::-1, ::-1].swapaxes(2, 3))
 
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
-def _in_float32(images: Array, kernel: Array, padding: int) -> Array:
-    if _suits_winograd(kernel):
-        return winograd.convolve(images, kernel, padding)
-    if kernel.shape[2] >= 8 and max(kernel.shape[2:]) <= _FEW_CHANNELS:
-        return _pixel_packed(images, kernel, padding)
-    return xla_convolution(images, kernel, (1, 1), [(padding, padding)] * 2)
+# The three below are each other's gradients, so that a gradient penalty can differentiate twice.
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
+@functools.partial(jax.jit, static_argnums=0)  # layers of one shape are traced once
+def _output(layer: _Layer, images: Array, kernel: Array) -> Array:
+    edges = [(layer.padding, layer.padding)] * 2
+    return _convolve(_held(layer, images), _held(layer, kernel), "HWIO", layer.stride, edges)
 
 
-def _pixel_packed(images: Array, kernel: Array, padding: int) -> Array:
-    """Treats a few neighbouring output pixels as one pixel with all their channels."""
-    features, width = kernel.shape[-1], images.shape[2] + 2 * padding - len(kernel) + 1
-    count = 2 * _FEW_CHANNELS // features
-    shifted = [jnp.pad(kernel, ((0, 0), (i, count - 1 - i), (0, 0), (0, 0))) for i in range(count)]
-    edges = [(padding, padding), (padding, padding + -width % count)]
-    out = xla_convolution(images, jnp.concatenate(shifted, axis=-1), (1, count), edges)
-    return out.reshape(*out.shape[:2], -1, features)[:, :, :width]
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
+@functools.partial(jax.jit, static_argnums=0)
+def _images_gradient(layer: _Layer, d_out: Array, kernel: Array) -> Array:
+    """A transposed convolution, which gives each block of stride × stride pixels as channels."""
+    stride, (*_, channels, features) = layer.stride, kernel.shape
+    taps = math.ceil(layer.size / stride)
+    extra = (0, taps * stride - layer.size)
+    kernel = jnp.pad(_held(layer, kernel), (extra, extra, (0, 0), (0, 0)))
+    by_block = kernel.reshape(taps, stride, taps, stride, channels, features)[::-1, :, ::-1]
+    by_block = by_block.swapaxes(1, 2).reshape(taps, taps, -1, features)
+    skipped, cropped = divmod(layer.padding, stride)
+    blocks = (math.ceil((side + layer.padding) / stride) for side in layer.sides)
+    after = (min(n - side, taps - 1) for n, side in zip(blocks, d_out.shape[1:3], strict=True))
+    edges = [(taps - 1 - skipped, each) for each in after]
+    out = _convolve(_held(layer, d_out), by_block, "HWOI", 1, edges)
+    count, rows, across, _ = out.shape
+    out = out.reshape(count, rows, across, stride, stride, channels).swapaxes(2, 3)
+    return _window(out.reshape(count, rows * stride, -1, channels), -cropped, layer.sides)
 
 
-def _forward(images: Array, kernel: Array, padding: int) -> tuple:
-    return _in_float32(images, kernel, padding), (images, kernel)
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
+@functools.partial(jax.jit, static_argnums=0)
+def _kernel_gradient(layer: _Layer, images: Array, d_out: Array) -> Array:
+    """The images convolved with `d_out`, in which the batch takes the place of the channels.
+
+    A row's pixels and channels make one axis, so that the output is k × C wide.
+    """
+    size, stride, padding, channels = layer.size, layer.stride, layer.padding, images.shape[-1]
+    if stride == 1 and d_out.shape[-1] < min(channels, _LEAST_CHANNELS):  # so they change places
+        opposite = dataclasses.replace(layer, sides=d_out.shape[1:3], padding=size - 1 - padding)
+        return _kernel_gradient(opposite, d_out, images)[::-1, ::-1].swapaxes(2, 3)
+    images, d_out = _held(layer, images), _held(layer, d_out)
+    if len(images) < _LEAST_CHANNELS:
+        (images, d_out), padding = _strips(layer, images, d_out), 0
+    sides = images.shape[1:3]
+    beyond = [
+        _reach(layer, n) - padding - own for n, own in zip(d_out.shape[1:3], sides, strict=True)
+    ]
+    images = from_bits(_padded(images, [(0, min(each, 0)) for each in beyond]))
+    below, right = (max(each, 0) for each in beyond)
+    return _convolve(
+        images.transpose(1, 2, 3, 0).reshape(1, images.shape[1], -1, len(images)),
+        d_out,
+        "IHWO",
+        stride=1,
+        padding=[(padding, below), (padding * channels, right * channels)],
+        dilation=(stride, stride * channels),
+    ).reshape(size, size, channels, -1)
 
 
-def _backward(padding: int, saved: tuple[Array, Array], d_out: Array) -> tuple:
-    images, kernel = saved
-    flipped, opposite = kernel[::-1, ::-1], len(kernel) - 1 - padding
-    if _suits_winograd(kernel):
-        d_images = winograd.convolve(d_out, flipped, opposite, backwards=True)
-        return d_images, winograd.kernel_gradient(images, d_out, padding)
-    d_images = _in_float32(d_out, flipped.swapaxes(2, 3), opposite)
-    return d_images, im2col.kernel_gradient(images, d_out, len(kernel), padding, False)
+def _strips(layer: _Layer, images: Array, d_out: Array) -> tuple[Array, Array]:
+    """A small batch as a larger one of padded strips, which has the same gradient."""
+    count, height, width, _ = d_out.shape
+    rows = math.ceil(height / math.ceil(_LEAST_CHANNELS / count))
+    starts = range(0, height, rows)
+    whole = _window(
+        images, layer.padding, (_reach(layer, len(starts) * rows), _reach(layer, width))
+    )
+    strips = jnp.stack([whole[:, y * layer.stride :][:, : _reach(layer, rows)] for y in starts], 1)
+    d_strips = _window(d_out, 0, (len(starts) * rows, width))
+    return strips.reshape(-1, *strips.shape[2:]), d_strips.reshape(-1, rows, *d_out.shape[2:])
 
 
-_in_float32.defvjp(_forward, _backward)
+def _reach(layer: _Layer, outputs: int) -> int:
+    """How many pixels so many outputs in a row see."""
+    return (outputs - 1) * layer.stride + layer.size
+
+
+_output.defvjp(
+    lambda layer, *given: (_output(layer, *given), given),
+    lambda layer, given, d_out: (
+        _images_gradient(layer, d_out, given[1]),
+        _kernel_gradient(layer, given[0], d_out),
+    ),
+)
+_images_gradient.defvjp(
+    lambda layer, *given: (_images_gradient(layer, *given), given),
+    lambda layer, given, images: (
+        _output(layer, images, given[1]),
+        _kernel_gradient(layer, images, given[0]),
+    ),
+)
+_kernel_gradient.defvjp(
+    lambda layer, *given: (_kernel_gradient(layer, *given), given),
+    lambda layer, given, kernel: (
+        _images_gradient(layer, given[1], kernel),
+        _output(layer, given[0], kernel),
+    ),
+)
+
+
+def _held(layer: _Layer, array: Array) -> Array:
+    return to_bits(array) if layer.bfloat16 else array
+
+
+def _convolve(
+    images: Array,
+    kernel: Array,
+    layout: str,
+    stride: int,
+    padding: Sequence[Pair],
+    dilation: Pair = (1, 1),
+) -> Array:
+    """Of floats or of bits, as floats."""
+    images, kernel = from_bits(images), from_bits(kernel)
+    if not (onednn.is_available() and runtime.has_bfloat16()):
+        images, kernel = (x.astype(jnp.promote_types(x, jnp.float32)) for x in (images, kernel))
+    if onednn.is_available() and images.dtype != jnp.float64:
+        return onednn.convolve(images, kernel, layout, stride, padding, dilation)
+    return jax.lax.conv_general_dilated(
+        images,
+        in_memory(jnp.einsum(f"{layout}->HWIO", kernel)),
+        (stride, stride),
+        padding,
+        rhs_dilation=dilation,
+        dimension_numbers=("NHWC", "HWIO", "NHWC"),
+        precision="default",
+    )
+
+
+def _window(images: Array, before: int, sides: Pair) -> Array:
+    """Padded or cropped to these sides, with so many zeros above and to the left."""
+    after = (wanted - side - before for wanted, side in zip(sides, images.shape[1:3], strict=True))
+    return _padded(images, [(before, each) for each in after])
+
+
+def _padded(images: Array, edges: Sequence[Pair]) -> Array:
+    config = [(*each, 0) for each in ((0, 0), *edges, (0, 0))]
+    return jax.lax.pad(images, jnp.zeros((), images.dtype), config)

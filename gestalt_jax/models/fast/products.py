@@ -4,17 +4,10 @@ XLA uses a CPU's units only for such a product. It does all other work on bfloat
 arrays that are only moved are held as 16-bit integers, here called bits.
 """
 
-from collections.abc import Callable
-
 import jax
 import jax.numpy as jnp
 
 Array = jax.Array
-
-
-def arithmetic(bfloat16: bool) -> tuple[Callable[[Array], Array], Callable[[Array, Array], Array]]:
-    """How the operands of products are held, and how they are multiplied."""
-    return (to_bits, product) if bfloat16 else (jnp.asarray, jnp.matmul)
 
 
 def to_bits(array: Array) -> Array:
@@ -23,14 +16,15 @@ def to_bits(array: Array) -> Array:
     return jax.lax.bitcast_convert_type(array.astype(jnp.bfloat16), jnp.uint16)
 
 
+def from_bits(array: Array) -> Array:
+    """Floats stay as they are."""
+    return jax.lax.bitcast_convert_type(array, jnp.bfloat16) if array.dtype == jnp.uint16 else array
+
+
 def product(rows: Array, matrix: Array) -> Array:
     """[..., K] times [K, N], each in floats or in bits, as float32. It has no gradient."""
-    operands = [
-        jax.lax.bitcast_convert_type(each, jnp.bfloat16)
-        if each.dtype == jnp.uint16
-        else each.astype(jnp.bfloat16)
-        for each in map(in_memory, (rows.reshape(-1, rows.shape[-1]), matrix))
-    ]
+    flat = rows.reshape(-1, rows.shape[-1])
+    operands = [from_bits(in_memory(each)).astype(jnp.bfloat16) for each in (flat, matrix)]
     out = jnp.matmul(*operands, precision="default", preferred_element_type=jnp.float32)
     return in_memory(out).reshape(*rows.shape[:-1], -1)
 
