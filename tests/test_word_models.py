@@ -8,7 +8,8 @@ import pytest
 from scipy.special import expit, softmax
 
 from gestalt_jax.data.packing import SentenceLayout
-from gestalt_jax.models.fast import recurrence
+from gestalt_jax.models import lstm
+from gestalt_jax.models.fast import recurrence, rounded_recurrence
 from gestalt_jax.models.words import NETWORKS
 
 RNG = np.random.default_rng(0)
@@ -132,6 +133,50 @@ def test_the_fast_scan_has_the_derivatives_of_the_plain_one_for_any_step(reverse
 
     fast, plain = (jax.jit(derivatives, static_argnums=0)(s) for s in (recurrence.scan, plain_scan))
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, 1e-3, 1e-4), fast, plain)
+
+
+@pytest.mark.optimised
+@pytest.mark.parametrize("reverse", [False, True])
+def test_the_scan_in_bfloat16_has_nearly_the_first_and_second_derivatives_of_the_plain(reverse):
+    rng, shapes = np.random.default_rng(0), ((9, 3, 4), (9, 5), (5,), (3, 5))
+    given = tuple(rng.normal(0, 0.5, shape).astype("f4") for shape in shapes)
+
+    def derivatives(scan):
+        def loss(inputs, kernel, gain, initial):
+            def step(times_kernel, h, x):
+                h = gain * jnp.tanh(times_kernel(jnp.hstack([x, jnp.sin(gain + h)])))
+                return h, h
+
+            return jnp.cos(scan(step, kernel, initial, inputs, reverse=reverse)).sum()
+
+        gradient = jax.grad(loss, range(4))
+        second = jax.grad(lambda *given: optax.tree.norm(gradient(*given)), range(4))
+        return loss(*given), *gradient(*given), *second(*given)
+
+    both = (
+        jax.jit(derivatives, static_argnums=0)(s) for s in (rounded_recurrence.scan, plain_scan)
+    )
+    for fast, plain in zip(*both, strict=True):
+        assert 0 < np.linalg.norm(fast - plain) < 0.02 * np.linalg.norm(plain)
+
+
+def test_an_lstm_gives_few_lanes_what_it_gives_many():
+    inputs, segments = RNG.normal(size=(6, 40, 3)).astype("f4"), np.arange(6)[:, None] // 4
+    network, segments = lstm.BiLSTM(4), segments.repeat(40, axis=1)
+    variables = jax.tree.map(lambda x: x + 0.1, network.init(jax.random.key(0), inputs, segments))
+
+    @functools.partial(jax.jit, static_argnums=0)
+    def of_first_lane(lanes):
+        def loss(variables):
+            return jnp.sin(
+                network.apply(variables, inputs[:, :lanes], segments[:, :lanes])[:, 0]
+            ).sum()
+
+        return jax.value_and_grad(loss)(variables)
+
+    jax.tree.map(
+        lambda a, b: np.testing.assert_allclose(a, b, 1e-4, 1e-5), *map(of_first_lane, (2, 40))
+    )
 
 
 def test_forward_and_reverse_derivatives_of_the_han_agree():

@@ -8,11 +8,12 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from gestalt_jax.models.fast import recurrence
-from gestalt_jax.models.precision import is_bfloat16
+from gestalt_jax.models.fast import recurrence, rounded_recurrence
+from gestalt_jax.models.precision import is_bfloat16, matmul
 
 Array = jax.Array
 Pair = tuple[Array, Array]
+_FEW_LANES = 32
 
 
 class BiLSTM(nn.Module):
@@ -50,13 +51,18 @@ def unroll(inputs: Array, carries: Array, kernel: Array, bias: Array, reverse: b
     [D + H, 4H], and `bias` [4H].
     """
     lean_cell = jax.checkpoint(cell, prevent_cse=False)  # recomputing it is faster than storing it
+    # With few lanes a step's time goes on reading the kernel, so the inputs' part is done before.
+    if is_projected := inputs.shape[1] < _FEW_LANES:
+        input_kernel, kernel = jnp.split(kernel, [inputs.shape[-1]])
+        inputs = matmul(inputs, input_kernel) + bias
 
     def step(times_kernel: recurrence.Product, previous: Pair, now: Pair) -> tuple[Pair, Array]:
         (h, c), (x, carry) = previous, now
-        h, c = lean_cell(times_kernel(jnp.hstack([x, h * carry])) + bias, c * carry)
+        h, c = h * carry, c * carry
+        gates = x + times_kernel(h) if is_projected else times_kernel(jnp.hstack([x, h])) + bias
+        h, c = lean_cell(gates, c)
         return (h, c), h
 
     zeros = jnp.zeros((inputs.shape[1], len(bias) // 4), inputs.dtype)
-    return recurrence.scan(
-        step, kernel, (zeros, zeros), (inputs, carries), reverse=reverse, bfloat16=is_bfloat16()
-    )
+    scan = rounded_recurrence.scan if is_bfloat16() else recurrence.scan
+    return scan(step, kernel, (zeros, zeros), (inputs, carries), reverse=reverse)

@@ -52,7 +52,8 @@ def is_bfloat16() -> bool:
 
 def matmul(rows: jax.Array, matrix: jax.Array) -> jax.Array:
     """`rows @ matrix`. For bfloat16 it rounds both itself, since a CPU ignores the setting."""
-    return products.matmul(rows, matrix) if is_bfloat16() else rows @ matrix
+    is_worth_rounding = is_bfloat16() and matrix.shape[-1] > 1
+    return products.matmul(rows, matrix) if is_worth_rounding else rows @ matrix
 
 
 def dense_dot_general(rows: jax.Array, matrix: jax.Array, *_: Any, **__: Any) -> jax.Array:

@@ -128,7 +128,7 @@ class EncodingPreprocessor:
             return []
         sizes, width = np.array(list(map(len, texts))), self.chunk_tokens
         # Tokens in each call. A CPU is fastest when their states fit in its cache.
-        at_once = 512 if jax.default_backend() == "cpu" else 8192
+        at_once = 1024 if jax.default_backend() == "cpu" else 8192
         group = max(1, at_once // width)
         (starts, rows), positions = packing.place(sizes, width), packing.within(sizes)
         shape, places = (-(-rows // group) * group, width), np.repeat(starts, sizes) + positions
@@ -159,6 +159,8 @@ class EncodingPreprocessor:
     @functools.cached_property
     def _params(self) -> Any:
         layers = self.encoder.of_layers(range(self._depth))
+        if self.precision == "bfloat16":
+            layers = jax.tree.map_with_path(_rounded, layers)
         return jax.device_put(self.encoder.params | {"layers": layers})
 
     def _example(self, cut: Sequence[Chunk], encoded: Sequence[tuple]) -> Example:
@@ -199,6 +201,12 @@ class WithJoinedRoles:
         field = ("title", "abstract", "body")[found[-1][0] if found else 0]
         fields: dict[str, Any] = {field: "\n\n".join(parts)}
         return Paper(paper.id, **fields)
+
+
+def _rounded(path: Any, weights: np.ndarray) -> np.ndarray:
+    """Once, and not in every call. Not stacked kernels, which XLA slices slowly in bfloat16."""
+    is_kernel = path[-1].key == "kernel" and weights.ndim == 2
+    return weights.astype(jax.numpy.bfloat16) if is_kernel else weights
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1, 2))

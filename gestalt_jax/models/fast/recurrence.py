@@ -18,17 +18,10 @@ from gestalt_jax.models.fast import products
 Array = jax.Array
 Tree = Any
 Product = Callable[[Array], Array]
+Step = Callable[[Product, Tree, Tree], tuple[Tree, Tree]]
 
 
-def scan(
-    step: Callable[[Product, Tree, Tree], tuple[Tree, Tree]],
-    kernel: Array,
-    initial: Tree,
-    inputs: Tree,
-    *,
-    reverse: bool,
-    bfloat16: bool = False,
-) -> Tree:
+def scan(step: Step, kernel: Array, initial: Tree, inputs: Tree, *, reverse: bool) -> Tree:
     """The stacked outputs of `step(times_kernel, state, input)`, which returns (state, output).
 
     The step calls `times_kernel(rows)` once, and gets `rows @ kernel` for rows [lanes, K].
@@ -37,7 +30,7 @@ def scan(
 
     def run(kernel: Array, probes: Array, initial: Tree, inputs: Tree) -> tuple[Tree, Array]:
         """The outputs, and the rows that were multiplied."""
-        product = _times(kernel, bfloat16)
+        product = functools.partial(_product, kernel, products.columns(kernel))  # transposed once
 
         def probed_step(state: Tree, now: tuple[Tree, Array]) -> tuple[Tree, tuple[Tree, Array]]:
             multiplied = []
@@ -55,45 +48,31 @@ def scan(
     probes = jnp.zeros((steps, lanes, kernel.shape[1]), kernel.dtype)
     # The step's other weights become arguments, so that they get their gradients too.
     converted, weights = jax.closure_convert(run, kernel, probes, initial, inputs)
-    return _outputs(converted, bfloat16, kernel, probes, initial, inputs, *weights)
+    return _outputs(converted, kernel, probes, initial, inputs, *weights)
 
 
-@functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
-def _outputs(run: Callable[..., Tree], bfloat16: bool, kernel: Array, *others: Tree) -> Tree:
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _outputs(run: Callable[..., Tree], kernel: Array, *others: Tree) -> Tree:
     return run(kernel, *others)[0]
 
 
 @_outputs.defjvp
-def _outputs_jvp(run: Callable[..., Tree], bfloat16: bool, primals: Tree, tangents: Tree) -> Tree:
+def _outputs_jvp(run: Callable[..., Tree], primals: Tree, tangents: Tree) -> Tree:
     """A change of the kernel adds `rows @ d_kernel` to each step's product, through its probe."""
     (kernel, *others), (d_kernel, _, *d_others) = primals, tangents
     outputs, linear, rows = jax.linearize(functools.partial(run, kernel), *others, has_aux=True)
-    _, d_products = jax.jvp(
-        functools.partial(_all_products, bfloat16, rows), (kernel,), (d_kernel,)
-    )
+    _, d_products = jax.jvp(functools.partial(_all_products, rows), (kernel,), (d_kernel,))
     return outputs, linear(d_products, *d_others)
 
 
-def _all_products(bfloat16: bool, rows: Array, kernel: Array) -> Array:
+def _all_products(rows: Array, kernel: Array) -> Array:
     """`rows @ kernel`, in the form whose gradient needs no transposition within a product."""
-    if bfloat16:
-        return products.matmul(rows, kernel)
     return jnp.einsum("kn,kf->nf", products.columns(rows), kernel).reshape(*rows.shape[:-1], -1)
-
-
-def _times(kernel: Array, bfloat16: bool) -> Product:
-    """`rows @ kernel`, for which the kernel is rounded and transposed once, and not at every step.
-
-    Only a second derivative reaches the kernel through these products.
-    """
-    if not bfloat16:
-        return functools.partial(_product, kernel, products.columns(kernel))
-    bits = products.to_bits(kernel)
-    return functools.partial(_rounded_product, kernel, bits, products.columns(bits))
 
 
 @jax.custom_jvp
 def _product(kernel: Array, transposed: Array, rows: Array) -> Array:
+    """Only a second derivative reaches the kernel through this."""
     return rows @ kernel
 
 
@@ -103,19 +82,6 @@ def _product_jvp(primals: Tree, tangents: Tree) -> tuple[Array, Array]:
     terms = [] if isinstance(d_rows, SymbolicZero) else [jnp.inner(d_rows, transposed)]
     terms += [] if isinstance(d_kernel, SymbolicZero) else [rows @ d_kernel]
     return _product(*primals), functools.reduce(jnp.add, terms)
-
-
-@jax.custom_vjp
-def _rounded_product(kernel: Array, bits: Array, transposed: Array, rows: Array) -> Array:
-    return products.product(rows, bits)
-
-
-def _rounded_gradient(saved: tuple[Array, Array], d_out: Array) -> tuple:
-    transposed, rows = saved
-    return products.matmul(rows.T, d_out), None, None, products.product(d_out, transposed)
-
-
-_rounded_product.defvjp(lambda *given: (_rounded_product(*given), given[2:]), _rounded_gradient)
 
 
 @jax.custom_jvp
