@@ -148,11 +148,15 @@ def is_beside(folder: Path, top: str) -> bool:
 @functools.cache
 def reading_libraries() -> dict[str, str]:
     """The versions of the libraries that turn files into text, words and pictures."""
-    versions = {"python": sys.version}
-    for name in _READING_LIBRARIES:
+    return {"python": sys.version} | versions(*_READING_LIBRARIES)
+
+
+def versions(*libraries: str) -> dict[str, str]:
+    found = {}
+    for name in libraries:
         with contextlib.suppress(importlib.metadata.PackageNotFoundError):
-            versions[name] = importlib.metadata.version(name)
-    return versions
+            found[name] = importlib.metadata.version(name)
+    return found
 
 
 def _file(module: str) -> Path | None:
@@ -228,6 +232,11 @@ def note_import(name: str) -> None:
 
 def _imported_at(name: str) -> int:
     return _imported.get(name, _STARTED)
+
+
+def is_new(path: Path) -> bool:
+    """Whether it was written since this process began, which may thus run something else."""
+    return _STARTED < path.stat().st_mtime_ns <= time.time_ns()
 
 
 def _is_edited_since(name: str, path: Path) -> bool:

@@ -1,8 +1,8 @@
-"""Each short cut in reading and scoring against its plain form, and the cache of documents."""
+"""Each short cut in reading and scoring against its plain form."""
 
+import ctypes
 import dataclasses
 import functools
-import gzip
 import os
 import random
 import shutil
@@ -14,17 +14,14 @@ import pytest
 from markdown_it import MarkdownIt
 from pypdfium2 import raw
 
-from gestalt_jax import Paper, Scorer, load_config
+from gestalt_jax import Paper, Scorer
 from gestalt_jax.data.builders import synthetic
 from gestalt_jax.data.text import cleaning, ngrams, whole
 from gestalt_jax.desk import scoring
 from gestalt_jax.evaluation import calibration
 from gestalt_jax.evaluation.predictions import Predictions
-from gestalt_jax.reading import document_cache, formats, markdown, markup, tables
-from gestalt_jax.reading.pdf import words
-from gestalt_jax.reading.sources import with_text
-from gestalt_jax.training import datasets
-from gestalt_jax.training.families import registry
+from gestalt_jax.reading import heuristics, markdown, markup, tables
+from gestalt_jax.reading.pdf import bulk, words
 from tests import layouts, pdfs
 from tests.helpers import write_jsonl
 from tests.test_cleaning import NOTICES, WORK
@@ -133,12 +130,19 @@ def test_text_objects_are_what_pdfiums_checked_functions_give(tmp_path):
             canvas.drawString(100, 700 - 30 * line, "Some words")
 
     page = pdfium.PdfDocument(pdfs.draw(tmp_path / "a.pdf", paint))[0]
-    objects = dict.fromkeys(word.text_object for word in words.layers(page)[0][0])
-    assert [(i.font, i.bold, i.size, round(i.grey, 2)) for i in objects] == [
-        ("Times-Bold", True, 14, 0),
-        ("Courier", False, 7, 0.6),
-    ] * 2
-    assert {raw.FPDFPageObj_GetType(each.handle) for each in objects} == {raw.FPDF_PAGEOBJ_TEXT}
+    found, _ = words.layers(page)[0]
+    assert list(found.text) == ["Some", "words"] * 4
+    assert (
+        list(zip(found.font, found.bold, found.size, found.grey.round(2), strict=True))[::2]
+        == [
+            ("Times-Bold", True, 14, 0),
+            ("Courier", False, 7, 0.6),
+        ]
+        * 2
+    )
+    assert found.owner[::2].tolist() == [
+        ctypes.addressof(each.raw.contents) for each in page.get_objects()
+    ]
 
 
 def test_workers_give_the_rows_that_one_process_does(tmp_path, monkeypatch, scorer):
@@ -190,83 +194,25 @@ def test_a_worker_that_dies_costs_only_the_file(tmp_path, monkeypatch, scorer):
     assert typed.warning.startswith("Its PDF was not read: the PDF crashed")
 
 
-@pytest.fixture
-def entries(tmp_path, monkeypatch):
-    """Lists the documents in a cache of this test's own."""
-    monkeypatch.setenv("GESTALT_CACHE", str(tmp_path / "cache"))
-    return lambda: sorted((tmp_path / "cache" / "documents").rglob("*.gz"))
+def test_the_quick_ways_through_a_text_change_nothing():
+    pieces = [*"IVX.a1_ é²`´([])", " et al.", "Reed", " and Fen, ", "2019", "[3]", "19", "7"]
+    for text in jumbles(pieces, 3000, 8):
+        assert heuristics.only_letters(text) == heuristics._NOT_LETTERS.sub("", text).lower()
+        assert heuristics.without_citations(text) == heuristics._CITATION.sub("", text)
 
 
-def kept(path):
-    with document_cache.enabled():
-        return document_cache.reader()(path)
-
-
-def test_a_kept_document_comes_back_whole_without_being_read(tmp_path, monkeypatch, entries):
-    (tmp_path / "a.md").write_text(f"# {layouts.TITLE}\n\n{layouts.ABSTRACT}\nIt goes on.\n")
-    (tmp_path / "a.txt").write_text(f"{layouts.TITLE}\n\n{layouts.ABSTRACT}\n")
-    paths = [layouts.full_paper(tmp_path / "a.pdf"), tmp_path / "a.md", tmp_path / "a.txt"]
-    expected = list(map(formats.read, paths))
-    assert list(map(kept, paths)) == expected
-    monkeypatch.delattr(formats, "document")
-    # `asdict` also has the fields that a comparison passes over.
-    again = [dataclasses.asdict(kept(path)) for path in paths]
-    assert again == list(map(dataclasses.asdict, expected))
-    assert len(entries()) == 3
-
-
-def test_a_kept_document_is_never_stale(tmp_path, monkeypatch, entries):
-    for name, title in (("a.md", "First"), ("a.md", "Other"), ("b.md", "Other")):
-        (tmp_path / name).write_text(f"# {title}\n")
-        found = kept(tmp_path / name).document.title
-        assert (found.text, found.place.file) == (title, name)
-    monkeypatch.setattr(document_cache, "_code_digest", lambda: "newer")
-    kept(tmp_path / "b.md")
-    assert len(entries()) == 4
-    (tmp_path / "a.tex").write_text(
-        r"\documentclass{article}\input{b}\begin{document}\end{document}"
-    )
-    for title in ("First", "Other"):
-        (tmp_path / "b.tex").write_text(rf"\title{{{title}}}")
-        assert kept(tmp_path / "a.tex").paper.title == title
-
-
-def test_a_damaged_or_unwritable_cache_only_costs_time(tmp_path, monkeypatch, entries):
-    path = tmp_path / "a.md"
-    path.write_text(f"# {layouts.TITLE}\n\n{layouts.ABSTRACT}\n")
-    expected = kept(path)
-    (entry,) = entries()
-    good = entry.read_bytes()
-    foreign = map(gzip.compress, (b"[]", b'{"Other": []}', b'{"Part": 1}', b"{}"))
-    for damage in (b"", good[:-9], good[:40] + bytes(9) + good[49:], *foreign):
-        entry.write_bytes(damage)
-        assert kept(path) == expected
-        assert gzip.decompress(entry.read_bytes()) == gzip.decompress(good)
-    monkeypatch.setenv("GESTALT_CACHE", str(path))  # a file, in which no folder can be made
-    assert kept(path) == expected
-
-
-def test_families_share_documents_and_scoring_leaves_none(tmp_path, scorer, entries):
-    splits = ["train", "validation", "test"] * 2
-    paths = [tmp_path / f"{number}.md" for number in range(6)]
-    for number, path in enumerate(paths):
-        paper = synthetic.paper(1, number)
-        path.write_text(f"# {paper.title}\n\n## Abstract\n\n{paper.abstract}\n\n{paper.body}")
-    assert not any(row.error for row in scorer.score(*paths))
-    assert with_text([Paper("p", file=paths[0])])[0].abstract
-    assert not entries()
-
-    rows = [{"file": p.name, "accepted": n < 3, "split": splits[n]} for n, p in enumerate(paths)]
-    settings, states = {"data.path": str(write_jsonl(tmp_path / "t.jsonl", rows))}, []
-    for name in ("structure", "tfidf"):
-        config = load_config(f"{name}:accept", settings)
-        assert (
-            len(datasets.prepare(config, registry.create(config).preprocessor()).splits["test"])
-            == 2
+def test_calls_in_bulk_give_what_single_calls_do(tmp_path):
+    page = pdfium.PdfDocument(layouts.full_paper(tmp_path / "a.pdf"))[0]
+    text = page.get_textpage()
+    assert words._codes(text).tolist() == [
+        raw.FPDFText_GetUnicode(text, index) for index in range(text.count_chars())
+    ]
+    for count in (0, 1, 512, 1025):
+        given = bulk.on(text.raw, np.arange(count))
+        left, right, bottom, top = bulk.written(raw.FPDFText_GetCharBox, ctypes.c_double, 4, *given)
+        assert list(zip(left, bottom, right, top, strict=True)) == list(
+            map(text.get_charbox, range(count))
         )
-        states.append([(each, each.stat().st_ino, each.stat().st_mtime_ns) for each in entries()])
-    assert len(states[0]) == 6
-    assert states[0] == states[1]
 
 
 def test_a_cell_that_says_abstract_is_no_header(tmp_path):

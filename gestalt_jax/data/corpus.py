@@ -21,7 +21,6 @@ from gestalt_jax.data import builders
 from gestalt_jax.data.builders import base
 from gestalt_jax.errors import UserError
 from gestalt_jax.paper import SPLITS, Paper, stable_fraction
-from gestalt_jax.reading import document_cache
 from gestalt_jax.reading.latex import project
 from gestalt_jax.reading.result import Reading
 from gestalt_jax.reading.sources import read_files, with_text
@@ -67,8 +66,7 @@ class Corpus:
         projects = [Paper("", file=path) for path in self._paths if project.is_unpacked(Path(path))]
         if not projects:
             return ""
-        with document_cache.enabled():
-            found = read_files(projects)
+        found = read_files(projects)
         documents = (each.document if isinstance(each, Reading) else None for each in found)
         return cache.digest([each and [n for n in each.inputs if n[1]] for each in documents])
 
@@ -184,7 +182,6 @@ def _without_tfds_bars() -> Iterator[None]:
         tfds.enable_progress_bar()
 
 
-@document_cache.enabled()
 def _find_versions(splits: Mapping[str, Iterable[Paper]], drawn: Collection[str]) -> dict[str, Any]:
     """The ids of each paper's `versions`, and the new split of those that are `moved`.
 

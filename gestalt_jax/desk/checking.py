@@ -20,7 +20,7 @@ from gestalt_jax.desk.inspection import Inspection, inspect, unreadable
 from gestalt_jax.desk.tables import SUFFIXES, is_workbook, write_sheet, write_workbook
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.paper import Paper
-from gestalt_jax.reading import formats, isolation, sources, tables
+from gestalt_jax.reading import file_cache, formats, isolation, sources, tables
 from gestalt_jax.reading.document import Document
 from gestalt_jax.reading.result import Reading
 from gestalt_jax.reading.tables.reader import PdfFolder
@@ -95,7 +95,16 @@ def _status(cells: Mapping[str, Any]) -> str:
 def _of_file(
     asked: venues.Request, given: Paper, opened: Document | None, authors: Authors
 ) -> Checked:
-    document = opened or formats.document(Path(given.source))
+    def check() -> Checked:
+        return _of_document(asked, given, opened or file_cache.document(path), authors)
+
+    path = Path(given.source)
+    return check() if opened else file_cache.outcome(path, [asked, given, authors], check)
+
+
+def _of_document(
+    asked: venues.Request, given: Paper, document: Document, authors: Authors
+) -> Checked:
     found = inspect(given.id, Path(given.source), document, asked, authors)
     if document.parts:
         found = found.plus(likeness.mismatch(given, document))

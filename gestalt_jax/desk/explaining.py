@@ -1,7 +1,6 @@
 """What a run uses over many papers: which sections, its tags, and which pages."""
 
 import collections
-import contextlib
 import dataclasses
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -18,7 +17,7 @@ from gestalt_jax.desk.scoring import Score, Scorer, usable_examples
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.evaluation.effects import Effect, Estimate
 from gestalt_jax.paper import SPLITS, Paper
-from gestalt_jax.reading import document_cache, sources
+from gestalt_jax.reading import sources
 from gestalt_jax.reading.result import Reading
 from gestalt_jax.reading.tables import Row
 from gestalt_jax.reading.tables.columns import listed
@@ -106,9 +105,7 @@ def explain(
         papers = explained_papers.given(run, inputs, scorer.layout(columns, encoding, pdfs), split)
     else:
         papers = explained_papers.own(explained, split := split or "test")
-    # Given papers may be confidential, and leave no text behind.
-    with contextlib.nullcontext() if inputs else document_cache.enabled():
-        model, read, left_out = _inspected(scorer, papers, precision, explained.task.column)
+    model, read, left_out = _inspected(scorer, papers, precision, explained.task.column)
     if not read:
         causes = "; ".join(f"{len(ids):,}: {why}" for why, ids in list(left_out.items())[:3])
         raise UserError(f"no paper can be explained ({causes or 'there is none in that split'})")

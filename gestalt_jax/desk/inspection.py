@@ -21,7 +21,7 @@ from gestalt_jax.desk.checks import (
 )
 from gestalt_jax.desk.checks.authors import Authors
 from gestalt_jax.errors import UserError
-from gestalt_jax.reading import formats
+from gestalt_jax.reading import file_cache, formats
 from gestalt_jax.reading.document import Document, Place
 
 _MOST_ALIKE = 200  # findings of one paper with the same message
@@ -82,7 +82,7 @@ def inspect(
     if not (document.source and document.parts and (pdf := formats.compiled(path))):
         return found
     try:
-        printed = formats.document(pdf)
+        printed = file_cache.document(pdf)
     except UserError as error:
         return found.plus(unreadable(name, pdf.name, str(error)).findings)
     # The source names the venue's year and the authors, which a review copy may not.

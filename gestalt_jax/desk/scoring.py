@@ -7,19 +7,18 @@ A worker process opens a file and does all the rest, so that only the result com
 import dataclasses
 import functools
 import itertools
-import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from gestalt_jax import workers
+from gestalt_jax import cache, workers
 from gestalt_jax.data.features import PAGES
 from gestalt_jax.desk import padding
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.evaluation import baselines, calibration, triage
 from gestalt_jax.evaluation.predictions import probability_column
 from gestalt_jax.paper import FIELDS, LEAST_WORDS
-from gestalt_jax.reading import isolation, sources, tables
+from gestalt_jax.reading import file_cache, isolation, sources, tables
 from gestalt_jax.reading.result import Reading
 from gestalt_jax.training import settings
 from gestalt_jax.training.families.base import Predictor
@@ -84,11 +83,13 @@ class Scorer:
 
     def __init__(self, run: Run | str | Path, precision: str = "") -> None:
         self.run = open_run(run)
+        state = cache.fingerprint([self.run.path])
         self.validation = self.run.predictions("validation")
         self.predictor = open_predictor(self.run, precision)
         self._targets = self.run.targets if self.run.config.data.targets else ()
         self._scalings = {name: self.run.for_target(name).scaling for name in self._targets[1:]}
-        self._model = _Reloadable(self.run.path.absolute(), self.predictor, tuple(self._scalings))
+        path = self.run.path.absolute()
+        self._model = _Reloadable(path, self.predictor, tuple(self._scalings), state)
         self._has_two_models = bool(self.run.for_whole_papers)
         self._model_warning = _model_warning(self.run)
         self._interpreters = [
@@ -168,7 +169,8 @@ class Scorer:
             if before <= _START_WORKERS < characters:
                 for _ in range(cores):  # they load the model while we go on
                     isolation.begin(self._model.preload)
-            yield block, list(_jobs(predict, block, texts_too=characters > _USE_WORKERS))
+            states = [(basis, model.path, model.state) for basis, model in models.items()]
+            yield block, list(_jobs(predict, states, block, texts_too=characters > _USE_WORKERS))
 
     def interpret(self, row: Score, **fields: Any) -> Score:
         """Completes a row whose `score` is still the predictor's own, and sets these `fields`."""
@@ -243,7 +245,7 @@ def _model_warning(run: Run) -> str:
 
 
 def _basis(reading: Reading) -> str:
-    return WHOLE_PAPER if reading.words >= LEAST_WORDS else ABSTRACT
+    return WHOLE_PAPER if reading.has_words(LEAST_WORDS) else ABSTRACT
 
 
 @dataclasses.dataclass(frozen=True)
@@ -252,19 +254,18 @@ class _Reloadable:
 
     path: Path
     loaded: Predictor | None
-    further: tuple[str, ...] = ()  # the run's targets after the first
-    # Workers outlive a scorer, and the folder may hold another run by the next one.
-    token: uuid.UUID = dataclasses.field(default_factory=uuid.uuid4)
+    further: tuple[str, ...]  # the run's targets after the first
+    state: str  # of its files. Workers outlive a scorer, and the folder may then hold another run.
 
     def __reduce__(self) -> tuple:
-        return _Reloadable, (self.path, None, self.further, self.token)
+        return _Reloadable, (self.path, None, self.further, self.state)
 
     @property
     def predictor(self) -> Predictor:
-        return self.loaded or _load(self.path, self.token)
+        return self.loaded or _load(self.path, self.state)
 
     def preload(self) -> None:
-        _load(self.path, self.token)
+        _load(self.path, self.state)
 
     def rows(self, readings: Sequence[Reading], basis: str) -> Iterator[Score]:
         predictor = self.predictor
@@ -286,7 +287,7 @@ class _Reloadable:
 
 
 @functools.lru_cache(2)  # a run may have a model of abstracts and one of whole papers
-def _load(path: Path, token: uuid.UUID) -> Predictor:
+def _load(path: Path, state: str) -> Predictor:
     return open_predictor(Run(path))
 
 
@@ -326,8 +327,18 @@ def _predict(
     ]
 
 
+def _kept(predict: Callable[..., list[Score]], models: Any, job: list[Reading]) -> list[Score]:
+    paper = job[0].paper
+    if paper.source != paper.pdf:
+        return predict(job)
+    return file_cache.outcome(Path(paper.pdf), [models, job], functools.partial(predict, job))
+
+
 def _jobs(
-    predict: Callable[..., list[Score]], block: Sequence[Reading | Unreadable], texts_too: bool
+    predict: Callable[..., list[Score]],
+    models: Any,
+    block: Sequence[Reading | Unreadable],
+    texts_too: bool,
 ) -> Iterator[Callable[[], list[Score]]]:
     """Each file is a job of its own, since the limits of time and memory are for one file."""
 
@@ -344,8 +355,7 @@ def _jobs(
         for job in workers.blocks(alike, 1 if are_files else _TEXTS_AT_ONCE):
             if are_files or texts_too:
                 bare = [dataclasses.replace(each, cells={}) for each in job]
-                yield functools.partial(
-                    finish, job, isolation.begin(functools.partial(predict, bare))
-                )
+                work = functools.partial(_kept, predict, models) if are_files else predict
+                yield functools.partial(finish, job, isolation.begin(functools.partial(work, bare)))
             else:
                 yield functools.partial(predict, job)

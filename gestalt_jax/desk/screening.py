@@ -98,7 +98,7 @@ def screen(
 
     def blocks() -> Iterator[list[Reading | Unreadable]]:
         for found in scorer.unopened(inputs, scorer.layout(columns, encoding, pdfs), needed):
-            if asked or needed != kept:
+            if needed != kept:
                 found = list(_opened(found, scorer))
             if asked:
                 checked.extend(checking.each_alone(found, asked, needs_files=bool(pdfs)))

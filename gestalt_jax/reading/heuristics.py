@@ -33,6 +33,7 @@ _HEADING_NUMBER = re.compile(
     r"(?:\.? +|\.(?=[A-Z])|(?<=\d)(?=[A-Z]{4}))(?=\S)"
 )
 _NOT_LETTERS = re.compile(r"^[IVX]+\.|[\W\d_]+")
+_NOT_ASCII_LETTERS = bytes(code for code in range(128) if not chr(code).isalpha())
 _APPENDIX = re.compile(
     r"(technical|online)?(appendi(x|ces)|supplement(ary|al)(material|information))"
 )
@@ -47,8 +48,10 @@ def is_prose(text: str) -> bool:
     return len(plain) >= max(4, 0.5 * len(words)) and has_grammar and "@" not in text
 
 
+@functools.lru_cache(512)  # several checks ask about each paragraph
 def without_citations(text: str) -> str:
-    return _CITATION.sub("", text)
+    may_cite = "19" in text or "20" in text or "[" in text or " et al" in text
+    return _CITATION.sub("", text) if may_cite else text
 
 
 def words(text: str) -> list[str]:
@@ -75,6 +78,8 @@ def ends_sentence(text: str) -> bool:
 
 def only_letters(text: str) -> str:
     """In lower case, so that spaced or small capitals, numbers and ornaments do not matter."""
+    if text.isascii() and text[:1] not in "IVX":  # the usual case, in a fifth of the time
+        return text.encode().translate(None, _NOT_ASCII_LETTERS).decode().lower()
     return _NOT_LETTERS.sub("", text).lower()
 
 

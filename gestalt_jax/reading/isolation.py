@@ -20,7 +20,7 @@ from typing import TypeVar
 import pebble
 from joblib.externals import loky
 
-from gestalt_jax import workers
+from gestalt_jax import cache, workers
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.paper import Paper
 
@@ -82,7 +82,7 @@ def map_jobs(jobs: Collection[tuple[Callable[[], Result], Paper]]) -> list[Resul
 
 def begin(work: Callable[[], Result]) -> Callable[[], Result]:
     """Gives a worker this job. What is returned waits for the result, or raises `Stopped`."""
-    future = _pool().schedule(_in_folder, [Path.cwd(), work], timeout=SECONDS)
+    future = _pool().schedule(_in_folder, [Path.cwd(), cache.root(), work], timeout=SECONDS)
 
     def outcome() -> Result:
         try:
@@ -95,9 +95,10 @@ def begin(work: Callable[[], Result]) -> Callable[[], Result]:
     return outcome
 
 
-def _in_folder(folder: Path, work: Callable[[], Result]) -> Result:
-    """A worker outlives its job, and the program may have changed its folder since the last."""
+def _in_folder(folder: Path, cache_root: Path, work: Callable[[], Result]) -> Result:
+    """A worker outlives its job, and the program may have changed its folders since the last."""
     os.chdir(folder)
+    os.environ["GESTALT_CACHE"] = str(cache_root)
     return work()
 
 

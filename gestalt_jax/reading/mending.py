@@ -12,7 +12,8 @@ _ACCENTS = dict(
     )
 )
 # TeX draws an accent as a glyph of its own before the letter, or for a cedilla sometimes after it.
-_LOOSE_ACCENT = re.compile(r"([´¨ˆ˜¸˚ˇ¯˘˙˝]|(?<=\w)`) ?([A-Za-zı])")
+_LOOSE_ACCENT = re.compile(r"([´¨ˆ˜¸˚ˇ¯˘˙˝`])(?<!(?<!\w)`) ?([A-Za-zı])")
+_HEAD = re.compile(r"\b(\w++)-$")
 _NOT_FIRST_SYLLABLES = frozenset(
     """long short high low well self real large small fine cross multi semi state zero few two one
     three first second open black end task data model domain graph context human time world worst
@@ -36,7 +37,7 @@ def joined(lines: Iterable[str], words: frozenset[str]) -> str:
     """`words` are the paper's own `spellings`."""
     text = ""
     for line in lines:
-        head = re.search(r"(\w+)-$", text[-40:]) if text.endswith("-") else None
+        head = _HEAD.search(text[-40:]) if text.endswith("-") else None
         if head and (tail := re.match(r"\w+", line)):
             # TeX breaks a word that has hyphens only at those hyphens.
             chained = "-" in (text[: -len(head[0])][-1:], line[tail.end() :][:1])

@@ -2,8 +2,9 @@
 
 import dataclasses
 import functools
+import itertools
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from gestalt_jax.errors import Unreadable, UserError
@@ -54,8 +55,15 @@ class Reading:
     @functools.cached_property
     def words(self) -> int:
         """Of the main text's paragraphs, without formulas and citations."""
+        return sum(self._word_counts())
+
+    def has_words(self, least: int) -> bool:
+        """`words >= least`, without counting them all."""
+        return any(total >= least for total in itertools.accumulate(self._word_counts(), initial=0))
+
+    def _word_counts(self) -> Iterator[int]:
         texts = [each.text for each in self.sections if each.role != "appendix"]
-        return sum(len(heuristics.words(text)) for text in texts or [self.paper.body] if text)
+        return (len(heuristics.words(text)) for text in texts or [self.paper.body] if text)
 
     @property
     def unread(self) -> list[str]:

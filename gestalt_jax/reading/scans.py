@@ -1,5 +1,7 @@
 """Tells a picture of text from any other picture, without reading it."""
 
+import math
+
 import numpy as np
 
 PIXELS_PER_POINT = 1.5
@@ -11,7 +13,8 @@ _LEAST_STROKES = 12  # that a row of a strip crosses, where it runs through smal
 
 def lines_of_text(grey: np.ndarray) -> int:
     """In uint8 [height, width] at `PIXELS_PER_POINT`: how many stand in one column, or sideways."""
-    ink = np.abs(grey.astype(np.int16) - np.median(grey[::4, ::4])) > 70
+    ground = np.median(grey[::4, ::4])
+    ink = (grey < math.ceil(ground - 70)) | (grey > math.floor(ground + 70))
     return max(_in_a_column(ink), _in_a_column(ink.T))
 
 

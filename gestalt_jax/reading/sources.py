@@ -15,7 +15,7 @@ from pathlib import Path
 from gestalt_jax import files, workers
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.paper import Paper
-from gestalt_jax.reading import document_cache, formats, isolation, parsed, tables
+from gestalt_jax.reading import file_cache, formats, isolation, parsed, tables
 from gestalt_jax.reading.document import Doubt
 from gestalt_jax.reading.result import Reading, Unread
 
@@ -200,7 +200,7 @@ def is_unopened(given: Reading | Unreadable) -> bool:
 
 
 def read_files(papers: Sequence[Paper]) -> list[Reading | Unreadable]:
-    return isolation.map_files(document_cache.reader(), papers)
+    return isolation.map_files(file_cache.read, papers)
 
 
 def merged(given: Reading, found: Reading | Unreadable) -> Reading | Unreadable:

@@ -18,7 +18,7 @@ from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.evaluation import cohorts, leakage
 from gestalt_jax.evaluation.tasks import Task
 from gestalt_jax.paper import SPLITS, Paper, stable_fraction
-from gestalt_jax.reading import document_cache, sources
+from gestalt_jax.reading import sources
 from gestalt_jax.reading.pdf import pages
 from gestalt_jax.terminal import bar, printable
 from gestalt_jax.training import datasets, feature_audit, settings, targets
@@ -52,7 +52,6 @@ class Audit:
     unreadable: int  # PDFs that gave no text
 
 
-@document_cache.enabled()
 def audit(config: ConfigDict | str) -> Audit:
     config = resolve(config)
     source = datasets.open_corpus(config)

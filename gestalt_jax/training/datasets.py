@@ -19,7 +19,6 @@ from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation.tasks import TASKS, Task, classification
 from gestalt_jax.function_words import FUNCTION_WORDS
 from gestalt_jax.paper import SPLITS
-from gestalt_jax.reading import document_cache
 from gestalt_jax.terminal import printable
 from gestalt_jax.training import run_folder, settings, targets
 from gestalt_jax.training.families import probe
@@ -57,7 +56,6 @@ def open_corpus(config: ConfigDict, regroup: bool = True) -> "Corpus":
     return corpus.prepare(config.data.builder, config.data.path, options, regroup)
 
 
-@document_cache.enabled()
 def prepare(
     config: ConfigDict, preprocessor: Preprocessor, begun: Mapping[str, Any] | None = None
 ) -> Dataset:

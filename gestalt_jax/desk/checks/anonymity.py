@@ -138,7 +138,8 @@ def _addresses(document: Document, authors: Authors) -> Leaks:
     text = filter(None, [document.abstract, *document.main])
     others = (*document.appendix, *as_parts(document.links))
     later = (p for p in others if any(e in p.text.lower() for e in authors.emails))
-    for each in occurrences(EMAIL, [*byline, *_notes(document), *text, *later]):
+    searched = (*byline, *_notes(document), *text, *later)
+    for each in occurrences(EMAIL, [part for part in searched if "@" in part.text]):
         if not STAND_IN.search(address := each.match[0]) and address not in seen:
             seen.add(address)
             is_note = each.part.kind == "aside" and _CONTACT.search(each.before)

@@ -23,7 +23,7 @@ _LEAST_CHANNELS = 16  # that keep the vector units busy
 
 @dataclasses.dataclass(frozen=True)
 class _Layer:
-    sides: Pair  # of its input
+    sides: tuple[int, ...]  # of its input
     size: int
     stride: int
     padding: int
@@ -173,7 +173,7 @@ def _convolve(
     )
 
 
-def _window(images: Array, before: int, sides: Pair) -> Array:
+def _window(images: Array, before: int, sides: tuple[int, ...]) -> Array:
     """Padded or cropped to these sides, with so many zeros above and to the left."""
     after = (wanted - side - before for wanted, side in zip(sides, images.shape[1:3], strict=True))
     return _padded(images, [(before, each) for each in after])

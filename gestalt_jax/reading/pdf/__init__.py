@@ -1,9 +1,9 @@
 """A PDF's text, and its pages as a picture.
 
-`words` asks PDFium what a page says, `visibility` drops what cannot be seen, and `lines` puts the
-rest in reading order. `front_matter` and `parts` tell what each line is, and `reader` makes a
-`Document` of them. `layout`, `properties` and `unresolved` find what only the checks need.
-`pages` draws the page grid.
+`words` and `graphics` ask PDFium what a page says and draws, through `bulk`. `visibility` drops
+what cannot be seen, and `lines` joins the rest, with `strays` and `columns`. `front_matter` and
+`parts` tell what each line is, and `reader` makes a `Document` of them. `layout`, `properties` and
+`unresolved` find what only the checks need. `pages` draws the page grid.
 """
 
 import contextlib

@@ -10,7 +10,7 @@ import numpy as np
 from gestalt_jax.reading import heuristics
 from gestalt_jax.reading.document import Layout, Measured, Place
 from gestalt_jax.reading.pdf.lines import Line, Typography
-from gestalt_jax.reading.pdf.words import Span
+from gestalt_jax.reading.pdf.words import Words
 
 Page = Sequence[Line]
 _LEAST_LINES = 10  # of prose, for a page to show the text block
@@ -57,7 +57,7 @@ def overhangs(pages: Sequence[Page], main: Sequence[Page], usual: Typography) ->
         return
     # Facing pages may have different margins, and ragged text seldom reaches the right one.
     lefts, rights = np.transpose(list(map(_edges, texts)))
-    left, right = np.quantile(lefts, 0.25), np.quantile(rights, 0.75)
+    left, right = float(np.quantile(lefts, 0.25)), float(np.quantile(rights, 0.75))
 
     def overhang(line: Line) -> float:
         if "\\" in line.text:  # a formula's source, which some templates add for screen readers
@@ -71,7 +71,8 @@ def overhangs(pages: Sequence[Page], main: Sequence[Page], usual: Typography) ->
         return max(own, default=0)
 
     for page in pages:
-        if (line := max(page, key=overhang, default=None)) and overhang(line) > _LEAST_OVERHANG:
+        outside = [x for x in page if max(left - x.left, x.right - right) > _LEAST_OVERHANG]
+        if (line := max(outside, key=overhang, default=None)) and overhang(line) > _LEAST_OVERHANG:
             yield Measured(line.text, Place(page=line.page + 1), float(overhang(line)))
 
 
@@ -85,12 +86,12 @@ def full_width(pages: Sequence[Page], width: float, usual: Typography) -> Iterat
                     yield Measured(line.text, Place(page=line.page + 1), max(widths))
 
 
-def small_print(words: Sequence[Span], page: int) -> Iterator[Measured]:
+def small_print(words: Words, page: int) -> Iterator[Measured]:
     """Some of a page's smallest words, if it has many, and the size that they do not exceed."""
-    small = [w for w in words if w.size < _SMALL and w.font and w.text[3:] and w.text.isalpha()]
-    small.sort(key=lambda word: word.size)
-    letters = np.cumsum([len(word.text) for word in small])
-    if small and letters[-1] >= _LEAST_LETTERS:
-        smallest = small[: letters.searchsorted(_LEAST_LETTERS) + 1]
-        text = " ".join(word.text for word in smallest)
-        yield Measured(text, Place(page=page + 1), smallest[-1].size)
+    small = np.flatnonzero((words.size < _SMALL) & (words.length > 3))
+    small = small[[bool(words.font[index]) and words.text[index].isalpha() for index in small]]
+    small = small[np.argsort(words.size[small], kind="stable")]
+    letters = np.cumsum(words.length[small])
+    if len(small) and letters[-1] >= _LEAST_LETTERS:
+        smallest = words[small[: letters.searchsorted(_LEAST_LETTERS) + 1]]
+        yield Measured(" ".join(smallest.text), Place(page=page + 1), float(smallest.size[-1]))

@@ -1,31 +1,38 @@
-"""A page's words as lines in reading order, in any number of columns, and lines as prose."""
+"""A page's words as lines in reading order, and lines as prose."""
 
-import collections
 import dataclasses
 import itertools
 import re
 import statistics
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import NamedTuple
 
+import numpy as np
 import pypdfium2 as pdfium
 
 from gestalt_jax.reading import mending
 from gestalt_jax.reading.heuristics import NUMBERED_HEADING, is_prose
-from gestalt_jax.reading.pdf.words import Span, layers
+from gestalt_jax.reading.pdf import columns, strays
+from gestalt_jax.reading.pdf.words import Words, layers
 
-Row = list[Span]  # fragments on one baseline, from left to right
 _MARK = re.compile(r"[\d,–−*∗†‡§¶⋆-]+")  # of a footnote or a citation, when raised
-_LOOSE_ACCENTS, _ACCENTED = frozenset("´¨ˇ˚˝"), re.compile(r"(?i)[aeiouyıcnrsz]")
-_WIDE = 45  # points. A column is wider, and a bullet or an equation's number is not.
 
 
-@dataclasses.dataclass(slots=True)
-class Line(Span):
-    parts: tuple[str, ...] = ()  # its text, divided at wide gaps
-    opening_font: str = ""
-    bold_share: float = 0.0
-    page: int = 0
+@dataclasses.dataclass(slots=True)  # a frozen one takes four times as long to make
+class Line:
+    """Lengths are as in `Words`. Its baseline, size and font are those of most of its letters."""
+
+    text: str
+    left: float
+    right: float
+    baseline: float
+    size: float
+    font: str
+    bold: bool
+    parts: tuple[str, ...]  # its text, divided at wide gaps
+    opening_font: str
+    bold_share: float
+    page: int
 
 
 def lines(page: pdfium.PdfPage) -> list[Line]:
@@ -34,247 +41,150 @@ def lines(page: pdfium.PdfPage) -> list[Line]:
     return arrange(words, 0)
 
 
-def arrange(words: list[Span], page: int) -> list[Line]:
-    words = _with_accents_placed(_with_drop_capitals_joined(_without_line_numbers(words)))
-    groups: list[list[Span]] = []
-    for word in words:
-        if groups and follows(groups[-1][-1], word):
-            groups[-1].append(word)
-        else:
-            groups.append([word])
-    members = {id(fragment := _line([group], page)): (fragment, group) for group in groups}
-    ordered = _in_reading_order(list(_rows([fragment for fragment, _ in members.values()])))
+def arrange(words: Words, page: int) -> list[Line]:
+    if not len(words := strays.settled(words)):
+        return []
+    starts = np.flatnonzero(np.append(True, ~follows(words)))
+    fragments = list(itertools.pairwise([*starts.tolist(), len(words)]))
+    texts = _texts(words, fragments)
+    alone = _lines(words, fragments, texts, [[n] for n in range(len(fragments))], page)
+    rows = columns.in_reading_order(
+        [
+            columns.Fragment(each.baseline, each.left, each.right, each.size, len(each.text), n)
+            for n, each in enumerate(alone)
+        ]
+    )
+    several = [[part.number for part in row] for row in rows if row[1:]]
+    joined = iter(_lines(words, fragments, texts, several, page) if several else ())
+    return [next(joined) if row[1:] else alone[row[0].number] for row in rows]
+
+
+def follows(words: Words) -> np.ndarray:
+    """Whether each word after the first goes on from the one before it, with no wide gap."""
+    size = np.maximum(words.size[1:], words.size[:-1])
+    gap = words.left[1:] - words.right[:-1]
+    is_level = (abs(np.diff(words.baseline)) < 0.6 * size) | words.glued[1:]
+    return is_level & (-size < gap) & (gap < 1.2 * size)
+
+
+def spaced(texts: Sequence[str], glued: Sequence[bool]) -> list[str]:
+    return [text if is_glued else f" {text}" for text, is_glued in zip(texts, glued, strict=True)]
+
+
+class _Texts(NamedTuple):
+    words: list[str]
+    glued: list[bool]
+    fragments: list[str]
+
+
+def _texts(words: Words, fragments: Sequence[tuple[int, int]]) -> _Texts:
+    texts, glued = words.text.tolist(), words.glued.tolist()
+    pieces = spaced(texts, glued)
+    joined = [texts[start] + "".join(pieces[start + 1 : stop]) for start, stop in fragments]
+    fonts, lengths = words.font_number.tolist(), words.length.tolist()
+    places = words.left, words.right, words.baseline, words.size
+    for index, (start, stop) in enumerate(fragments):
+        if stop - start > 1 and joined[index].isupper() and len(set(fonts[start:stop])) == 1:
+            own = slice(start, stop)
+            is_within = _within_words(lengths[own], *(each[own].tolist() for each in places))
+            glued[start + 1 : stop] = map(max, glued[start + 1 : stop], is_within)
+            joined[index] = texts[start] + "".join(spaced(texts[own], glued[own])[1:])
+    return _Texts(texts, glued, joined)
+
+
+def _within_words(
+    lengths: list[int], left: list[float], right: list[float], base: list[float], size: list[float]
+) -> list[bool]:
+    """Which gaps are no spaces. Capitals that are set far apart come as words of one letter."""
+    gaps, widest = [after - before for before, after in zip(right, left[1:], strict=False)], 0.0
+    if len(lengths) >= 5 and sum(length <= 2 for length in lengths) >= 0.8 * len(lengths):
+        usual = statistics.median(gaps)
+        widest = 2 * usual if usual <= 0.25 * size[0] else 0.0
+    # A space is a quarter of the type's size, so less than that only ends a word's initial.
     return [
-        row[0] if len(row) == 1 else _line([members[id(part)][1] for part in row], page)  # type: ignore[misc]
-        for row in ordered
+        gap < widest
+        or (a != b and gap < 0.24 * max(a, b) and abs(base[index + 1] - base[index]) < 0.5)
+        for index, (gap, a, b) in enumerate(zip(gaps, size, size[1:], strict=False))
     ]
 
 
-def follows(last: Span, word: Span) -> bool:
-    size = word.size if word.size > last.size else last.size
-    level = abs(word.baseline - last.baseline) < 0.6 * size or word.glued
-    return level and -size < word.left - last.right < 1.2 * size
+def _lines(
+    words: Words,
+    fragments: Sequence[tuple[int, int]],
+    texts: _Texts,
+    rows: Sequence[Sequence[int]],
+    page: int,
+) -> list[Line]:
+    """A line for each row of fragments. `taken` are their words, of which each has its `line`."""
+    used = [number for row in rows for number in row]
+    firsts, stops = np.array(fragments)[used].T
+    counts = stops - firsts
+    taken = np.arange(counts.sum()) + np.repeat(stops - np.cumsum(counts), counts)
+    line = np.repeat(np.arange(len(rows)), list(map(len, rows))).repeat(counts)
+    starts = np.flatnonzero(np.diff(line, prepend=-1))
+    sizes, baselines, lengths = words.size[taken], words.baseline[taken], words.length[taken]
 
+    # Small capitals are capitals in a smaller size of the font, and count at the full one.
+    largest = np.maximum.reduceat(sizes, starts)[line]
+    full = np.minimum.reduceat(np.where(sizes == largest, np.arange(len(line)), len(line)), starts)
+    is_small = (sizes < largest) & (sizes > 0.65 * largest)
+    is_small &= abs(baselines - baselines[full][line]) < 0.1 * sizes
+    is_small[is_small] = [texts.words[index].isupper() for index in taken[is_small].tolist()]
+    nominal = np.where(is_small, largest, sizes)
+    size, baseline = (each[_commonest(each, lengths, line)] for each in (nominal, baselines))
+    is_upper = ["".join([texts.fragments[number] for number in row]).isupper() for row in rows]
+    size = np.where(is_upper, np.maximum.reduceat(sizes * (sizes < 1.4 * size[line]), starts), size)
 
-def _in_reading_order(rows: list[Row]) -> list[Row]:
-    """Cuts the rows into columns at the clearest gutter, and then each part in the same way."""
-    edges = {round(part.left) - 3 for row in rows for part in row if part.right - part.left > _WIDE}
-    leftmost = min(edges, default=0)
-    cuts = [(_bands(rows, x), x) for x in sorted(edges) if x > leftmost + _WIDE]
-
-    def letters_in_columns(cut: tuple[list[tuple[bool, list[Row]]], int]) -> int:
-        return sum(len(p.text) for split, band in cut[0] if split for row in band for p in row)
-
-    best = max(cuts, key=letters_in_columns, default=None)
-    if best is None or not letters_in_columns(best):
-        return rows
-    (bands, gutter), ordered = best, []
-    for is_split, band in bands:
-        sides = [
-            [p for row in band for p in row if (p.left < gutter) == left] for left in (True, False)
-        ]
-        for part in [list(_rows(side)) for side in sides] if is_split else [band]:
-            ordered += _in_reading_order(part)
-    return ordered
-
-
-def _bands(rows: list[Row], gutter: float) -> list[tuple[bool, list[Row]]]:
-    """Runs of rows, and whether each has a column on both sides of this gutter."""
-    crossing: list[bool] = []
-    for index, row in enumerate(rows):
-        crosses = False
-        for part in row:  # a third of the time that any() takes, and this is the busiest loop
-            if part.left < gutter < part.right:
-                crosses = True
-                break
-        if not crosses and index and crossing[-1] and row[-1].left < gutter:
-            # The short last line of a paragraph stays with the paragraph.
-            above = rows[index - 1][-1]
-            crosses = above.right > gutter and row[0].baseline - above.baseline < 1.6 * above.size
-        crossing.append(crosses)
-    for index in range(1, len(rows) - 1):  # and a short heading stays with the text under it
-        before, own, after = (rows[index + step][0].baseline for step in (-1, 0, 1))
-        if (
-            crossing[index + 1]
-            and rows[index][-1].left < gutter
-            and after - own < 0.7 * (own - before)
-        ):
-            crossing[index] = True
-    bands: list[tuple[bool, list[Row]]] = []
-    for crosses, run in itertools.groupby(zip(crossing, rows, strict=True), lambda pair: pair[0]):
-        band = [row for _, row in run]
-        wide = [] if crosses else [p.left for row in band for p in row if p.right - p.left > _WIDE]
-        is_split = len(band) > 2 and sum(x < gutter for x in wide) > 1
-        right = [x for x in wide if x >= gutter]
-        is_split = is_split and sum(x < gutter + 25 for x in right) > 0.25 * len(right)
-        if bands and not is_split and not bands[-1][0]:
-            bands[-1][1].extend(band)
-        else:
-            bands.append((is_split, band))
-    return bands
-
-
-def _rows(spans: Sequence[Span]) -> Iterator[Row]:
-    row: Row = []
-    for span in sorted(spans, key=lambda span: span.baseline):
-        if row and span.baseline - row[0].baseline > 0.45 * min(max(span.size, row[0].size), 12):
-            yield sorted(row, key=lambda span: span.left)
-            row = []
-        row.append(span)
-    if row:
-        yield sorted(row, key=lambda span: span.left)
-
-
-def _line(fragments: Sequence[Sequence[Span]], page: int) -> Line:
-    words = [word for fragment in fragments for word in fragment]
-    texts = [word.text for word in words]
-    lengths = list(map(len, texts))
-    size = _commonest(_nominal_sizes(words), lengths)
-    baseline = _commonest([word.baseline for word in words], lengths)
-    if "".join(texts).isupper():  # small capitals count at their full size
-        size = max(word.size for word in words if word.size < 1.4 * size)
-    parts = tuple([_text(_unspaced(fragment), size, baseline) for fragment in fragments])
-    bold_share = sum([len(word.text) for word in words if word.bold]) / sum(lengths)
-    return Line(
-        " ".join(parts),
-        min([word.left for word in words]),
-        max([word.right for word in words]),
-        baseline,
-        size,
-        _commonest([word.font for word in words], lengths),
-        bold_share > 0.7,
-        text_object=words[0].text_object,
-        parts=parts,
-        opening_font=words[0].font,
-        bold_share=bold_share,
-        page=page,
+    printed = list(texts.fragments)
+    is_raised = (sizes < 0.88 * size[line]) & (baselines < (baseline - 0.15 * size)[line])
+    marks = {index for index in taken[is_raised].tolist() if _MARK.fullmatch(texts.words[index])}
+    for number in set(np.repeat(used, counts)[is_raised].tolist()) if marks else ():
+        printed[number] = _without_marks(texts, range(*fragments[number]), marks)
+    parts = [tuple([printed[number] for number in row]) for row in rows]
+    bold = np.add.reduceat(lengths * words.bold[taken], starts) / np.add.reduceat(lengths, starts)
+    return list(
+        map(
+            Line,
+            map(" ".join, parts),
+            np.minimum.reduceat(words.left[taken], starts).tolist(),
+            np.maximum.reduceat(words.right[taken], starts).tolist(),
+            baseline.tolist(),
+            size.tolist(),
+            words.font[taken[_commonest(words.font_number[taken], lengths, line)]],
+            (bold > 0.7).tolist(),
+            parts,
+            words.font[taken[starts]],
+            bold.tolist(),
+            itertools.repeat(page),
+        )
     )
 
 
-def _nominal_sizes(words: Sequence[Span]) -> list[float]:
-    """Small capitals are capitals in a smaller size of the font, and count at the full one."""
-    sizes = [word.size for word in words]
-    if min(sizes) == max(sizes):
-        return sizes
-    full = max(words, key=lambda word: word.size)
-    return [
-        full.size
-        if word.text.isupper()
-        and word.size > 0.65 * full.size
-        and abs(word.baseline - full.baseline) < 0.1 * word.size
-        else word.size
-        for word in words
-    ]
+def _commonest(values: np.ndarray, lengths: np.ndarray, line: np.ndarray) -> np.ndarray:
+    """For each line, its first word with the size, baseline or font that most letters have."""
+    order = np.lexsort((values, line))
+    opens = np.flatnonzero(_changes(values[order]) | _changes(line))
+    firsts = order[opens]
+    ranked = firsts[np.lexsort((firsts, -np.add.reduceat(lengths[order], opens), line[opens]))]
+    return ranked[_changes(line[opens])]
 
 
-def _unspaced(words: Sequence[Span]) -> Sequence[Span]:
-    """Capitals that are set far apart come as words of one letter. Real words are further apart."""
-    if not "".join(word.text for word in words).isupper() or len({w.font for w in words}) > 1:
-        return words
-    pairs = [(a, b, b.left - a.right) for a, b in itertools.pairwise(words)]
-    widest = 0.0  # of the gaps within a word
-    if len(words) >= 5 and sum(len(word.text) <= 2 for word in words) >= 0.8 * len(words):
-        usual = statistics.median(gap for _, _, gap in pairs)
-        widest = 2 * usual if usual <= 0.25 * words[0].size else 0.0
-    joined = [words[0]]
-    for before, word, gap in pairs:
-        # A space is a quarter of the type's size, so less than that only ends a word's initial.
-        is_within = before.size != word.size and gap < 0.24 * max(before.size, word.size)
-        is_within &= abs(before.baseline - word.baseline) < 0.5
-        joined.append(dataclasses.replace(word, glued=word.glued or is_within or gap < widest))
-    return joined
+def _changes(values: np.ndarray) -> np.ndarray:
+    return np.concatenate([[True], values[1:] != values[:-1]])
 
 
-def _with_accents_placed(words: list[Span]) -> list[Span]:
-    """An accent may be drawn after its word. It goes before the letter that it stands over."""
-    if _LOOSE_ACCENTS.isdisjoint([word.text for word in words]):
-        return words
-    kept: list[Span] = []
-    for word in words:
-        middle = (word.left + word.right) / 2
-        for back in range(1, min(len(kept), 12) + 1) if word.text in _LOOSE_ACCENTS else ():
-            under = kept[-back]
-            if (
-                under.left < middle < under.right
-                and abs(under.baseline - word.baseline) < under.size / 2
-            ):
-                place = (middle - under.left) / (under.right - under.left) * len(under.text) - 0.5
-                letters = [found.start() for found in _ACCENTED.finditer(under.text)]
-                if letters:
-                    at = min(letters, key=lambda index: abs(index - place))
-                    text = under.text[:at] + word.text + under.text[at:]
-                    kept[-back] = dataclasses.replace(under, text=text)
-                    break
-        else:
-            kept.append(word)
-    return kept
-
-
-def _commonest(values: list[Any], lengths: Sequence[int]) -> Any:
-    """The size, baseline or font that most of the words' letters have."""
-    if values.count(values[0]) == len(values):
-        return values[0]
-    letters: dict[Any, int] = collections.defaultdict(int)
-    for value, length in zip(values, lengths, strict=True):
-        letters[value] += length
-    return max(letters, key=letters.__getitem__)
-
-
-def _text(words: Sequence[Span], size: float, baseline: float) -> str:
+def _without_marks(texts: _Texts, fragment: range, marks: set[int]) -> str:
     """Without raised marks after a word or a stop. Those in x², 10³ and ¹⁴C belong to the text."""
-    text = ""
-    for index, word in enumerate(words):
-        is_raised = word.size < 0.88 * size and word.baseline < baseline - 0.15 * size
-        if not (is_raised and _is_mark(text, word, words[index + 1 : index + 2])):
-            text += word.text if word.glued or not text else f" {word.text}"
+    text, (words, glued, _) = "", texts
+    for index in fragment:
+        if index in marks and re.search(r"([^\W\d_]{3}|\D[.,;:?”])$", text[-3:]):
+            opens_word = (
+                index + 1 in fragment and glued[index + 1] and words[index + 1][0].isalpha()
+            )
+            if glued[index] or not opens_word:
+                continue
+        text += words[index] if glued[index] or not text else f" {words[index]}"
     return text
-
-
-def _is_mark(before: str, word: Span, after: Sequence[Span]) -> bool:
-    is_prefix = not word.glued and any(each.glued and each.text[0].isalpha() for each in after)
-    follows_text = re.search(r"([^\W\d_]{3}|\D[.,;:?”])$", before[-3:])
-    return bool(not is_prefix and _MARK.fullmatch(word.text) and follows_text)
-
-
-def _with_drop_capitals_joined(words: list[Span]) -> list[Span]:
-    for capital in [word for word in words if len(word.text) == 1 and word.size > 16]:
-        beside = [
-            word
-            for word in words
-            if -2 < word.left - capital.right < 0.5 * capital.size
-            and capital.baseline - capital.size < word.baseline < capital.baseline + 3
-            and word.size < capital.size / 1.7
-        ]
-        if not capital.text.isupper() or not beside:
-            continue
-        first = min(beside, key=lambda word: (round(word.baseline), word.left))
-        is_own_word = capital.text in "AI" and sum(w.text == first.text for w in words) > 1
-        text = capital.text + " " * is_own_word + first.text
-        joined = dataclasses.replace(first, text=text, left=capital.left, glued=False)
-        words = [joined if word is first else word for word in words if word is not capital]
-    return words
-
-
-def _without_line_numbers(words: list[Span]) -> list[Span]:
-    """Review copies number their lines: many rising numbers, one below the other."""
-    numbers: list[list[Span]] = []  # each digit may be drawn by itself
-    for before, word in zip([None, *words], words, strict=False):
-        if word.text.isdecimal() and not word.glued:
-            numbers.append([word])
-        elif word.text.isdecimal() and numbers and numbers[-1][-1] is before:
-            numbers[-1].append(word)
-    values = [(pieces, "".join(piece.text for piece in pieces)) for pieces in numbers]
-    values = sorted((each for each in values if len(each[1]) < 6), key=lambda v: v[0][0].baseline)
-    line_numbers: set[int] = set()
-    for anchor in {round(pieces[-1].right / 3) * 3 for pieces, _ in values}:
-        column = [each for each in values if abs(each[0][-1].right - anchor) < 5]
-        steps = [int(b) - int(a) for (_, a), (_, b) in itertools.pairwise(column)]
-        gaps = [b[0].baseline - a[0].baseline for (a, _), (b, _) in itertools.pairwise(column)]
-        # The numbers of a page's sections rise too, but more than a line or two apart.
-        regular = [s in (1, 5) and gap < 40 * s for s, gap in zip(steps, gaps, strict=True)]
-        if sum(regular) >= max(5, 0.7 * len(steps)):
-            line_numbers.update(id(piece) for pieces, _ in column for piece in pieces)
-    return [word for word in words if id(word) not in line_numbers]
 
 
 @dataclasses.dataclass(frozen=True)

@@ -16,6 +16,7 @@ from gestalt_jax.reading import assembly, heuristics
 from gestalt_jax.reading.document import Document, Measured, Pages, Part, Passage, Place, Property
 from gestalt_jax.reading.pdf import (
     front_matter,
+    graphics,
     layout,
     lines,
     open_pdf,
@@ -24,8 +25,8 @@ from gestalt_jax.reading.pdf import (
     visibility,
     words,
 )
+from gestalt_jax.reading.pdf.graphics import Graphics
 from gestalt_jax.reading.pdf.lines import Line, Typography, join_lines, paragraphs
-from gestalt_jax.reading.pdf.visibility import Graphics
 
 MAX_PAGES = 300  # which take about a quarter of the time that a file is given
 _COMMON_WORDS = frozenset(
@@ -131,19 +132,17 @@ def _page(document: pdfium.PdfDocument, number: int) -> _Page:
     page = document[number]
     (found, frame), *turned = words.layers(page)
     sideways = [line for spans, _ in turned for line in lines.arrange(spans, number)]
-    drawn = visibility.find_graphics(page, frame)
-    seen, hidden = visibility.visible(page, found, frame, drawn)
+    drawn = graphics.find(page, frame)
+    order = drawn.order_of(found)
+    is_seen, hidden = visibility.visible(page, found, frame, drawn, order)
+    seen, is_own = found[is_seen], order[is_seen] >= 0
     small = list(layout.small_print(seen, number))
-    in_figures = {
-        id(w) for w in seen if w.text_object and w.text_object.address not in drawn.text_order
-    }
     # Some tools put each of a page's paragraphs into a form, as others do only with figures.
-    if len(in_figures) < 0.8 * len(seen) or any(
-        heuristics.CAPTION.match(f"{a.text} {b.text}")
-        for a, b in itertools.pairwise(seen)
-        if id(a) not in in_figures
+    pairs = zip(itertools.pairwise(seen.text), is_own, strict=False)
+    if np.sum(~is_own) < 0.8 * len(seen) or any(
+        heuristics.CAPTION.match(" ".join(pair)) for pair, own in pairs if own
     ):
-        seen = [word for word in seen if id(word) not in in_figures]
+        seen = seen[is_own]
     upright, (width, height) = lines.arrange(seen, number), map(round, page.get_size())
     linked = list(visibility.unprinted_links(page, frame, upright))
     pictured = visibility.pictured_lines(page, frame, upright) if not sideways else 0
@@ -243,14 +242,14 @@ def _fill(last: Line, text: Sequence[Line]) -> float:
     return float((column + np.clip((last.baseline - top) / max(bottom - top, 1), 0, 1)) / columns)
 
 
-def _picture_share(graphics: Graphics, lines: Sequence[Line], usual: Typography) -> float:
-    covered = np.zeros((792 // _CELL, int(graphics.page_area / 792) // _CELL + 1), bool)
+def _picture_share(drawn: Graphics, lines: Sequence[Line], usual: Typography) -> float:
+    covered = np.zeros((792 // _CELL, int(drawn.page_area / 792) // _CELL + 1), bool)
     text = [line for line in lines if line.size > 0.85 * usual.size and len(line.text) > 25]
-    for shape in graphics.figures:
+    x = np.array([(line.left + line.right) / 2 for line in text])
+    y = np.array([line.baseline - 0.3 * line.size for line in text])
+    for shape in drawn.figures:
         # A frame or a tint behind text is no picture.
-        if shape.is_picture or shape.area < 300 or not any(map(shape.holds, text)):
-            top, bottom, left, right = (
-                max(0, round(x / _CELL)) for x in (shape.top, shape.bottom, shape.left, shape.right)
-            )
+        if shape.is_picture or shape.area < 300 or not shape.holds(x, y).any():
+            left, top, right, bottom = (max(0, round(edge / _CELL)) for edge in shape[:4])
             covered[top:bottom, left:right] = True
     return float(covered.mean())

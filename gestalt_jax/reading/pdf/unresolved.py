@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from gestalt_jax.reading.document import Passage, Place
 from gestalt_jax.reading.pdf.lines import Line
-from gestalt_jax.reading.pdf.words import TYPEWRITER, Span
+from gestalt_jax.reading.pdf.words import TYPEWRITER, Words
 
 _MARK = re.compile(
     r"(?<![\w?])\?\?(?![a-z]{2}|[A-Z\d?])|\( ?\?[ ,;?]*\)|\(author\?\)|\?@[a-z]+-[\w-]+"
@@ -29,15 +29,16 @@ def marks(lines: Sequence[Line]) -> Iterator[Passage]:
             )
 
 
-def bold_keys(words: Sequence[Span], lines: Sequence[Line]) -> Iterator[Passage]:
+def bold_keys(words: Words, lines: Sequence[Line]) -> Iterator[Passage]:
     """biblatex prints the key of a missing entry in bold, within a line that is not."""
-    for word in (each for each in words if each.bold and each.text[3:]):
-        key = word.text.strip("()[],.;")
+    is_long = words.bold & (words.length > 3)
+    for text, baseline in zip(words.text[is_long], words.baseline[is_long].tolist(), strict=True):
+        key = text.strip("()[],.;")
         # A dataset's name has capitals and ends with its year, and (left) is no key.
         is_dated = _KEY.fullmatch(key) and (not key[-1].isdigit() or key.islower() or ":" in key)
         if not (is_dated or (key[:4].isalpha() and key[:4].islower())):
             continue
-        for line in (x for x in lines if abs(x.baseline - word.baseline) < 1):
+        for line in (x for x in lines if abs(x.baseline - baseline) < 1):
             before, found, after = line.text.partition(key)
             is_cited = _BEFORE_KEY.search(before) if is_dated else _in_brackets(before, after)
             if found and is_cited and not line.bold and not line.parts[1:]:

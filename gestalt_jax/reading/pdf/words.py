@@ -1,15 +1,9 @@
-"""A PDF page's words, each with its place, size and font."""
+"""A PDF page's words as arrays, each with its place, size and font."""
 
-import cmath
-import collections
 import ctypes
 import dataclasses
 import functools
-import itertools
-import math
 import re
-import statistics
-import struct
 from typing import Any
 
 import numpy as np
@@ -18,6 +12,7 @@ from pypdfium2 import raw
 
 from gestalt_jax.function_words import FUNCTION_WORDS
 from gestalt_jax.reading import heuristics
+from gestalt_jax.reading.pdf import bulk
 
 # Old TeX fonts leave their ligatures at control codes, where TeX's maths fonts have Greek letters.
 _LIGATURES = dict(zip(b"\x0b\x0c\x0e\x0f", ("ff", "fi", "ffi", "ffl"), strict=True))
@@ -33,62 +28,41 @@ TYPEWRITER = re.compile(r"(?i)mon[ol]|cour|consol|(cm|sf|tx|x)tt")
 _MATHS_SYMBOLS = re.compile(r"cmb?sy|cmex|ms[ab]m|mathsym|mathext|[tp]x(sy|ex)|mtsy", re.IGNORECASE)
 _BOLD = re.compile(r"(?i:bold|black|heavy|demi|medi|cmb|sfbx)|[-.,]BI?(\+\w+)?$|T[BZ]I?$")
 _LINE_END_HYPHENS = "\x02\ufffe"  # PDFium's marks for them
-_WORD = re.compile(r"[^ \t\r\n\xa0\u2000-\u200a\x02\ufffe]+[\x02\ufffe]?|[\x02\ufffe]")
-_BLACK = struct.pack("4I", 0, 0, 0, 255)
+_IS_SPACE = np.isin(np.arange(0x2010), [*map(ord, " \t\r\n\xa0"), *range(0x2000, 0x200B)])
 _X_HEIGHT = frozenset("acegmnopqrsuvwxyz")
 
 
-def _unchecked(function: Any, result: type = ctypes.c_int) -> Any:
-    """PDFium's function without ctypes' checks of its arguments, which cost more than the call."""
-    return ctypes.cast(function, ctypes.PYFUNCTYPE(result))
+@dataclasses.dataclass
+class Words:
+    """Arrays with an entry for each word, or for each piece of one whose type changes.
 
+    Lengths are in points on a page scaled to Letter's height of 792.
+    """
 
-# These are called for every letter or word.
-_code_at = _unchecked(raw.FPDFText_GetUnicode, ctypes.c_uint)
-_object_at = _unchecked(raw.FPDFText_GetTextObject, ctypes.c_void_p)
-_origin_at, _box_at = _unchecked(raw.FPDFText_GetCharOrigin), _unchecked(raw.FPDFText_GetCharBox)
-_matrix_at, _font_at = _unchecked(raw.FPDFText_GetMatrix), _unchecked(raw.FPDFText_GetFontInfo)
-_size_at = _unchecked(raw.FPDFText_GetFontSize, ctypes.c_double)
-_fill_at, _stroke_at = map(_unchecked, (raw.FPDFText_GetFillColor, raw.FPDFText_GetStrokeColor))
-_handle_at = _unchecked(raw.FPDFText_GetTextObject, raw.FPDF_PAGEOBJECT)
-_mode_of = _unchecked(raw.FPDFTextObj_GetTextRenderMode)
+    text: np.ndarray
+    length: np.ndarray  # of that
+    glued: np.ndarray  # no space comes before it, as with a subscript
+    left: np.ndarray
+    right: np.ndarray
+    baseline: np.ndarray  # from the top
+    size: np.ndarray
+    font: np.ndarray  # its name, which a bitmap font lacks
+    font_number: np.ndarray  # the same for the same name, on one page
+    bold: np.ndarray
+    painted: np.ndarray
+    grey: np.ndarray  # from black 0 to white 1, as it would look on white paper
+    owner: np.ndarray  # the address of the text object that draws it
 
+    def __len__(self) -> int:
+        return len(self.text)
 
-@dataclasses.dataclass(slots=True)  # a frozen one takes four times as long to make
-class Span:
-    """A word or a line. Lengths are in points on a page scaled to Letter's height of 792."""
-
-    text: str
-    left: float
-    right: float
-    baseline: float  # from the top
-    size: float
-    font: str = ""
-    bold: bool = False
-    glued: bool = False  # no space comes before it, as with a subscript
-    text_object: "TextObject | None" = None
-
-
-@dataclasses.dataclass(slots=True, eq=False)
-class TextObject:
-    """How one of the page's text objects is drawn."""
-
-    handle: Any
-    address: int
-    font: str
-    bold: bool
-    size: float
-    angle: float  # in degrees
-    painted: bool
-    grey: float  # from black 0 to white 1, as it would look on white paper
-
-
-_Run = tuple[str, int, int, bool, TextObject]  # letters, first and last index, glued, object
+    def __getitem__(self, index: Any) -> "Words":
+        return Words(*(array[index] for array in vars(self).values()))
 
 
 @dataclasses.dataclass(frozen=True)
 class Frame:
-    """Maps the PDF's coordinates to a `Span`'s, turning the page so that its text is upright."""
+    """Maps the PDF's coordinates to those of `Words`, and turns the page's text upright."""
 
     turn: complex
     left: float
@@ -110,129 +84,165 @@ class Frame:
         turned = (x + 1j * y) / self.turn
         return (turned.real - self.left) * self.scale, (self.top - turned.imag) * self.scale
 
-    def box(self, x0: float, y0: float, x1: float, y1: float) -> tuple[float, float, float, float]:
+    def box(self, x0: Any, y0: Any, x1: Any, y1: Any) -> tuple[Any, Any, Any, Any]:
         """Left, top, right and bottom."""
         (a, b), (c, d) = self.point(x0, y0), self.point(x1, y1)
-        return min(a, c), min(b, d), max(a, c), max(b, d)
+        return np.minimum(a, c), np.minimum(b, d), np.maximum(a, c), np.maximum(b, d)
 
 
-def layers(page: pdfium.PdfPage) -> list[tuple[list[Span], Frame]]:
+def layers(page: pdfium.PdfPage) -> list[tuple[Words, Frame]]:
     """The words that run the way most do, and then those of any figure or table set sideways.
 
     That leaves out stamps in the margin and watermarks.
     """
     text = page.get_textpage()
-    runs = _runs(text)
-    angles = {run[-1].angle for run in runs}
-    turns = {a: round(a / 90) % 4 for a in angles if abs((a + 45) % 90 - 45) <= 5}
-    by_turn: dict[int, list[_Run]] = collections.defaultdict(list)
-    for run in runs:
-        if run[-1].angle in turns:
-            by_turn[turns[run[-1].angle]].append(run)
-    ranked = sorted(by_turn, key=lambda turn: -len(by_turn[turn])) or [0]
-    if ranked[0] and sum(run[0] in FUNCTION_WORDS for run in by_turn[0]) > 20:
+    words, ends, angles = _unplaced(text)
+    is_square = abs((angles + 45) % 90 - 45) <= 5
+    turns = np.where(is_square & (words.length > 0), np.round(angles / 90) % 4, -1).astype(int)
+    kept = {turn: turns == turn for turn in dict.fromkeys(turns.tolist()) if turn >= 0}
+    ranked = sorted(kept, key=lambda turn: -kept[turn].sum()) or [0]
+    if ranked[0] and sum(word in FUNCTION_WORDS for word in words.text[turns == 0]) > 20:
         ranked.sort(key=bool)  # a large table may have more words than the text beside it
-    floats = [turn for turn in ranked[1:] if _has_caption(by_turn[turn])]
-    return [_spans(page, text, by_turn[turn], turn) for turn in (ranked[0], *floats)]
+    floats = [t for t in ranked[1:] if heuristics.CAPTION.search(" ".join(words.text[kept[t]]))]
+    return [
+        _placed(page, text, words[turns == turn], ends[:, turns == turn], turn)
+        for turn in (ranked[0], *floats)
+    ]
 
 
-def _has_caption(runs: list[_Run]) -> bool:
-    return bool(heuristics.CAPTION.search(" ".join(run[0] for run in runs)))
+def _unplaced(text: pdfium.PdfTextPage) -> tuple[Words, np.ndarray, np.ndarray]:
+    """With the indices of their first and last characters [2, words], and their angles."""
+    codes = _codes(text)
+    characters = codes.tobytes().decode("utf-32-le", "surrogatepass")
+    firsts, lasts, owners, glued, word_lengths = _pieces(text, codes)
+    _, met, each = np.unique(owners, return_index=True, return_inverse=True)
+    styles = {
+        name: values[each] for name, values in _styles(text, owners[met], firsts[met]).items()
+    }
+    texts = [characters[a:b] for a, b in zip(firsts.tolist(), (lasts + 1).tolist(), strict=True)]
+    for index in [i for i, own in enumerate(texts) if not own.isprintable() or "ǫ" in own]:
+        texts[index] = _letters(texts[index], styles["font"][index], min(word_lengths[index], 2))
+    lengths, angles = np.fromiter(map(len, texts), int), styles.pop("angle")
+    left, right, baseline = np.zeros((3, len(texts)))
+    words = Words(
+        np.array(texts, object), lengths, glued, left, right, baseline, **styles, owner=owners
+    )
+    return words, np.stack([firsts, lasts]), angles
 
 
-def _spans(
-    page: pdfium.PdfPage, text: pdfium.PdfTextPage, runs: list[_Run], quarter_turns: int
-) -> tuple[list[Span], Frame]:
-    frame = Frame.of(page, quarter_turns)
-    found, heights = [], collections.defaultdict(list)
-    for (letters, _, _, glued, owner), (left, baseline, right, top) in zip(
-        runs, _places(text, runs, frame, quarter_turns), strict=True
-    ):
-        size = owner.size * frame.scale
-        if not owner.font and letters[-1].isalnum():
-            heights[owner].append((baseline - top) / (0.45 if letters[-1] in _X_HEIGHT else 0.68))
-        found.append(
-            Span(letters, left, right, baseline, size, owner.font, owner.bold, glued, owner)
+def _codes(text: pdfium.PdfTextPage) -> np.ndarray:
+    """Each character's code point."""
+    count = max(text.count_chars(), 0)
+    units = np.zeros(2 * count + 1, "<u2")
+    pointer = units.ctypes.data_as(ctypes.POINTER(ctypes.c_ushort))
+    is_aligned = raw.FPDFText_GetText(text, 0, count, pointer) == count + 1
+    codes = units[:count].astype("<u4")
+    # The whole text leaves out some control codes, and has one mark for hyphens and unknown codes.
+    is_aligned = is_aligned and not np.any(codes >> 11 == 0x1B)  # a surrogate
+    unsure = np.flatnonzero((codes == 0xFFFE) | (not is_aligned))
+    codes[unsure] = bulk.returned(
+        raw.FPDFText_GetUnicode, ctypes.c_uint, *bulk.on(text.raw, unsure)
+    )
+    return np.minimum(codes, 0x10FFFF)
+
+
+def _pieces(text: pdfium.PdfTextPage, codes: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Each piece's first and last index, its object, if it is glued, and its word's length."""
+
+    def owners_at(indices: np.ndarray) -> np.ndarray:
+        return bulk.returned(
+            raw.FPDFText_GetTextObject, ctypes.c_size_t, *bulk.on(text.raw, indices)
         )
-    return _with_measured_sizes(found, heights) if heights else found, frame
+
+    is_letter = ~_IS_SPACE.take(codes, mode="clip")
+    goes_on = (
+        is_letter & (codes != ord(_LINE_END_HYPHENS[0])) & (codes != ord(_LINE_END_HYPHENS[1]))
+    )
+    opens = is_letter & ~np.append(False, goes_on)[:-1]
+    starts = np.flatnonzero(opens)
+    ends = np.flatnonzero(is_letter & ~(goes_on & np.append(is_letter, False)[1:]))
+    # An object's characters follow one another, so few need to be asked about.
+    of_starts = owners_at(starts)
+    unsure = np.flatnonzero((of_starts != np.append(of_starts, 0)[1:]) & (ends > starts))
+    is_mixed = np.zeros(len(starts) + 1, bool)
+    is_mixed[unsure] = owners_at(ends[unsure]) != of_starts[unsure]
+    word = np.cumsum(opens) - 1
+    owners, within = np.append(of_starts, np.uintp(0))[word], is_letter & ~opens & is_mixed[word]
+    owners[within] = owners_at(np.flatnonzero(within))
+    firsts = np.flatnonzero(opens | (within & (owners != np.roll(owners, 1))))
+    lasts = np.minimum(np.append(firsts, len(codes))[1:] - 1, ends[word[firsts]])
+    return firsts, lasts, owners[firsts], ~opens[firsts], (ends - starts + 1)[word[firsts]]
 
 
-def _places(
-    text: pdfium.PdfTextPage, runs: list[_Run], frame: Frame, quarter_turns: int
-) -> list[list[float]]:
-    """Each run's left, baseline, right and top."""
-    filled = (ctypes.c_double * 6)()
-    x, y, left, right, bottom, top = (ctypes.byref(filled, 8 * index) for index in range(6))
-    page, rows = text.raw, []
-    for _, first, last, _, _ in runs:
-        _origin_at(page, first, x, y)
-        _box_at(page, last, left, right, bottom, top)
-        rows.append(bytes(filled))
-    columns = np.frombuffer(b"".join(rows)).reshape(-1, 6).T
+def _styles(text: pdfium.PdfTextPage, owners: np.ndarray, at: np.ndarray) -> dict[str, np.ndarray]:
+    """How these text objects are drawn. `at` is the index of a character of each."""
+    handles, characters = bulk.handles(owners), bulk.on(text.raw, at)
+    fonts = bulk.returned(raw.FPDFTextObj_GetFont, ctypes.c_size_t, handles)
+    _, met, font = np.unique(fonts, return_index=True, return_inverse=True)
+    names = [_font_name(text, index) for index in at[met].tolist()]
+    mode = bulk.returned(raw.FPDFTextObj_GetTextRenderMode, ctypes.c_int, handles)
+    size = bulk.returned(raw.FPDFText_GetFontSize, ctypes.c_double, *characters)
+    a, b, c, d, _, _ = bulk.written(
+        raw.FPDFText_GetMatrix, ctypes.c_float, 6, *characters, as_one=True
+    )
+    colour = bulk.written(raw.FPDFText_GetFillColor, ctypes.c_uint, 4, *characters)
+    if (is_outline := mode == raw.FPDF_TEXTRENDERMODE_STROKE).any():
+        stroke = bulk.written(raw.FPDFText_GetStrokeColor, ctypes.c_uint, 4, *characters)
+        colour = np.where(is_outline, stroke, colour)
+    red, green, blue, alpha = colour
+    darkness = 1 - (0.3 * red + 0.59 * green + 0.11 * blue) / 255
+    has_bold_name = np.array([bool(_BOLD.search(name)) for name in names], bool)[font]
+    return {
+        "font": np.array(names, object)[font],
+        "font_number": np.array(list(map(names.index, names)), int)[font],
+        "bold": has_bold_name | (mode == raw.FPDF_TEXTRENDERMODE_FILL_STROKE),
+        "size": abs(size) * np.hypot(c, d),
+        "angle": np.degrees(np.arctan2(b, a)),
+        "painted": (mode != raw.FPDF_TEXTRENDERMODE_INVISIBLE)
+        & (mode != raw.FPDF_TEXTRENDERMODE_CLIP),
+        "grey": np.where(owners > 0, 1 - darkness * alpha / 255, 0),
+    }
+
+
+def _font_name(text: pdfium.PdfTextPage, index: int) -> str:
+    name = ctypes.create_string_buffer(128)
+    raw.FPDFText_GetFontInfo(text, index, name, len(name), None)
+    return re.sub(r"^[A-Z]{6}\+", "", name.value.decode("latin-1"))  # an embedded subset's prefix
+
+
+def _placed(
+    page: pdfium.PdfPage, text: pdfium.PdfTextPage, words: Words, ends: np.ndarray, turns: int
+) -> tuple[Words, Frame]:
+    frame, (firsts, lasts) = Frame.of(page, turns), (bulk.on(text.raw, each) for each in ends)
+    origin = bulk.written(raw.FPDFText_GetCharOrigin, ctypes.c_double, 2, *firsts)
+    left, right, bottom, top = bulk.written(raw.FPDFText_GetCharBox, ctypes.c_double, 4, *lasts)
     # This corner of the box is at the top right once upright.
-    across, up = ((3, 5), (2, 5), (2, 4), (3, 4))[quarter_turns]
-    corners = frame.point(columns[0], columns[1]), frame.point(columns[across], columns[up])
-    return np.vstack(corners).T.tolist()
+    corner = ((right, top), (left, top), (left, bottom), (right, bottom))[turns]
+    (words.left, words.baseline), (words.right, tops) = frame.point(*origin), frame.point(*corner)
+    stated, words.size = words.size, words.size * frame.scale
+    if len(nameless := np.flatnonzero(words.font == "")):
+        heights = (words.baseline - tops)[nameless]
+        words.size[nameless] = _measured_sizes(words[nameless], stated[nameless], heights)
+    return words, frame
 
 
-def address(handle: Any) -> int:
-    """Identifies one of PDFium's objects."""
-    return ctypes.addressof(handle.contents) if handle else 0
-
-
-def _with_measured_sizes(found: list[Span], heights: dict[TextObject, list[float]]) -> list[Span]:
+def _measured_sizes(words: Words, stated: np.ndarray, heights: np.ndarray) -> np.ndarray:
     """A bitmap font has no name, and its stated size may mean nothing. Its letters are measured."""
-
-    def font_of(owner: TextObject) -> tuple[int, float]:
-        return address(raw.FPDFTextObj_GetFont(owner.handle)), owner.size
-
-    by_font: dict[tuple[int, float], list[float]] = collections.defaultdict(list)
-    for owner, sizes in heights.items():
-        by_font[font_of(owner)] += sizes
-    measured = {font: statistics.median(sizes) for font, sizes in by_font.items()}
-    usual = statistics.median(size for sizes in by_font.values() for size in sizes)
-
-    def corrected(word: Span) -> Span:
-        assert word.text_object
-        drawn = measured.get(font_of(word.text_object), usual)
-        is_plausible = word.font or drawn / 2 < word.size < drawn * 2
-        return word if is_plausible else dataclasses.replace(word, size=max(drawn, 1))
-
-    return list(map(corrected, found))
+    if not (is_letter := np.array([text[-1].isalnum() for text in words.text])).any():
+        return words.size
+    sizes = heights / [0.45 if text[-1] in _X_HEIGHT else 0.68 for text in words.text]
+    fonts = bulk.returned(raw.FPDFTextObj_GetFont, ctypes.c_size_t, bulk.handles(words.owner))
+    drawn = np.full(len(words), np.median(sizes[is_letter]))
+    for font, size in set(zip(fonts[is_letter].tolist(), stated[is_letter].tolist(), strict=True)):
+        is_own = (fonts == font) & (stated == size)
+        drawn[is_own] = np.median(sizes[is_own & is_letter])
+    is_plausible = (drawn / 2 < words.size) & (words.size < drawn * 2)
+    return np.where(is_plausible, words.size, np.maximum(drawn, 1))
 
 
-def _runs(text: pdfium.PdfTextPage) -> list[_Run]:
-    """Each word, in pieces where its type changes."""
-    page, count = text.raw, text.count_chars()
-    codes = np.fromiter(map(_code_at, itertools.repeat(page), range(count)), "<u4", count)
-    characters = np.minimum(codes, 0x10FFFF).tobytes().decode("utf-32-le", "surrogatepass")
-    objects, runs = _TextObjects(page), []
-    for word in _WORD.finditer(characters):
-        start, end = word.span()
-        drawn_by = _object_at(page, start)
-        if end - start == 1 or _object_at(page, end - 1) == drawn_by:
-            pieces = [(drawn_by, end)]
-        else:
-            pieces = _pieces(page, start, end)
-        first = start
-        for drawn_by, stop in pieces:
-            owner = objects.known.get(drawn_by) or objects.read(drawn_by, first)
-            if letters := _letters(characters[first:stop], owner.font, end - start):
-                runs.append((letters, first, stop - 1, first > start, owner))
-            first = stop
-    return runs
-
-
-def _pieces(page: Any, start: int, end: int) -> list[tuple[int, int]]:
-    """Each object that draws a piece of this word, and the index at which that piece stops."""
-    owners = [_object_at(page, index) for index in range(start, end)]
-    following = zip(range(start + 1, end + 1), owners, [*owners[1:], -1], strict=True)
-    return [(owner, stop) for stop, owner, after in following if owner != after]
-
-
+@functools.lru_cache(1000)
 def _letters(piece: str, font: str, word_length: int) -> str:
-    if piece.isprintable() and "ǫ" not in piece:
-        return piece
+    """Of a piece with control codes, as its font means them."""
     table: dict[int, str] = {}
     if MATHS_LETTERS.search(font):
         table = _GREEK
@@ -246,47 +256,3 @@ def _letters(piece: str, font: str, word_length: int) -> str:
     # Joins the surrogate pairs in which PDFium gives letters beyond the first plane.
     piece = piece.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     return "".join(filter(str.isprintable, piece))
-
-
-class _TextObjects:
-    """Asks PDFium how a page's text objects are drawn. A page has hundreds, in a few styles."""
-
-    def __init__(self, page: Any) -> None:
-        self.page, self.known = page, dict[int, TextObject]()
-        self.matrix, self.colour = (ctypes.c_float * 6)(), (ctypes.c_uint * 4)()
-        self.channels = [ctypes.byref(self.colour, 4 * index) for index in range(4)]
-        self.name = ctypes.create_string_buffer(128)
-        self.longest = ctypes.c_ulong(len(self.name))
-
-    def read(self, drawn_by: int, index: int) -> TextObject:
-        """`index` is that of one of its characters."""
-        page, name = self.page, self.name
-        name.value = b""  # as it stays for a font that has none
-        _font_at(page, index, name, self.longest, None)
-        _matrix_at(page, index, self.matrix)
-        handle = _handle_at(page, index)
-        mode = _mode_of(handle)
-        colour_at = _stroke_at if mode == raw.FPDF_TEXTRENDERMODE_STROKE else _fill_at
-        colour = bytes(self.colour) if colour_at(page, index, *self.channels) else _BLACK
-        style = _style(name.value, _size_at(page, index), bytes(self.matrix)[:16], mode, colour)
-        owner = self.known[drawn_by] = TextObject(handle, drawn_by or 0, *style)
-        return owner
-
-
-@functools.lru_cache(1000)
-def _style(
-    name: bytes, size: float, matrix: bytes, mode: int, colour: bytes
-) -> tuple[str, bool, float, float, bool, float]:
-    """A `TextObject`'s fields, after its handle and address."""
-    font = re.sub(r"^[A-Z]{6}\+", "", name.decode("latin-1"))  # the prefix of an embedded subset
-    a, b, c, d = struct.unpack("4f", matrix)
-    red, green, blue, alpha = struct.unpack("4I", colour)
-    darkness = 1 - (0.3 * red + 0.59 * green + 0.11 * blue) / 255
-    return (
-        font,
-        bool(_BOLD.search(font)) or mode == raw.FPDF_TEXTRENDERMODE_FILL_STROKE,
-        abs(size) * math.hypot(c, d),
-        math.degrees(cmath.phase(complex(a, b))),
-        mode not in (raw.FPDF_TEXTRENDERMODE_INVISIBLE, raw.FPDF_TEXTRENDERMODE_CLIP),
-        1 - darkness * alpha / 255,
-    )

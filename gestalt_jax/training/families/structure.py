@@ -1,9 +1,8 @@
 """A linear model of a paper's measured structure: its figures, equations, references and so on."""
 
 import dataclasses
-import functools
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +12,7 @@ from gestalt_jax import files
 from gestalt_jax.data.examples import Dataset, Example, Preprocessor
 from gestalt_jax.errors import Unreadable
 from gestalt_jax.paper import Paper
-from gestalt_jax.reading import document_cache, isolation
-from gestalt_jax.reading.result import Reading
+from gestalt_jax.reading import file_cache, isolation
 from gestalt_jax.reading.structure import MEASURES, describe
 from gestalt_jax.training import results
 from gestalt_jax.training.families import linear
@@ -32,11 +30,11 @@ class StructurePreprocessor:
     """Gives `structure`: the `MEASURES` in order, with NaN for one that could not be taken."""
 
     def __call__(self, papers: Sequence[Paper]) -> Sequence[Example | Unreadable]:
-        return isolation.map_files(functools.partial(_example, document_cache.reader()), papers)
+        return isolation.map_files(_example, papers)
 
 
-def _example(read: Callable[[Path], Reading], path: Path) -> Example:
-    measured = read(path).structure or {}
+def _example(path: Path) -> Example:
+    measured = file_cache.read(path).structure or {}
     return {"structure": np.array([measured.get(name) for name in MEASURES], np.float64)}
 
 
