@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import random
 import subprocess
 import sys
@@ -19,12 +20,6 @@ from sklearn.feature_extraction.text import HashingVectorizer
 texts = [f"{row['title']} {row['abstract']}" for row in map(json.loads, open(sys.argv[1]))]
 HashingVectorizer(ngram_range=(1, 2)).transform(texts)
 """
-_PLAIN_TEXT = """
-import sys, pypdfium2
-for path in sys.argv[1:]:
-    for page in pypdfium2.PdfDocument(path):
-        page.get_textpage().get_text_range()
-"""
 _scratch = tempfile.TemporaryDirectory()
 
 
@@ -37,16 +32,6 @@ def hash_abstracts(inputs: Inputs) -> Work:
     """scikit-learn's features of words and word pairs, on one core."""
     sample, count = _sample_of_abstracts(inputs)
     return Work(None, lambda: _python("-c", _HASHING, sample), count)
-
-
-def score_pdfs(inputs: Inputs) -> Work:
-    return Work(None, lambda: _score(inputs.pdfs_to_score), len(inputs.pdfs_to_score))
-
-
-def extract_pdfs(inputs: Inputs) -> Work:
-    """PDFium's plain text, on one core."""
-    paths = inputs.pdfs_to_score
-    return Work(None, lambda: _python("-c", _PLAIN_TEXT, *paths), len(paths))
 
 
 def report(inputs: Inputs) -> Work:
@@ -81,6 +66,8 @@ def _gestalt(*arguments: str | Path, out: str) -> Path:
 
 
 def _python(*arguments: str | Path) -> None:
-    done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, check=False)
+    with tempfile.TemporaryDirectory() as cache:  # so that each round reads its papers
+        command, environment = [sys.executable, *arguments], os.environ | {"GESTALT_CACHE": cache}
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     if done.returncode:
         raise RuntimeError(done.stderr)

@@ -13,10 +13,13 @@ from benchmarks import work
 from benchmarks.work import Inputs, Work
 from gestalt_jax.data.packing import SentenceLayout
 from gestalt_jax.models import resnet
+from gestalt_jax.models.cyclegan import PatchDiscriminator, ResNetGenerator
 from gestalt_jax.models.precision import matmul_precision
-from gestalt_jax.models.words import HAN
+from gestalt_jax.models.words import HAN, SentenceBiLSTM
 from gestalt_jax.training import steps
+from gestalt_jax.training.cyclegan_step import CycleGanObjective
 from gestalt_jax.training.losses import cross_entropy
+from gestalt_jax.training.progan_step import WganObjective
 
 
 def device() -> str:
@@ -25,34 +28,75 @@ def device() -> str:
 
 def product(inputs: Inputs) -> Work:
     side = 2048 if jax.default_backend() == "cpu" else 16384
-    matrix = jnp.ones((side, side), inputs.precision)
+    matrix = jnp.asarray(np.random.default_rng(0).normal(size=(side, side)), inputs.precision)
     square = jax.jit(lambda x: jnp.matmul(x, x, preferred_element_type=jnp.float32))
-    return Work(None, lambda: square(matrix).block_until_ready(), 1, 2.0 * side**3)
+    return Work(None, lambda: square(matrix).block_until_ready(), 1, lambda: 2.0 * side**3)
 
 
-def han(inputs: Inputs, seeds: int = 1) -> Work:
-    network = HAN(10_002, work.EMBEDDING, work.HIDDEN, work.DROPOUT, 2)
-    variables, layout = (
-        {"params": work.han_weights()},
-        SentenceLayout.fit(inputs.lengths, work.BATCH),
-    )
-    optimizer = optax.adam(0.005)
-    steps = [_trainer(network, variables, optimizer, inputs.precision) for _ in range(seeds)]
+def han(inputs: Inputs) -> Work:
+    return _words(HAN, work.han_weights(), inputs)
+
+
+def bilstm(inputs: Inputs) -> Work:
+    return _words(SentenceBiLSTM, work.bilstm_weights(), inputs)
+
+
+def _words(kind: Any, params: Any, inputs: Inputs) -> Work:
+    network = kind(10_002, work.EMBEDDING, work.HIDDEN, work.DROPOUT, 2)
+    variables, layout = {"params": params}, SentenceLayout.fit(inputs.lengths, work.BATCH)
+    step = _trainer(network, variables, optax.adam(0.005), inputs.precision)
 
     def pack(tokens: list[np.ndarray], lengths: list[np.ndarray]) -> dict[str, np.ndarray]:
         return layout.pack(tokens, lengths, layout.shape(lengths)) | _targets(work.BATCH)
 
     def round() -> None:
-        jax.block_until_ready([step(pack(*batch)) for batch in inputs.batches() for step in steps])
+        jax.block_until_ready([step(pack(*batch)) for batch in inputs.batches()])
 
     check = functools.partial(
         _check, network, variables, pack(*inputs.batches()[0]), False, inputs.precision
     )
-    return Work(check, round, seeds * work.BATCHES, seeds * inputs.han_flops())
+    return Work(check, round, work.BATCHES)
 
 
-def three_hans(inputs: Inputs) -> Work:
-    return han(inputs, seeds=3)
+def progan(inputs: Inputs) -> Work:
+    channels, batch = inputs.progan()
+    gan = WganObjective(channels, work.LATENT, 0.001)
+    step = functools.partial(gan.train_step, stage=len(channels) - 1)
+    state = functools.partial(gan.create_state, jax.random.key(0))
+    return _gan(step, state, ("critic", "generator"), 1.0, batch, inputs.precision)
+
+
+def cyclegan(inputs: Inputs) -> Work:
+    generator = ResNetGenerator(work.CYCLEGAN_WIDTH, work.CYCLEGAN_BLOCKS, retouch=False)
+    networks, batch = (generator, PatchDiscriminator(work.CYCLEGAN_WIDTH)), inputs.cyclegan()
+    gan = CycleGanObjective(*networks, optax.adam(0.0002, b1=0.5), 10.0, 5.0, 50)
+    state = functools.partial(gan.create_state, jax.random.key(0), batch["good"].shape[1:])
+    names = ("generators", "discriminators")
+    return _gan(gan.train_step, state, names, 0.02, batch, inputs.precision)
+
+
+def _gan(
+    step: Any, create: Any, names: tuple[str, str], deviation: float, batch: Any, precision: str
+) -> Work:
+    """The check is of both losses in two steps, of which the second depends on the gradients."""
+
+    def drawn(path: Any, leaf: Any) -> jax.Array:
+        name = jax.tree_util.keystr(path, simple=True, separator="/").replace("params/", "")
+        if path[0].key in names:
+            return jnp.array(work.gan_weight(name, leaf.shape, deviation))
+        return jnp.zeros(leaf.shape, leaf.dtype)
+
+    state = jax.tree.map_with_path(drawn, jax.eval_shape(create))
+    update = jax.jit(functools.partial(step, axis=None), donate_argnums=0)
+
+    def round() -> list[float]:
+        nonlocal state
+        with matmul_precision(precision):
+            state, metrics = jax.block_until_ready(update(state, batch, np.zeros(2, np.uint32)))
+        return [np.divide(*jax.device_get(metrics[name])) for name in names]
+
+    first = np.array([round(), round()])
+    return Work(lambda: first, round, 1)
 
 
 def resnet_inference(inputs: Inputs) -> Work:
@@ -63,15 +107,14 @@ def resnet_inference(inputs: Inputs) -> Work:
     def round() -> None:
         logits(variables, batch).block_until_ready()
 
-    return Work(lambda: logits(variables, batch), round, len(inputs.sheets), inputs.resnet_flops())
+    return Work(lambda: logits(variables, batch), round, len(inputs.sheets))
 
 
 def resnet_training(inputs: Inputs) -> Work:
     network, variables, batch = _resnet(inputs)
     step = _trainer(network, variables, optax.sgd(0.001, 0.9), inputs.precision)
     check = functools.partial(_check, network, variables, batch, True, inputs.precision)
-    flops = 3 * inputs.resnet_flops()
-    return Work(check, lambda: jax.block_until_ready(step(batch)), len(inputs.sheets), flops)
+    return Work(check, lambda: jax.block_until_ready(step(batch)), len(inputs.sheets))
 
 
 def _targets(count: int) -> dict[str, np.ndarray]:

@@ -13,7 +13,7 @@ from PIL import Image
 from benchmarks.work import Inputs, Work
 from gestalt_jax.data.page_grids import GridPreprocessor
 from gestalt_jax.paper import Paper
-from gestalt_jax.reading import formats, isolation, sources
+from gestalt_jax.reading import formats, isolation
 from gestalt_jax.reading.pdf import lines, reader
 
 _SIDE = 224
@@ -48,10 +48,6 @@ def text(inputs: Inputs) -> Work:
     """The whole reading, with structure and hidden text, on one core."""
     isolation.collect_garbage_rarely()
     return _reading(inputs, _our_lines, lambda: list(map(formats.read, inputs.pdfs)))
-
-
-def text_on_all_cores(inputs: Inputs) -> Work:
-    return _reading(inputs, _our_lines, lambda: sources.with_text(_papers(inputs)))
 
 
 def text_by_pdfium(inputs: Inputs) -> Work:

@@ -1,6 +1,6 @@
 """Where one of our steps spends its time, by the kind of XLA operation.
 
-python -m benchmarks.profile {han,resnet_inference,resnet_training} --inputs=inputs.npz
+python -m benchmarks.profile han --inputs=inputs.npz
 """
 
 import argparse
@@ -12,7 +12,7 @@ from pathlib import Path
 
 import jax
 
-from benchmarks import jax_side
+from benchmarks import networks, turns
 from benchmarks.work import Inputs
 from gestalt_jax import runtime
 
@@ -32,14 +32,16 @@ def shares(trace: Path) -> list[tuple[str, float]]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("work", choices=("han", "resnet_inference", "resnet_training"))
+    parser.add_argument("work", choices=[*networks.ROWS])
     parser.add_argument("--inputs", type=Path, required=True, help="from benchmarks.prepare")
     parser.add_argument("--precision", choices=("float32", "bfloat16"), default="float32")
     options = parser.parse_args()
     runtime.configure()
-    work = getattr(jax_side, options.work)(
-        dataclasses.replace(Inputs.load(options.inputs), precision=options.precision)
+    row = networks.ROWS[options.work]
+    inputs = dataclasses.replace(
+        Inputs.load(options.inputs), precision=options.precision, encoder=options.work
     )
+    work = turns.function(row.ours)(inputs)
     work.round()
     with tempfile.TemporaryDirectory() as folder:
         with jax.profiler.trace(folder):

@@ -1,16 +1,19 @@
 """The peer's side, on a GPU if PyTorch sees one."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
+from torch.utils.flop_counter import FlopCounterMode
 
-from benchmarks import peers, work
+from benchmarks import gan_peers, peers, work
 from benchmarks.work import Inputs, Work
 
 _DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 torch.backends.cudnn.benchmark = True
+torch.backends.cuda.matmul.allow_tf32 = True  # as cuDNN and JAX do by default
 torch.set_flush_denormal(True)  # as XLA does; denormal gradients slow a CPU badly
 
 
@@ -22,51 +25,82 @@ def autocast(precision: str) -> Any:
     return torch.autocast(_DEVICE, torch.bfloat16, enabled=precision == "bfloat16")
 
 
-def han(inputs: Inputs, seeds: int = 1) -> Work:
-    networks = [peers.HAN(work.han_weights(), work.DROPOUT).to(_DEVICE) for _ in range(seeds)]
-    steps = [
-        _trainer(n, torch.optim.Adam(n.parameters(), 0.005, fused=True), inputs.precision)
-        for n in networks
-    ]
+def product(inputs: Inputs) -> Work:
+    side = 2048 if _DEVICE == "cpu" else 16384
+    matrix = torch.randn(side, side, dtype=getattr(torch, inputs.precision), device=_DEVICE)
+    return Work(None, lambda: (matrix @ matrix)[0, 0].item(), 1, lambda: 2.0 * side**3)
+
+
+def han(inputs: Inputs) -> Work:
+    return _words(peers.HAN, work.han_weights(), inputs, inputs.han_flops)
+
+
+def bilstm(inputs: Inputs) -> Work:
+    return _words(peers.SentenceBiLSTM, work.bilstm_weights(), inputs, inputs.bilstm_flops)
+
+
+def _words(kind: Any, params: Any, inputs: Inputs, flops: Callable[[], float]) -> Work:
+    network = kind(params, work.DROPOUT).to(_DEVICE)
+    optimizer = torch.optim.Adam(network.parameters(), 0.005, fused=True)
+    step = _trainer(network, optimizer, inputs.precision)
 
     def round() -> None:
-        losses = [step(*batch) for batch in inputs.batches() for step in steps]
-        losses[-1].item()
+        [step(*batch) for batch in inputs.batches()].pop().item()
 
     def check() -> np.ndarray:
-        return _check(peers.HAN(work.han_weights(), 0).to(_DEVICE), *inputs.batches()[0])
+        return _check(kind(params, 0).to(_DEVICE), *inputs.batches()[0])
 
-    return Work(check, round, seeds * work.BATCHES, seeds * inputs.han_flops())
-
-
-def three_hans(inputs: Inputs) -> Work:
-    return han(inputs, seeds=3)
+    return Work(check, round, work.BATCHES, flops)
 
 
 def resnet_inference(inputs: Inputs) -> Work:
-    network = _resnet().eval()
+    network, sheets = _resnet().eval(), torch.tensor(inputs.sheets)
     network.fold_batch_norm()
     network.to(getattr(torch, inputs.precision))  # once, where autocast would at every call
+    if inputs.compiled:
+        network.compile(options={"freezing": True})
 
     def logits() -> Any:
-        with torch.inference_mode(), autocast(inputs.precision):
-            return network(inputs.sheets).float().cpu().numpy()
+        with torch.no_grad(), autocast(inputs.precision):
+            return network(sheets).float().cpu().numpy()
 
-    return Work(logits, logits, len(inputs.sheets), inputs.resnet_flops())
+    return Work(logits, logits, len(sheets), inputs.resnet_flops)
 
 
 def resnet_training(inputs: Inputs) -> Work:
-    network = _resnet()
+    network, sheets = _resnet(), torch.tensor(inputs.sheets)
+    if inputs.compiled:
+        network.compile()
     step = _trainer(
         network, torch.optim.SGD(network.parameters(), 0.001, 0.9, fused=True), inputs.precision
     )
     return Work(
         # In float32, PyTorch's own BatchNorm is too coarse on nearly white pages to check against.
-        lambda: _check(_resnet().double(), inputs.sheets),
-        lambda: step(inputs.sheets).item(),
-        len(inputs.sheets),
-        3 * inputs.resnet_flops(),
+        lambda: _check(_resnet().double(), sheets),
+        lambda: step(sheets).item(),
+        len(sheets),
+        lambda: 3 * inputs.resnet_flops(),
     )
+
+
+def progan(inputs: Inputs) -> Work:
+    return _gan(gan_peers.progan(*inputs.progan(), _DEVICE, lambda: autocast(inputs.precision)))
+
+
+def cyclegan(inputs: Inputs) -> Work:
+    context = functools.partial(autocast, inputs.precision)
+    return _gan(gan_peers.cyclegan(inputs.cyclegan(), _DEVICE, context, inputs.compiled))
+
+
+def _gan(step: Callable[[], list[float]]) -> Work:
+    first = np.array([step(), step()])
+
+    def flops() -> float:
+        with FlopCounterMode(display=False) as counter:
+            step()
+        return float(counter.get_total_flops())
+
+    return Work(lambda: first, step, 1, flops)
 
 
 def _loss(logits: Any) -> Any:

@@ -75,7 +75,7 @@ LAYERS = [(3, 1, 1), (3, 2, 1), (1, 2, 0), (7, 2, 3), (4, 2, 1), (4, 1, 0), (2, 
 def with_gradients(convolve, images, kernel):
     def both(x, w):
         out, pull_back = jax.vjp(convolve, x, w)
-        return out, *pull_back(out % 3 - 1)
+        return out, *pull_back(on_a_grid(np.random.default_rng(0), *out.shape))
 
     return jax.device_get(jax.jit(both)(images, kernel))
 
@@ -90,22 +90,34 @@ def library(request, monkeypatch):
 
 
 @pytest.mark.optimised
-def test_a_fast_convolution_is_exact_where_nothing_is_rounded(library):
+def test_a_fast_convolution_is_exact_but_for_the_rounding_of_its_images(library):
     for seed, (size, stride, padding) in enumerate(2 * LAYERS):
         rng, layer = np.random.default_rng(seed), {"stride": stride, "padding": padding}
         count, channels, features = rng.choice([1, 2, 3, 6, 16, 17], 3)
         images = on_a_grid(rng, count, *rng.integers(4, 12, 2), channels)
         kernel = on_a_grid(rng, size, size, channels, features)
         fast = functools.partial(convolution.convolve, **layer, bfloat16=seed < len(LAYERS))
-        np.testing.assert_equal(
-            with_gradients(fast, images, kernel),
-            with_gradients(functools.partial(plain, **layer), images, kernel),
-        )
+        *of_images, of_kernel = with_gradients(functools.partial(plain, **layer), images, kernel)
+        dtype = jax.numpy.bfloat16 if seed < len(LAYERS) else "f4"
+        expected = *(each.astype(dtype).astype("f4") for each in of_images), of_kernel
+        np.testing.assert_equal(with_gradients(fast, images, kernel), expected)
     given = on_a_grid(RNG, 2, 5, 4, 6), on_a_grid(RNG, 3, 3, 6, 3)
     np.testing.assert_equal(
         with_gradients(functools.partial(convolution.convolve_transposed, bfloat16=True), *given),
         with_gradients(plain_transposed, *given),
     )
+
+
+def test_a_convolution_of_odd_arrays_is_refused_or_left_to_xla():
+    images = on_a_grid(RNG, 2, 5, 5, 3)
+    with pytest.raises(ValueError, match="feature dimension"):
+        convolve(images, on_a_grid(RNG, 3, 3, 4, 2))
+    assert convolve(images, on_a_grid(RNG, 7, 7, 3, 2), 1, 0).shape == (2, 0, 0, 2)
+    for given in (
+        (images.astype("f2"), on_a_grid(RNG, 3, 3, 3, 2)),
+        (images, on_a_grid(RNG, 3, 1, 3, 2)),
+    ):
+        np.testing.assert_array_equal(convolve(*given), plain(*given, 1, 1))
 
 
 def test_convolutions_can_be_mapped_and_need_no_jit():

@@ -6,7 +6,7 @@ import pytest
 import safetensors.numpy
 
 from gestalt_jax import Paper, Run, Scorer, UserError, load_config
-from gestalt_jax.models import convolution, fast, resnet
+from gestalt_jax.models import convolution, resnet
 from gestalt_jax.training import checkpoints
 from gestalt_jax.training.config import overridden
 from gestalt_jax.training.families import registry
@@ -35,9 +35,8 @@ QUICK = {"data.size": 96, "model.width": 8, "data.options.pdfs": "banner", "epoc
     ],
 )
 def test_fast_convolution_and_its_gradients_equal_the_plain(
-    size, stride, padding, channels, features, monkeypatch
+    size, stride, padding, channels, features
 ):
-    monkeypatch.setattr(fast.im2col, "_CACHED_NUMBERS", 6000)
     images = RNG.normal(size=(4, 9, 12, channels)).astype("f4")
     kernel = RNG.normal(0, 0.05, (size, size, channels, features)).astype("f4")
 
@@ -89,15 +88,15 @@ def test_imagenet_logits_and_statistics_match_pytorch():
     variables["params"]["head"] = {"kernel": tensors["fc.weight"].T, "bias": tensors["fc.bias"]}
     variables = resnet.from_torch(tensors, variables)
 
-    outputs = jax.jit(network.apply)(variables, batch)
-    np.testing.assert_allclose(outputs["logits"], peer.eval()(images).detach(), rtol=0, atol=1e-4)
+    outputs, sheets = jax.jit(network.apply)(variables, batch), torch.tensor(images)
+    np.testing.assert_allclose(outputs["logits"], peer.eval()(sheets).detach(), rtol=0, atol=1e-4)
     maps = resnet.activation_maps(outputs["feature_map"], variables)
     np.testing.assert_allclose(maps.mean((1, 2)) + tensors["fc.bias"], outputs["logits"], atol=1e-4)
 
     outputs, moved = jax.jit(lambda v: network.apply(v, batch, True, mutable="batch_stats"))(
         variables
     )
-    np.testing.assert_allclose(outputs["logits"][:2], peer.train()(images[:2]).detach(), atol=1e-3)
+    np.testing.assert_allclose(outputs["logits"][:2], peer.train()(sheets[:2]).detach(), atol=1e-3)
     last, norm = moved["batch_stats"]["layer4.1.conv2"], peer.layer4[1].bn2
     np.testing.assert_allclose(last["variance"], norm.running_var, rtol=1e-4)
     np.testing.assert_allclose(last["mean"], norm.running_mean, atol=1e-4)

@@ -8,7 +8,6 @@ import pytest
 from scipy.special import expit, softmax
 
 from gestalt_jax.data.packing import SentenceLayout
-from gestalt_jax.models import lstm
 from gestalt_jax.models.fast import recurrence, rounded_recurrence
 from gestalt_jax.models.words import NETWORKS
 
@@ -158,25 +157,6 @@ def test_the_scan_in_bfloat16_has_nearly_the_first_and_second_derivatives_of_the
     )
     for fast, plain in zip(*both, strict=True):
         assert 0 < np.linalg.norm(fast - plain) < 0.02 * np.linalg.norm(plain)
-
-
-def test_an_lstm_gives_few_lanes_what_it_gives_many():
-    inputs, segments = RNG.normal(size=(6, 40, 3)).astype("f4"), np.arange(6)[:, None] // 4
-    network, segments = lstm.BiLSTM(4), segments.repeat(40, axis=1)
-    variables = jax.tree.map(lambda x: x + 0.1, network.init(jax.random.key(0), inputs, segments))
-
-    @functools.partial(jax.jit, static_argnums=0)
-    def of_first_lane(lanes):
-        def loss(variables):
-            return jnp.sin(
-                network.apply(variables, inputs[:, :lanes], segments[:, :lanes])[:, 0]
-            ).sum()
-
-        return jax.value_and_grad(loss)(variables)
-
-    jax.tree.map(
-        lambda a, b: np.testing.assert_allclose(a, b, 1e-4, 1e-5), *map(of_first_lane, (2, 40))
-    )
 
 
 def test_forward_and_reverse_derivatives_of_the_han_agree():

@@ -1,5 +1,8 @@
 """Convolution and max pooling, with PyTorch's symmetric padding."""
 
+import functools
+from collections.abc import Callable
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -13,16 +16,25 @@ Array = jax.Array
 def convolve(images: Array, kernel: Array, stride: int = 1, padding: int | None = None) -> Array:
     """[N, H, W, C] with [k, k, C, F]. `padding` zeros go on every side; by default k // 2."""
     padding = len(kernel) // 2 if padding is None else padding
-    if jax.default_backend() != "cpu":
-        return plain(images, kernel, stride, padding)
+    usual = functools.partial(plain, stride=stride, padding=padding)
+    if not _has_fast_path(usual, images, kernel):
+        return usual(images, kernel)
     return convolution.convolve(images, kernel, stride, padding, is_bfloat16())
 
 
 def convolve_transposed(images: Array, kernel: Array) -> Array:
     """Doubles the height and the width, with a 3×3 kernel."""
-    if jax.default_backend() != "cpu":
+    assert kernel.shape[:2] == (3, 3)
+    if not _has_fast_path(plain_transposed, images, kernel):
         return plain_transposed(images, kernel)
     return convolution.convolve_transposed(images, kernel, is_bfloat16())
+
+
+def _has_fast_path(usual: Callable[[Array, Array], Array], images: Array, kernel: Array) -> bool:
+    """XLA checks the shapes first, since a mistake in them would end the process in oneDNN."""
+    is_usual = images.dtype == kernel.dtype == jnp.float32 and kernel.shape[0] == kernel.shape[1]
+    is_empty = not jax.eval_shape(usual, images, kernel).size or not images.size
+    return jax.default_backend() == "cpu" and is_usual and not is_empty
 
 
 def plain(images: Array, kernel: Array, stride: int, padding: int) -> Array:

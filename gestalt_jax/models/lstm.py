@@ -9,11 +9,10 @@ import jax
 import jax.numpy as jnp
 
 from gestalt_jax.models.fast import recurrence, rounded_recurrence
-from gestalt_jax.models.precision import is_bfloat16, matmul
+from gestalt_jax.models.precision import is_bfloat16
 
 Array = jax.Array
 Pair = tuple[Array, Array]
-_FEW_LANES = 32
 
 
 class BiLSTM(nn.Module):
@@ -51,16 +50,10 @@ def unroll(inputs: Array, carries: Array, kernel: Array, bias: Array, reverse: b
     [D + H, 4H], and `bias` [4H].
     """
     lean_cell = jax.checkpoint(cell, prevent_cse=False)  # recomputing it is faster than storing it
-    # With few lanes a step's time goes on reading the kernel, so the inputs' part is done before.
-    if is_projected := inputs.shape[1] < _FEW_LANES:
-        input_kernel, kernel = jnp.split(kernel, [inputs.shape[-1]])
-        inputs = matmul(inputs, input_kernel) + bias
 
     def step(times_kernel: recurrence.Product, previous: Pair, now: Pair) -> tuple[Pair, Array]:
         (h, c), (x, carry) = previous, now
-        h, c = h * carry, c * carry
-        gates = x + times_kernel(h) if is_projected else times_kernel(jnp.hstack([x, h])) + bias
-        h, c = lean_cell(gates, c)
+        h, c = lean_cell(times_kernel(jnp.hstack([x, h * carry])) + bias, c * carry)
         return (h, c), h
 
     zeros = jnp.zeros((inputs.shape[1], len(bias) // 4), inputs.dtype)

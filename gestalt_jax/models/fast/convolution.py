@@ -18,6 +18,7 @@ from gestalt_jax.models.fast.products import from_bits, in_memory, to_bits
 
 Array = jax.Array
 Pair = tuple[int, int]
+_OF_GRADIENT = "IHWO"  # the layout in which `d_out` serves as a kernel
 _LEAST_CHANNELS = 16  # that keep the vector units busy
 
 
@@ -96,7 +97,7 @@ def _kernel_gradient(layer: _Layer, images: Array, d_out: Array) -> Array:
     return _convolve(
         images.transpose(1, 2, 3, 0).reshape(1, images.shape[1], -1, len(images)),
         d_out,
-        "IHWO",
+        _OF_GRADIENT,
         stride=1,
         padding=[(padding, below), (padding * channels, right * channels)],
         dilation=(stride, stride * channels),
@@ -156,21 +157,25 @@ def _convolve(
     padding: Sequence[Pair],
     dilation: Pair = (1, 1),
 ) -> Array:
-    """Of floats or of bits, as floats."""
+    """Of floats or of bits, as floats. Images are rounded as their operands were, as on a GPU."""
     images, kernel = from_bits(images), from_bits(kernel)
-    if not (onednn.is_available() and runtime.has_bfloat16()):
-        images, kernel = (x.astype(jnp.promote_types(x, jnp.float32)) for x in (images, kernel))
-    if onednn.is_available() and images.dtype != jnp.float64:
-        return onednn.convolve(images, kernel, layout, stride, padding, dilation)
-    return jax.lax.conv_general_dilated(
-        images,
-        in_memory(jnp.einsum(f"{layout}->HWIO", kernel)),
-        (stride, stride),
-        padding,
-        rhs_dilation=dilation,
-        dimension_numbers=("NHWC", "HWIO", "NHWC"),
-        precision="default",
-    )
+    rounded = jnp.float32 if layout == _OF_GRADIENT else images.dtype
+    if not (has_units := onednn.is_available() and runtime.has_bfloat16()):
+        images, kernel = jnp.float32(images), jnp.float32(kernel)
+    if onednn.is_available():
+        dtype = rounded if has_units else jnp.float32
+        out = onednn.convolve(images, kernel, layout, stride, padding, dilation, dtype)
+    else:
+        out = jax.lax.conv_general_dilated(
+            images,
+            in_memory(jnp.einsum(f"{layout}->HWIO", kernel)),
+            (stride, stride),
+            padding,
+            rhs_dilation=dilation,
+            dimension_numbers=("NHWC", "HWIO", "NHWC"),
+            precision="default",
+        )
+    return jax.lax.reduce_precision(out, 8, 7) if out.dtype != rounded else jnp.float32(out)
 
 
 def _window(images: Array, before: int, sides: tuple[int, ...]) -> Array:

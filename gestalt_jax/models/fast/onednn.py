@@ -32,8 +32,9 @@ def convolve(
     stride: int,
     padding: Sequence[Pair],
     dilation: Pair,
+    dtype: jax.typing.DTypeLike,
 ) -> Array:
-    """[N, H, W, C] to float32 [N, H', W', F]. The kernel's `layout` is such as "HWIO"."""
+    """[N, H, W, C] to [N, H', W', F]. The kernel's `layout` is such as "HWIO"."""
     height, width, inputs, outputs = map(layout.index, "HWIO")
     axes = {"input_feature_dim": inputs, "output_feature_dim": outputs}
     before, after = zip(*padding, strict=True)
@@ -51,7 +52,7 @@ def convolve(
     )
     call = jax.ffi.ffi_call(
         "__onednn$convolution",
-        jax.ShapeDtypeStruct((len(images), *sides, kernel.shape[outputs]), jnp.float32),
+        jax.ShapeDtypeStruct((len(images), *sides, kernel.shape[outputs]), dtype),
         vmap_method="sequential",
         custom_call_api_version=1,
         legacy_backend_config=json.dumps({"onednn_conv_config": config}),
