@@ -1,18 +1,14 @@
-"""Times every network beside PyTorch, checks that both compute the same, and prints the table.
-
-    python -m benchmarks.networks --inputs=inputs.npz [--only=han] [--rounds=5]
+"""Every network beside PyTorch, which must compute the same.
 
 Both run in each precision, and PyTorch also with torch.compile where that works. A side's best is
 its fastest mode. The peak is the fastest product of two large matrices, by either library, in the
 same rounds.
 """
 
-import argparse
 import dataclasses
 import os
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
@@ -51,7 +47,7 @@ _HEADER = ["Work", "Ours", "Over PyTorch's best", "Its best mode", "Both in floa
 _HEADER += ["Share of peak: ours", "PyTorch's"]
 
 
-def compare(
+def _compare(
     name: str,
     inputs: Inputs,
     rounds: int,
@@ -93,14 +89,8 @@ def _check(
             raise SystemExit(f"error: in {mode.precision}, {name} is {gap:.2%} off the peer")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--inputs", type=Path, required=True, help="from benchmarks.prepare")
-    parser.add_argument("--only", choices=ROWS, action="append")
-    parser.add_argument("--rounds", type=int, default=5)
-    options = parser.parse_args()
+def table(names: Sequence[str], inputs: Inputs, rounds: int) -> str:
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # the sides share the GPU
-    inputs = Inputs.load(options.inputs)
     with turns.started([(name, inputs) for name in _sides("product")]) as sides:
         device, other = (side(turns.device) for side in sides)
     if (device == "cpu") != (other == "cpu"):
@@ -109,12 +99,8 @@ def main() -> None:
     inputs = dataclasses.replace(inputs, full_size=device != "cpu", precision=precisions[-1])
     rows = [_HEADER]
     with turns.started([(name, inputs) for name in _sides("product")]) as products:
-        for name in options.only or ROWS:
-            rows.append(compare(name, inputs, options.rounds, precisions, products))
+        for name in names:
+            rows.append(_compare(name, inputs, rounds, precisions, products))
             print(*rows[-1], sep="; ", file=sys.stderr)
-    print(f"On {device}, with {os.cpu_count()} cores of {runtime.processor_name()}.\n")
-    print(tables.markdown(rows))
-
-
-if __name__ == "__main__":
-    main()
+    machine = f"On {device}, with {os.cpu_count()} cores of {runtime.processor_name()}."
+    return f"{machine}\n\n{tables.markdown(rows)}"

@@ -1,10 +1,6 @@
-"""Times our readers and commands beside what else would do their work.
+"""Our readers and commands beside what else would do their work."""
 
-python -m benchmarks.readers --inputs=inputs.npz --pdfs=pdfs/ [--abstracts=table.csv] [--only=text]
-"""
-
-import argparse
-from pathlib import Path
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -22,7 +18,7 @@ ROWS = {
 }
 
 
-def compare(name: str, inputs: Inputs, rounds: int) -> list[str]:
+def _compare(name: str, inputs: Inputs, rounds: int) -> list[str]:
     *functions, tolerance = ROWS[name]
     with turns.started([(str(each), inputs) for each in functions]) as sides:
         ours, peer = turns.seconds(sides, rounds).T
@@ -33,21 +29,6 @@ def compare(name: str, inputs: Inputs, rounds: int) -> list[str]:
     return [name, f"{np.median(ours) / items:.3g}", turns.spread(peer / ours)]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--inputs", type=Path, required=True, help="from benchmarks.prepare")
-    parser.add_argument("--pdfs", type=Path, required=True, help="a folder")
-    parser.add_argument("--abstracts", type=Path, help="a table, for the row that scores it")
-    parser.add_argument("--only", choices=ROWS, action="append")
-    parser.add_argument("--rounds", type=int, default=5)
-    options = parser.parse_args()
-    inputs = Inputs.load(options.inputs, options.pdfs, options.abstracts)
-    possible = [name for name in ROWS if inputs.table or name != "score_abstracts"]
-    for name in set(options.only or ()) - set(possible):
-        parser.error(f"--only={name} needs --abstracts")
-    rows = [compare(name, inputs, options.rounds) for name in options.only or possible]
-    print(tables.markdown([["Work", "Seconds for one", "Our speed over the peer's"], *rows]))
-
-
-if __name__ == "__main__":
-    main()
+def table(names: Sequence[str], inputs: Inputs, rounds: int) -> str:
+    rows = [_compare(name, inputs, rounds) for name in names]
+    return tables.markdown([["Work", "Seconds for one", "Our speed over the peer's"], *rows])

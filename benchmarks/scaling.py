@@ -1,6 +1,6 @@
 """Time and peak memory of whole commands, on some generated data and on ten times as much.
 
-python -m benchmarks.scaling {train,score,s2orc,builtin_abstracts}
+python -m benchmarks.scaling {train,score,s2orc,builtin_abstracts,builtin_pdfs,read_pdfs}
 
 Generated papers are short and plain. For the speed on real ones, see `benchmarks.conference`.
 """
@@ -9,6 +9,7 @@ import argparse
 import dataclasses
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -26,7 +27,7 @@ from gestalt_jax import load_config
 from gestalt_jax.training import datasets
 datasets.open_corpus(load_config("han_st:s2orc", {"data.path": sys.argv[1]}))
 """
-_SHARD_ROWS = 100_000
+_SHARD_ROWS, _DISTINCT_PDFS = 100_000, 50
 
 
 def measure(command: list[str], scratch: Path) -> str:
@@ -54,6 +55,14 @@ def builtin_abstracts(size: int, scratch: Path) -> list[str]:
     return _scoring("builtin:iclr", _table(size, scratch, body=""), scratch)
 
 
+def builtin_pdfs(size: int, scratch: Path) -> list[str]:
+    return _scoring("builtin:iclr", _folder(size, scratch), scratch)
+
+
+def read_pdfs(size: int, scratch: Path) -> list[str]:
+    return [*_GESTALT, "read", str(_folder(size, scratch)), f"--out={scratch / 'read.jsonl'}"]
+
+
 def _scoring(run: str, papers: Path, scratch: Path) -> list[str]:
     return [*_GESTALT, "score", run, str(papers), f"--out={scratch / 'scores.csv'}"]
 
@@ -63,6 +72,18 @@ def _table(size: int, scratch: Path, **fields: str) -> Path:
         for index in range(size):
             print(json.dumps(dataclasses.asdict(synthetic.paper(1, index)) | fields), file=lines)
     return scratch / "papers.jsonl"
+
+
+def _folder(size: int, scratch: Path) -> Path:
+    """Copies of a few PDFs of 8 pages. Each copy is read anew."""
+    paths = [scratch / "pdfs" / f"{index}.pdf" for index in range(size)]
+    paths[0].parent.mkdir()
+    for index, path in enumerate(paths):
+        if index < _DISTINCT_PDFS:
+            synthetic.write(synthetic.paper(1, index), "layout", path)
+        else:
+            shutil.copyfile(paths[index % _DISTINCT_PDFS], path)
+    return paths[0].parent
 
 
 def s2orc(size: int, scratch: Path) -> list[str]:
@@ -90,6 +111,8 @@ JOBS = {
     "score": (score, 1000),
     "s2orc": (s2orc, 200_000),
     "builtin_abstracts": (builtin_abstracts, 10_000),
+    "builtin_pdfs": (builtin_pdfs, 1000),
+    "read_pdfs": (read_pdfs, 1000),
 }
 
 if __name__ == "__main__":

@@ -36,9 +36,8 @@ def convolve(images: Array, kernel: Array, stride: int, padding: int, bfloat16: 
         images, padding = _padded(images, [(padding, padding)] * 2), 0
     if len(kernel) == 1:
         images, stride = images[:, ::stride, ::stride], 1
-    return _output(
-        _Layer(images.shape[1:3], len(kernel), stride, padding, bfloat16), images, kernel
-    )
+    layer = _Layer(images.shape[1:3], len(kernel), stride, padding, bfloat16)
+    return _output(layer, images, kernel)
 
 
 def convolve_transposed(images: Array, kernel: Array, bfloat16: bool) -> Array:
