@@ -114,6 +114,7 @@ def progan(channels: Sequence[int], batch: Mapping[str, Any], device: str, autoc
             with torch.no_grad():
                 fakes = generate(latents[:, 0])
             between = (reals + mix.view(-1, 1, 1, 1) * (fakes - reals)).requires_grad_()
+            between = between.view_as(between)  # PyTorch's counter of operations refuses a leaf
             (slopes,) = torch.autograd.grad(score(between).sum(), between, create_graph=True)
             penalty, on_reals = (slopes.flatten(1).norm(dim=1) - 1).square().mean(), score(reals)
             loss = (score(fakes) - on_reals + 0.001 * on_reals**2).mean() + 10 * penalty

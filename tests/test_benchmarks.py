@@ -23,8 +23,9 @@ def test_the_peer_is_the_same_function(name, monkeypatch):
     lengths = [rng.integers(1, 40, rng.integers(1, 20)) for _ in range(work.BATCH * work.BATCHES)]
     tokens = [rng.integers(10_002, size=each.sum()) for each in lengths]
     inputs = work.Inputs(tokens, lengths, rng.integers(256, size=(8, 224, 224, 3), dtype="u1"))
-    ours, peer = (getattr(side, name)(inputs).check() for side in (jax_side, torch_side))
-    np.testing.assert_allclose(ours, peer, 1e-3, 1e-4)
+    ours, peer = (getattr(side, name)(inputs) for side in (jax_side, torch_side))
+    np.testing.assert_allclose(ours.check(), peer.check(), 1e-3, 1e-4)
+    assert peer.flops() > 0
 
 
 def test_the_gpu_script_records_each_step_and_goes_on_after_a_failure(tmp_path):
