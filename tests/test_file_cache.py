@@ -8,7 +8,7 @@ import zlib
 
 import pytest
 
-from gestalt_jax import Paper, Scorer, check, load_config, source_code
+from gestalt_jax import Paper, Scorer, UserError, check, load_config, source_code
 from gestalt_jax.data.builders import synthetic
 from gestalt_jax.reading import file_cache, formats
 from gestalt_jax.reading.sources import with_text
@@ -87,6 +87,14 @@ def test_what_came_of_a_failure_to_read_is_not_kept(tmp_path, scorer, entries):
     (tmp_path / "a.pdf").write_text("%PDF-1.4")
     assert next(scorer.score(tmp_path / "a.pdf")).error and check(tmp_path / "a.pdf").errors
     assert not entries()
+
+
+def test_a_huge_file_is_refused_without_being_hashed(tmp_path, monkeypatch):
+    with (tmp_path / "a.md").open("wb") as stream:
+        stream.truncate(1 << 30)
+    monkeypatch.delattr(file_cache, "_secret")
+    with pytest.raises(UserError, match="too long"):
+        file_cache.read(tmp_path / "a.md")
 
 
 def test_an_entry_opens_only_with_the_file_itself(tmp_path, entries):

@@ -33,6 +33,7 @@ Result = TypeVar("Result")
 _PACKAGE = Path(source_code.__file__).parent
 # The files of ours that an entry may depend on.
 _READERS, _ALL = ("*.py", "reading/**/*.py"), ("**/*.py", "shipped/*.*", "shipped/venues/*")
+_LARGEST_BYTES = 200 << 20  # so that hashing does not hold up the refusal of a huge file
 _NONCE_BYTES = 12
 
 
@@ -62,7 +63,8 @@ def outcome(path: Path, settings: Any, work: Callable[[], Result]) -> Result:
     entry = dataclasses.replace(of_document, code=_ALL, settings=settings)
     if (found := entry.load()) is None:
         found = work()
-        if of_document.place.exists():  # a failure to read may be the machine's, and pass
+        # A failure to read may be the machine's fault, so what came of one is not kept.
+        if os.access(of_document.place, os.F_OK):
             entry.save(found)
     return found
 
@@ -77,10 +79,10 @@ class _Entry:
 
     @classmethod
     def of_document(cls, path: Path) -> "_Entry":
-        try:
-            state, secret = cache.fingerprint([path]), _secret(path)
-        except OSError:  # whatever reads the file reports that
-            state, secret = "", os.urandom(32)
+        state, secret = "", os.urandom(32)  # with which nothing is found or kept
+        with contextlib.suppress(OSError):  # whatever reads the file reports that
+            if path.stat().st_size <= _LARGEST_BYTES:
+                state, secret = cache.fingerprint([path]), _secret(path)
         return cls(path, state, secret, _READERS, path.name)  # a `Place` names its file
 
     @functools.cached_property
@@ -116,7 +118,7 @@ class _Entry:
 def _secret(path: Path) -> bytes:
     """Not the file's plain SHA-256, which submission systems print."""
     hashed = hashlib.sha256(b"the key to a paper's cache")
-    for each in sorted(path.rglob("*.tex")) if path.is_dir() else [path]:
+    for each in sorted(filter(Path.is_file, path.rglob("*.tex"))) if path.is_dir() else [path]:
         with each.open("rb") as stream:
             hashlib.file_digest(stream, lambda: hashed)
     if project.is_unpacked(path):  # two projects may have the same main file
