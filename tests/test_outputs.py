@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import tempfile
+import zlib
 from pathlib import Path
 
 import pytest
@@ -154,8 +155,12 @@ def test_the_cache_gets_no_text_and_no_names(tmp_path, gestalt, monkeypatch):
     for command in ("score builtin:iclr", "check", "read", "report"):
         gestalt(*command.split(), draft("secret.md"))
     left = [path for path in cache.root().rglob("*") if path.is_file()]
-    assert {path.parent.name for path in left} == {"outputs"}
-    assert all(len(text := p.read_text()) < 200 and "secret" not in text for p in left)
+    assert {path.relative_to(cache.root()).parts[0] for path in left} == {"outputs", "files"}
+    for path in left:
+        kept = path.read_bytes()
+        assert b"secret" not in kept and "secret" not in path.name
+        is_random = len(zlib.compress(kept)) > len(kept)  # test_file_cache.py has more on these
+        assert len(kept) < 200 if path.parent.name == "outputs" else is_random
 
 
 def ids(*inputs):
