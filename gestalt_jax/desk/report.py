@@ -139,7 +139,11 @@ def report(
 def _begin_attention(runs: Sequence[Run], reading: Reading) -> Callable[[], attention.Sentences]:
     """The default model has no attention, so for a whole paper the shipped HAN adds its own."""
     names = {run.name for run in runs}
-    if DEFAULT_RUN not in names or attention.SHIPPED_HAN in names or reading.words < LEAST_WORDS:
+    if (
+        DEFAULT_RUN not in names
+        or attention.SHIPPED_HAN in names
+        or not reading.has_words(LEAST_WORDS)
+    ):
         return list
     return isolation.begin(functools.partial(attention.of_shipped_han, reading))
 

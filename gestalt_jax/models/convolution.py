@@ -32,10 +32,12 @@ def convolve_transposed(images: Array, kernel: Array) -> Array:
 
 def _has_fast_path(usual: Callable[[Array, Array], Array], images: Array, kernel: Array) -> bool:
     """XLA checks the shapes first, since a mistake in them would end the process in oneDNN."""
+    if jax.default_backend() != "cpu":
+        return False
     is_usual = jnp.result_type(images) == jnp.result_type(kernel) == jnp.float32
     is_usual &= kernel.shape[0] == kernel.shape[1]
     is_empty = not jax.eval_shape(usual, images, kernel).size or not images.size
-    return jax.default_backend() == "cpu" and is_usual and not is_empty
+    return is_usual and not is_empty
 
 
 def plain(images: Array, kernel: Array, stride: int, padding: int) -> Array:

@@ -28,15 +28,15 @@ def _in_a_column(ink: np.ndarray) -> int:
 def _in_a_strip(ink: np.ndarray) -> int:
     strokes = np.sum(ink[:, 1:] & ~ink[:, :-1], axis=1)
     count = 0
-    for top, bottom in _runs(strokes >= _LEAST_STROKES):
+    for top, bottom in runs(strokes >= _LEAST_STROKES):
         if bottom - top in _LETTER_HEIGHTS:
-            spaces = _runs(ink[top:bottom].sum(axis=0) == 0)
+            spaces = runs(ink[top:bottom].sum(axis=0) == 0)
             has_words = len(spaces) > 1 and 3 <= np.diff(spaces).max() <= _WIDEST_SPACE
             around = strokes[max(top - 6, 0) : top + 1], strokes[bottom - 1 : bottom + 6]
             count += has_words and all(each.min() < _LEAST_STROKES / 3 for each in around)
     return int(count)
 
 
-def _runs(flags: np.ndarray) -> np.ndarray:
+def runs(flags: np.ndarray) -> np.ndarray:
     """The start and stop of each run of True, as [runs, 2]."""
     return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)

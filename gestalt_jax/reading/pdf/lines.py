@@ -121,7 +121,7 @@ def _lines(
     counts = stops - firsts
     taken = np.arange(counts.sum()) + np.repeat(stops - np.cumsum(counts), counts)
     line = np.repeat(np.arange(len(rows)), list(map(len, rows))).repeat(counts)
-    starts = np.flatnonzero(np.diff(line, prepend=-1))
+    starts = np.flatnonzero(_changes(line))
     sizes, baselines, lengths = words.size[taken], words.baseline[taken], words.length[taken]
 
     # Small capitals are capitals in a smaller size of the font, and count at the full one.

@@ -46,7 +46,7 @@ def visible(
     if words.length[suspects].sum() > 8 and not is_text_layer:
         unseen = suspects[_has_no_effect(page, words[suspects], frame)]
         is_seen[unseen] = graphics.is_scan and len(unseen) > 0.8 * len(words)
-    runs = np.flatnonzero(np.diff(is_seen, prepend=True, append=True)).reshape(-1, 2)
+    runs = scans.runs(~is_seen)
     messages = (_message(words[start:stop], is_in_figure=order[start] < 0) for start, stop in runs)
     return is_seen, list(filter(None, messages))
 
