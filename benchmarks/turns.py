@@ -68,6 +68,7 @@ def device() -> str:
 def _start(name: str, inputs: Inputs) -> None:
     global _work
     runtime.keep_freed_memory()  # it speeds PyTorch up too
+    runtime.use_wide_vectors()
     _work = function(name)(inputs)
     for _ in range(2):  # the first compiles, and the second takes back what is then trimmed
         _time()

@@ -28,8 +28,16 @@ def configure() -> None:
         os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache.root() / "xla"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.5")
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    use_wide_vectors()
     gc.set_threshold(100_000)  # importing and tracing make many objects, and hardly any garbage
     keep_freed_memory()
+
+
+def use_wide_vectors() -> None:
+    """Lets XLA's own loops use AVX-512, unless the user has chosen a width."""
+    flags, flag = os.environ.get("XLA_FLAGS", ""), "--xla_cpu_prefer_vector_width"
+    if flag not in flags and "avx512f" in _field("flags").split():
+        os.environ["XLA_FLAGS"] = f"{flags} {flag}=512".strip()
 
 
 def keep_freed_memory() -> None:

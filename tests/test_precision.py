@@ -169,6 +169,7 @@ def test_a_gradient_penalty_goes_through_it():
 def test_a_product_of_any_shape_runs_whatever_is_transposed(optimised):
     """XLA has no CPU kernel for some products in bfloat16, and then fails only as they run."""
     shapes = list(itertools.product([1, 2, 33], repeat=3))
+    shapes += [(300, 1, 2), (257, 33, 1), (2, 300, 33), (301, 259, 260)]  # these go to oneDNN
     pairs = [(on_a_grid(RNG, k, m), on_a_grid(RNG, n, k)) for m, k, n in shapes]
 
     def results(matmul):

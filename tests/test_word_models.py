@@ -1,14 +1,10 @@
-import functools
-
 import jax
-import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
 from scipy.special import expit, softmax
 
 from gestalt_jax.data.packing import SentenceLayout
-from gestalt_jax.models.fast import recurrence, rounded_recurrence
 from gestalt_jax.models.words import NETWORKS
 
 RNG = np.random.default_rng(0)
@@ -104,59 +100,6 @@ def test_initialisation_is_xavier_with_zero_biases():
     assert abs(projection["kernel"]).max() == pytest.approx(np.sqrt(6 / 256), rel=0.01)
     assert not recurrent["forward_biases"].any()
     assert not projection["bias"].any()
-
-
-def plain_scan(step, kernel, initial, inputs, reverse):
-    step = functools.partial(step, lambda rows: rows @ kernel)
-    return jax.lax.scan(step, initial, inputs, reverse=reverse)[1]
-
-
-@pytest.mark.optimised
-@pytest.mark.parametrize("reverse", [False, True])
-def test_the_fast_scan_has_the_derivatives_of_the_plain_one_for_any_step(reverse):
-    given, direction = (
-        tuple(RNG.normal(size=shape).astype("f4") for shape in ((9, 3, 4), (9, 5), (5,), (3, 5)))
-        for _ in range(2)
-    )
-
-    def derivatives(scan):
-        def loss(inputs, kernel, gain, initial):
-            def step(times_kernel, h, x):  # no LSTM, and with a weight of its own
-                h = gain * jax.nn.standardize(times_kernel(jnp.hstack([x, jnp.sin(h)])))
-                return h, h
-
-            return jnp.cos(scan(step, kernel, initial, inputs, reverse=reverse)).mean()
-
-        gradient = jax.grad(loss, range(4))
-        return jax.jvp(loss, given, direction), jax.jvp(gradient, given, direction)
-
-    fast, plain = (jax.jit(derivatives, static_argnums=0)(s) for s in (recurrence.scan, plain_scan))
-    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, 1e-3, 1e-4), fast, plain)
-
-
-@pytest.mark.optimised
-@pytest.mark.parametrize("reverse", [False, True])
-def test_the_scan_in_bfloat16_has_nearly_the_first_and_second_derivatives_of_the_plain(reverse):
-    rng, shapes = np.random.default_rng(0), ((9, 3, 4), (9, 5), (5,), (3, 5))
-    given = tuple(rng.normal(0, 0.5, shape).astype("f4") for shape in shapes)
-
-    def derivatives(scan):
-        def loss(inputs, kernel, gain, initial):
-            def step(times_kernel, h, x):
-                h = gain * jnp.tanh(times_kernel(jnp.hstack([x, jnp.sin(gain + h)])))
-                return h, h
-
-            return jnp.cos(scan(step, kernel, initial, inputs, reverse=reverse)).sum()
-
-        gradient = jax.grad(loss, range(4))
-        second = jax.grad(lambda *given: optax.tree.norm(gradient(*given)), range(4))
-        return loss(*given), *gradient(*given), *second(*given)
-
-    both = (
-        jax.jit(derivatives, static_argnums=0)(s) for s in (rounded_recurrence.scan, plain_scan)
-    )
-    for fast, plain in zip(*both, strict=True):
-        assert 0 < np.linalg.norm(fast - plain) < 0.02 * np.linalg.norm(plain)
 
 
 def test_forward_and_reverse_derivatives_of_the_han_agree():

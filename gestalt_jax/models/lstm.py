@@ -8,7 +8,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from gestalt_jax.models.fast import recurrence, rounded_recurrence
+from gestalt_jax.models.fast import recurrence
 from gestalt_jax.models.precision import is_bfloat16
 
 Array = jax.Array
@@ -19,9 +19,13 @@ class BiLSTM(nn.Module):
     hidden_size: int
 
     @nn.compact
-    def __call__(self, inputs: Array, segments: Array) -> Array:
-        """[steps, lanes, D] to [steps, lanes, 2H]. `segments` [steps, lanes] numbers sequences."""
+    def __call__(self, inputs: Array, segments: Array, count: int | None = None) -> Array:
+        """[steps, lanes, D] to [steps, lanes, 2H]. `segments` [steps, lanes] numbers sequences.
+
+        Segment `count` is padding, whose states mean nothing. Steps of padding alone are skipped.
+        """
         same = (segments[1:] == segments[:-1]).astype(inputs.dtype)
+        needed = None if count is None else (segments != count).any(axis=1)
         width, xavier = 4 * self.hidden_size, nn.initializers.xavier_normal()
         states = []
         for name, reverse in (("forward", False), ("backward", True)):
@@ -32,7 +36,7 @@ class BiLSTM(nn.Module):
             bias = self.param(f"{name}_biases", nn.initializers.zeros, (2, width)).sum(axis=0)
             carries = jnp.pad(same, ((0, 1) if reverse else (1, 0), (0, 0)))[..., None]
             kernel = jnp.concatenate([input_kernel, state_kernel])
-            states.append(unroll(inputs, carries, kernel, bias, reverse))
+            states.append(unroll(inputs, carries, kernel, bias, reverse, needed))
         return jnp.concatenate(states, axis=-1)
 
 
@@ -43,19 +47,27 @@ def cell(gates: Array, memory: Array) -> Pair:
     return nn.sigmoid(o) * jnp.tanh(c), c
 
 
-def unroll(inputs: Array, carries: Array, kernel: Array, bias: Array, reverse: bool) -> Array:
+def unroll(
+    inputs: Array,
+    carries: Array,
+    kernel: Array,
+    bias: Array,
+    reverse: bool,
+    needed: Array | None = None,
+) -> Array:
     """One direction's hidden states [steps, lanes, H].
 
     `carries` [steps, lanes, 1] is 0 where the state is reset, and 1 elsewhere. `kernel` is
-    [D + H, 4H], and `bias` [4H].
+    [D + H, 4H], and `bias` [4H]. `needed` [steps] is False where every lane is padding.
     """
-    lean_cell = jax.checkpoint(cell, prevent_cse=False)  # recomputing it is faster than storing it
 
-    def step(times_kernel: recurrence.Product, previous: Pair, now: Pair) -> tuple[Pair, Array]:
-        (h, c), (x, carry) = previous, now
-        h, c = lean_cell(times_kernel(jnp.hstack([x, h * carry])) + bias, c * carry)
-        return (h, c), h
+    def step(gates_of: recurrence.Linear, previous: Pair, carry: Array) -> Pair:
+        """`gates_of(h)` is `[x, h] @ kernel + bias`, where x is this step's input."""
+        h, c = previous
+        return cell(gates_of(h * carry), c * carry)
 
+    needed = jnp.ones(len(inputs), bool) if needed is None else needed
+    layer = recurrence.Layer(inputs, kernel, bias, needed)
     zeros = jnp.zeros((inputs.shape[1], len(bias) // 4), inputs.dtype)
-    scan = rounded_recurrence.scan if is_bfloat16() else recurrence.scan
-    return scan(step, kernel, (zeros, zeros), (inputs, carries), reverse=reverse)
+    hidden, _ = recurrence.scan(step, layer, (zeros, zeros), carries, reverse, is_bfloat16())
+    return hidden

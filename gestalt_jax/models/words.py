@@ -52,10 +52,11 @@ class SentenceBiLSTM(WordNetwork):
 
     @nn.compact
     def __call__(self, batch: Mapping[str, Array], train: bool = False) -> Outputs:
-        paper = batch["paper"]
+        paper, papers = batch["paper"], batch["paper"].shape[1]
         sentences = segment_mean(self.embed(batch["tokens"], train), batch["sentence"], paper.size)
-        states = BiLSTM(self.hidden_size, name="lstm")(sentences.reshape(*paper.shape, -1), paper)
-        is_sentence = (paper < paper.shape[1])[..., None]
+        sentences = sentences.reshape(*paper.shape, -1)
+        states = BiLSTM(self.hidden_size, name="lstm")(sentences, paper, papers)
+        is_sentence = (paper < papers)[..., None]
         features = jnp.where(is_sentence, states, -1).max(axis=0)  # no LSTM state is below -1
         for name in ("first", "second"):
             features = jax.nn.relu(dense(2 * self.hidden_size, name)(features))
@@ -67,7 +68,7 @@ class HAN(WordNetwork):
 
     @nn.compact
     def __call__(self, batch: Mapping[str, Array], train: bool = False) -> Outputs:
-        sentence, paper = batch["sentence"], batch["paper"]
+        sentence, paper, papers = batch["sentence"], batch["paper"], batch["paper"].shape[1]
 
         # Words [steps, lanes, E] to states [steps, lanes, 2H] to sentences [slots, papers, 2H].
         words = self.embed(batch["tokens"], train)
@@ -76,8 +77,8 @@ class HAN(WordNetwork):
         sentences = sentences.reshape(*paper.shape, -1)
 
         # Sentences to states [slots, papers, 2H] to one vector for each paper [papers, 2H].
-        states = BiLSTM(self.hidden_size, name="sentence_lstm")(sentences, paper)
-        features, weights = Attention(name="sentence_attention")(states, paper, paper.shape[1])
+        states = BiLSTM(self.hidden_size, name="sentence_lstm")(sentences, paper, papers)
+        features, weights = Attention(name="sentence_attention")(states, paper, papers)
 
         attention = {"word_attention": word_weights, "sentence_attention": weights}
         return head(features, self.outputs) | attention

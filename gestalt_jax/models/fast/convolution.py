@@ -12,7 +12,6 @@ from collections.abc import Sequence
 import jax
 import jax.numpy as jnp
 
-from gestalt_jax import runtime
 from gestalt_jax.models.fast import onednn
 from gestalt_jax.models.fast.products import from_bits, in_memory, to_bits
 
@@ -159,7 +158,7 @@ def _convolve(
     """Of floats or of bits, as floats. Images are rounded as their operands were, as on a GPU."""
     images, kernel = from_bits(images), from_bits(kernel)
     rounded = jnp.float32 if layout == _OF_GRADIENT else images.dtype
-    if not (has_units := onednn.is_available() and runtime.has_bfloat16()):
+    if not (has_units := onednn.has_bfloat16()):
         images, kernel = jnp.float32(images), jnp.float32(kernel)
     if onednn.is_available():
         dtype = rounded if has_units else jnp.float32

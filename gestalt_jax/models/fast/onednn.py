@@ -1,4 +1,4 @@
-"""The convolution of oneDNN, the library that PyTorch uses on a CPU.
+"""The convolution and the matrix product of oneDNN, the library that PyTorch uses on a CPU.
 
 jaxlib holds a copy on x86, but its compiler never chooses it, whatever the flags. So it is called
 by name. That call is not public, and a wrong one ends the process, so it is made only in the
@@ -14,6 +14,8 @@ import jax
 import jax.numpy as jnp
 import jaxlib
 
+from gestalt_jax import runtime
+
 Array = jax.Array
 Pair = tuple[int, int]
 _TESTED = ("0.10.2", "0.11.0", "0.11.1", "0.11.2")
@@ -23,6 +25,20 @@ _NHWC = {"dims": 4, "data": {"batch_dim": 0, "feature_dim": 3, "spatial_dims": [
 def is_available() -> bool:
     is_built = (platform.system(), platform.machine()) == ("Linux", "x86_64")
     return is_built and jaxlib.__version__ in _TESTED
+
+
+def has_bfloat16() -> bool:
+    return is_available() and runtime.has_bfloat16()
+
+
+def matmul(left: Array, right: Array, transposed: tuple[bool, bool]) -> Array:
+    """The product as float32. `transposed` says which of the two to transpose first."""
+    of_left, of_right = transposed
+    shape = jax.eval_shape(
+        lambda a, b: jnp.dot(a.T if of_left else a, b.T if of_right else b), left, right
+    ).shape
+    config = {"onednn_matmul_config": {"transpose_a": of_left, "transpose_b": of_right}}
+    return _call("matmul", config, shape, jnp.float32, left, right)
 
 
 def convolve(
@@ -50,14 +66,21 @@ def convolve(
             images.shape[1:3], padding, (height, width), dilation, strict=True
         )
     )
+    shape = (len(images), *sides, kernel.shape[outputs])
+    return _call("convolution", {"onednn_conv_config": config}, shape, dtype, images, kernel)
+
+
+def _call(
+    name: str, config: dict, shape: Sequence[int], dtype: jax.typing.DTypeLike, *operands: Array
+) -> Array:
     call = jax.ffi.ffi_call(
-        "__onednn$convolution",
-        jax.ShapeDtypeStruct((len(images), *sides, kernel.shape[outputs]), dtype),
+        f"__onednn${name}",
+        jax.ShapeDtypeStruct(shape, dtype),
         vmap_method="sequential",
         custom_call_api_version=1,
-        legacy_backend_config=json.dumps({"onednn_conv_config": config}),
+        legacy_backend_config=json.dumps(config),
     )
-    return _uncached(call(images, kernel))
+    return _uncached(call(*operands))
 
 
 def _uncached(array: Array) -> Array:

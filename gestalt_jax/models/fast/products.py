@@ -7,7 +7,11 @@ arrays that are only moved are held as 16-bit integers, here called bits.
 import jax
 import jax.numpy as jnp
 
+from gestalt_jax.models.fast import onednn
+
 Array = jax.Array
+Flags = tuple[bool, bool]
+_MOST_ROWS_FOR_XLA = 256  # oneDNN is a third faster on more, but slower to start
 
 
 def to_bits(array: Array) -> Array:
@@ -21,12 +25,22 @@ def from_bits(array: Array) -> Array:
     return jax.lax.bitcast_convert_type(array, jnp.bfloat16) if array.dtype == jnp.uint16 else array
 
 
-def product(rows: Array, matrix: Array) -> Array:
-    """[..., K] times [K, N], each in floats or in bits, as float32. It has no gradient."""
-    flat = rows.reshape(-1, rows.shape[-1])
-    operands = [from_bits(in_memory(each)).astype(jnp.bfloat16) for each in (flat, matrix)]
-    out = jnp.matmul(*operands, precision="default", preferred_element_type=jnp.float32)
-    return in_memory(out).reshape(*rows.shape[:-1], -1)
+def product(left: Array, right: Array, transposed: Flags = (False, False)) -> Array:
+    """Of two matrices in floats or bits, as float32. It has no gradient."""
+    is_large = len(left) > _MOST_ROWS_FOR_XLA and left.size and right.size
+    if is_large and jax.default_backend() == "cpu" and onednn.has_bfloat16():
+        return onednn.matmul(_rounded(left), _rounded(right), transposed)
+    if transposed == (False, True) and len(left) < len(right):  # so transpose the smaller
+        return columns(product(right, columns(left)))
+    operands = [
+        _rounded(columns(to_bits(each)) if is_transposed else in_memory(each))
+        for each, is_transposed in zip((left, right), transposed, strict=True)
+    ]
+    return in_memory(jnp.matmul(*operands, precision="default", preferred_element_type=jnp.float32))
+
+
+def _rounded(array: Array) -> Array:
+    return from_bits(array).astype(jnp.bfloat16)
 
 
 def in_memory(array: Array) -> Array:
@@ -45,14 +59,18 @@ def columns(rows: Array) -> Array:
     return in_memory(rows.reshape(-1, rows.shape[-1]).T)
 
 
-@jax.custom_vjp  # JAX's own gradient would multiply in float32
 def matmul(rows: Array, matrix: Array) -> Array:
-    return product(rows, matrix)
+    """[..., K] times [K, N], with a gradient. JAX's own would multiply in float32."""
+    out = _differentiable(rows.reshape(-1, rows.shape[-1]), matrix, (False, False))
+    return out.reshape(*rows.shape[:-1], matrix.shape[-1])
 
 
-def _gradient(saved: tuple[Array, Array], d_out: Array) -> tuple[Array, Array]:
-    rows, matrix = saved
-    return matmul(d_out, matrix.T), matmul(columns(rows), d_out.reshape(-1, d_out.shape[-1]))
+def _gradient(transposed: Flags, saved: tuple[Array, Array], d_out: Array) -> tuple[Array, Array]:
+    (left, right), (of_left, of_right) = saved, transposed
+    d_left = (right, d_out, (of_right, True)) if of_left else (d_out, right, (False, not of_right))
+    d_right = (d_out, left, (True, of_left)) if of_right else (left, d_out, (not of_left, False))
+    return _differentiable(*d_left), _differentiable(*d_right)
 
 
-matmul.defvjp(lambda *operands: (matmul(*operands), operands), _gradient)
+_differentiable = jax.custom_vjp(product, nondiff_argnums=(2,))
+_differentiable.defvjp(lambda *given: (_differentiable(*given), given[:2]), _gradient)

@@ -1,93 +1,229 @@
-"""`jax.lax.scan` for a step that multiplies by one large kernel, with a faster gradient.
+"""`jax.lax.scan` for a recurrent layer, with a faster gradient.
 
 JAX would add to the kernel's gradient at every step, and so read and write all of it each time.
-Here each step's rows are kept, and the gradient is one large product after the scan. JAX still
-differentiates the step itself, so nothing here needs to change when the step does.
+Here the layer is differentiated implicitly. Its gates and states s at all steps satisfy
+s = advance(s, given), so a change of what is given changes them by the solution of
+
+    ds - (∂advance/∂s) ds = (∂advance/∂given) d_given
+
+The right side is a few large products over all steps. The equation is solved by one loop, and its
+transpose, for a gradient, by one that runs the other way. JAX still differentiates the step itself,
+so nothing here needs to change when the step does.
 """
 
+import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax.custom_derivatives import SymbolicZero
 
-from gestalt_jax.models.fast import products
+from gestalt_jax.models.fast import native, products
 
 Array = jax.Array
 Tree = Any
-Product = Callable[[Array], Array]
-Step = Callable[[Product, Tree, Tree], tuple[Tree, Tree]]
+Linear = Callable[[Array], Array]
+# Beyond these lanes or multiplications in a step, XLA's product is faster than a native loop's.
+_FEW_LANES, _LITTLE_WORK = 8, 2**21
 
 
-def scan(step: Step, kernel: Array, initial: Tree, inputs: Tree, *, reverse: bool) -> Tree:
-    """The stacked outputs of `step(times_kernel, state, input)`, which returns (state, output).
+class Layer(NamedTuple):
+    """A step's gates are `[inputs[step], rows] @ kernel + bias`."""
 
-    The step calls `times_kernel(rows)` once, and gets `rows @ kernel` for rows [lanes, K].
-    """
-    steps, lanes = len(jax.tree.leaves(inputs)[0]), len(jax.tree.leaves(initial)[0])
-
-    def run(kernel: Array, probes: Array, initial: Tree, inputs: Tree) -> tuple[Tree, Array]:
-        """The outputs, and the rows that were multiplied."""
-        product = functools.partial(_product, kernel, products.columns(kernel))  # transposed once
-
-        def probed_step(state: Tree, now: tuple[Tree, Array]) -> tuple[Tree, tuple[Tree, Array]]:
-            multiplied = []
-
-            def times_kernel(rows: Array) -> Array:
-                multiplied.append(rows)
-                return _add_tangent(product(rows), now[1])
-
-            state, output = step(times_kernel, state, now[0])
-            (rows,) = multiplied
-            return state, (output, rows)
-
-        return jax.lax.scan(probed_step, initial, (inputs, probes), reverse=reverse)[1]
-
-    probes = jnp.zeros((steps, lanes, kernel.shape[1]), kernel.dtype)
-    # The step's other weights become arguments, so that they get their gradients too.
-    converted, weights = jax.closure_convert(run, kernel, probes, initial, inputs)
-    return _outputs(converted, kernel, probes, initial, inputs, *weights)
+    inputs: Array  # [steps, lanes, D]
+    kernel: Array  # [D + H, gates]
+    bias: Array
+    is_needed: Array  # [steps]. Where it is not, as in padding, the rows count as zeros.
 
 
-@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
-def _outputs(run: Callable[..., Tree], kernel: Array, *others: Tree) -> Tree:
-    return run(kernel, *others)[0]
+class _Given(NamedTuple):
+    layer: Layer
+    initial: Tree
+    extras: Tree
+    weights: list[Array]  # any others that the step uses
 
 
-@_outputs.defjvp
-def _outputs_jvp(run: Callable[..., Tree], primals: Tree, tangents: Tree) -> Tree:
-    """A change of the kernel adds `rows @ d_kernel` to each step's product, through its probe."""
-    (kernel, *others), (d_kernel, _, *d_others) = primals, tangents
-    outputs, linear, rows = jax.linearize(functools.partial(run, kernel), *others, has_aux=True)
-    _, d_products = jax.jvp(functools.partial(_all_products, rows), (kernel,), (d_kernel,))
-    return outputs, linear(d_products, *d_others)
+@dataclasses.dataclass(frozen=True)
+class _Loop:
+    step: Callable[..., Tree]  # from (gates, state, extra, *weights) to (next state, rows)
+    reverse: bool
+    is_native: bool
+    bfloat16: bool
+
+    def scan(self, step: Any, initial: Tree, inputs: Tree, *, back: bool = False) -> Tree:
+        if self.is_native:
+            return native.scan(step, initial, inputs, self.reverse != back)
+        return jax.lax.scan(step, initial, inputs, reverse=self.reverse != back)[1]
+
+    def times(self, matrix: Array) -> Callable[[Array, Array], Array]:
+        if self.is_native:
+            return native.multiplier(matrix, self.bfloat16)
+        matrix, product = self.held(matrix), products.product if self.bfloat16 else jnp.matmul
+        return lambda rows, _: product(rows, matrix)
+
+    def held(self, array: Array) -> Array:
+        """In bfloat16 if it may be, since storing the gates costs as much as multiplying does."""
+        return products.to_bits(array) if self.bfloat16 and not self.is_native else array
 
 
-def _all_products(rows: Array, kernel: Array) -> Array:
-    """`rows @ kernel`, in the form whose gradient needs no transposition within a product."""
-    return jnp.einsum("kn,kf->nf", products.columns(rows), kernel).reshape(*rows.shape[:-1], -1)
+def scan(
+    step: Callable[[Linear, Tree, Tree], Tree],
+    layer: Layer,
+    initial: Tree,
+    extras: Tree,
+    reverse: bool,
+    bfloat16: bool,
+) -> Tree:
+    """The stacked states from `step(gates_of, state, extra)`, which calls `gates_of(rows)` once."""
+
+    def opened(gates: Array, state: Tree, extra: Tree) -> Tree:
+        calls: list[Array] = []
+
+        def gates_of(rows: Array) -> Array:
+            calls.append(rows)
+            return gates
+
+        after = step(gates_of, state, extra)
+        (rows,) = calls
+        return after, rows
+
+    lanes = layer.inputs.shape[1]
+    first = (jnp.zeros((lanes, len(layer.bias))), initial, jax.tree.map(lambda x: x[0], extras))
+
+    def both_ways(gates: Array, state: Tree, extra: Tree) -> Tree:
+        result, pull_back = jax.vjp(lambda gates, state: opened(gates, state, extra), gates, state)
+        return pull_back(result)
+
+    work = lanes * (len(layer.kernel) - layer.inputs.shape[-1]) * len(layer.bias)
+    is_native = lanes <= _FEW_LANES and 0 < work <= _LITTLE_WORK and native.is_available()
+    is_native = is_native and native.can_hold(both_ways, *first)
+    converted, weights = jax.closure_convert(opened, *first)
+    leaves, tree = jax.tree.flatten(_Given(layer, initial, extras, weights))
+    return _solution(_Loop(converted, reverse, is_native, bfloat16), tree, leaves)[1]
 
 
-@jax.custom_jvp
-def _product(kernel: Array, transposed: Array, rows: Array) -> Array:
-    """Only a second derivative reaches the kernel through this."""
-    return rows @ kernel
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
+def _solution(loop: _Loop, tree: Any, leaves: list[Array]) -> Tree:
+    """The gates and the states."""
+    (inputs, kernel, bias, is_needed), initial, extras, weights = tree.unflatten(leaves)
+    no_gates = jnp.zeros((inputs.shape[1], len(bias)))
+    if loop.is_native:  # its product is slow, so the inputs' part is made for all steps at once
+        own, kernel = jnp.split(kernel, [inputs.shape[-1]])
+        inputs = _all_steps(loop, inputs, own) + bias
+    times_kernel = loop.times(kernel)
+
+    def advance(before: Tree, now: Tree) -> Tree:
+        x, is_needed, extra = now
+        _, rows = loop.step(no_gates, before, extra, *weights)  # XLA drops the rest of this
+        if loop.is_native:
+            gates = x + times_kernel(rows, is_needed)
+        else:
+            gates = times_kernel(jnp.hstack([x, rows * is_needed]), is_needed) + bias
+        after, _ = loop.step(gates, before, extra, *weights)
+        return after, (loop.held(gates), after)
+
+    gates, states = loop.scan(advance, initial, (inputs, is_needed, extras))
+    return _floats(gates), states
 
 
-@functools.partial(_product.defjvp, symbolic_zeros=True)
-def _product_jvp(primals: Tree, tangents: Tree) -> tuple[Array, Array]:
-    (_, transposed, rows), (d_kernel, _, d_rows) = primals, tangents
-    terms = [] if isinstance(d_rows, SymbolicZero) else [jnp.inner(d_rows, transposed)]
-    terms += [] if isinstance(d_kernel, SymbolicZero) else [rows @ d_kernel]
-    return _product(*primals), functools.reduce(jnp.add, terms)
+@functools.partial(_solution.defjvp, symbolic_zeros=True)
+def _solution_jvp(loop: _Loop, tree: Any, primals: Tree, tangents: Tree) -> Tree:
+    (leaves,), (d_leaves,) = primals, tangents
+    given, solution = tree.unflatten(leaves), _solution(loop, tree, leaves)
+    d_changed = {n: d for n, d in enumerate(d_leaves) if not isinstance(d, SymbolicZero)}
+
+    def of_changed(changed: dict[int, Array]) -> Tree:
+        given = tree.unflatten([changed.get(n, leaf) for n, leaf in enumerate(leaves)])
+        return _advance(loop, given, solution, functools.partial(_all_steps, loop))
+
+    def left_side(ds: Tree) -> Tree:
+        """It only defines the equation, for a second derivative."""
+        _, moved = jax.jvp(lambda s: _advance(loop, given, s, jnp.matmul), (solution,), (ds,))
+        return jax.tree.map(jnp.subtract, ds, moved)
+
+    _, right_side = jax.jvp(of_changed, ({n: leaves[n] for n in d_changed},), (d_changed,))
+    # JAX transposes the solution only if all of the right side depends on the tangents.
+    anchor = min(d_changed.values(), key=jnp.size).sum()
+    right_side = jax.tree.map(lambda each: jnp.where(False, anchor, each), right_side)
+    solvers = (
+        functools.partial(solve, loop, given, solution) for solve in (_solve, _solve_transposed)
+    )
+    return solution, jax.lax.custom_linear_solve(left_side, right_side, *solvers)
 
 
-@jax.custom_jvp
-def _add_tangent(value: Array, probe: Array) -> Array:
-    """`value + probe` for a probe of zeros, which then need not be read."""
-    return value
+def _advance(loop: _Loop, given: _Given, solution: Tree, matmul: Callable[..., Array]) -> Tree:
+    """Takes every step at once, each from the solution's state before it."""
+    (inputs, kernel, bias, is_needed), (gates, states) = given.layer, solution
+    each = jax.vmap(lambda *now: loop.step(*now, *given.weights))
+    after, rows = each(gates, _before(loop, given.initial, states), given.extras)
+    size = inputs.shape[-1]
+    # The bias is the kernel of an input of ones, so that its gradient needs no pass of its own.
+    inputs = jnp.pad(inputs, ((0, 0), (0, 0), (0, 1)), constant_values=1)
+    gates = matmul(inputs, jnp.vstack([kernel[:size], bias]))
+    return gates + matmul(rows * is_needed[:, None, None], kernel[size:]), after
 
 
-_add_tangent.defjvp(lambda primals, tangents: (_add_tangent(*primals), jnp.add(*tangents)))
+def _solve(loop: _Loop, given: _Given, solution: Tree, _: Any, right_side: Tree) -> Tree:
+    kernel = given.layer.kernel[given.layer.inputs.shape[-1] :]
+
+    def push(d_before: Tree, each: Tree) -> Tree:
+        (own_gates, own_state), is_needed, now = each
+        _, linear = jax.linearize(*_at(loop, given, *now))
+        d_gates = own_gates + (linear(own_gates, d_before)[1] * is_needed) @ kernel
+        d_after = jax.tree.map(jnp.add, own_state, linear(d_gates, d_before)[0])
+        return d_after, (d_gates, d_after)
+
+    zeros = jax.tree.map(jnp.zeros_like, given.initial)
+    steps = _steps(loop, given, solution, right_side)
+    return jax.lax.scan(push, zeros, steps, reverse=loop.reverse)[1]
+
+
+def _solve_transposed(loop: _Loop, given: _Given, solution: Tree, _: Any, right_side: Tree) -> Tree:
+    kernel = given.layer.kernel[given.layer.inputs.shape[-1] :]
+    times_transposed = loop.times(products.columns(kernel))
+
+    def pull(d_later: Tree, each: Tree) -> Tree:
+        (own_gates, own_state), is_needed, now = each
+        (_, rows), pull_back = jax.vjp(*_at(loop, given, *now))
+        d_after = jax.tree.map(jnp.add, own_state, d_later)
+        d_gates = loop.held(own_gates + pull_back((d_after, jnp.zeros_like(rows)))[0])
+        _, d_before = pull_back((d_after, times_transposed(d_gates, is_needed) * is_needed))
+        return d_before, (d_gates, d_after)
+
+    zeros = jax.tree.map(jnp.zeros_like, given.initial)
+    steps = _steps(loop, given, solution, right_side)
+    d_gates, d_states = loop.scan(pull, zeros, steps, back=True)
+    return _floats(d_gates), d_states
+
+
+def _steps(loop: _Loop, given: _Given, solution: Tree, right_side: Tree) -> Tree:
+    gates, states = solution
+    before = _before(loop, given.initial, states)
+    return right_side, given.layer.is_needed, (loop.held(gates), before, given.extras)
+
+
+def _at(loop: _Loop, given: _Given, gates: Array, before: Tree, extra: Tree) -> Tree:
+    """One step as a function of its gates and state, and then their values."""
+    return lambda *both: loop.step(*both, extra, *given.weights), _floats(gates), before
+
+
+def _before(loop: _Loop, initial: Tree, states: Tree) -> Tree:
+    def shifted(first: Array, all: Array) -> Array:
+        return jnp.concatenate([all[1:], first[None]] if loop.reverse else [first[None], all[:-1]])
+
+    return jax.tree.map(shifted, initial, states)
+
+
+def _all_steps(loop: _Loop, rows: Array, kernel: Array) -> Array:
+    if loop.bfloat16:
+        return products.matmul(rows, kernel)
+    # In this form the gradient needs no transposition within a product, which is slow.
+    return jnp.einsum("kn,kf->nf", products.columns(products.in_memory(rows)), kernel).reshape(
+        *rows.shape[:-1], -1
+    )
+
+
+def _floats(array: Array) -> Array:
+    return jnp.float32(products.from_bits(array))
