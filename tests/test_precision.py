@@ -182,6 +182,32 @@ def test_a_product_of_any_shape_runs_whatever_is_transposed(optimised):
     np.testing.assert_equal(results(products.matmul), results(jax.numpy.matmul))
 
 
+@pytest.mark.parametrize("transposed", [False, True])
+def test_stacks_of_any_shape_multiply_exactly_in_bfloat16(transposed):
+    shapes = [
+        (1, 1, 1, 1, 1),
+        (2, 3, 5, 1, 7),
+        (1, 4, 1, 33, 2),
+        (3, 1, 40, 9, 1),
+        (2, 2, 65, 8, 33),
+    ]
+    pairs = [
+        (on_a_grid(RNG, a, b, m, k), on_a_grid(RNG, a, b, *((n, k) if transposed else (k, n))))
+        for a, b, m, k, n in shapes
+    ]
+
+    def results(setting):
+        def both(a, b):
+            multiply = functools.partial(precision.stacked_matmul, transposed=transposed)
+            out, pull_back = jax.vjp(multiply, a, b)
+            return out, *pull_back(out % 3)
+
+        with precision.matmul_precision(setting):
+            return jax.device_get(jax.jit(lambda pairs: [both(*pair) for pair in pairs])(pairs))
+
+    np.testing.assert_equal(results("bfloat16"), results("float32"))
+
+
 @pytest.mark.parametrize(
     ("capability", "expected"),
     [

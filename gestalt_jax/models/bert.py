@@ -15,6 +15,7 @@ import numpy as np
 
 from gestalt_jax.models.layers import ACTIVATIONS, Array, Tree, segment_mean
 from gestalt_jax.models.lora import dense
+from gestalt_jax.models.precision import stacked_matmul
 
 # Our names for the parts of a layer, and those of Hugging Face's checkpoints.
 _BERT_PARTS = {
@@ -149,10 +150,10 @@ class Layer(nn.Module):
             for name in ("query", "key", "value")
         )
         same_text = segments[:, None, :, None] == segments[:, None, None, :]
-        scores = query * query.shape[-1] ** -0.5 @ key.swapaxes(2, 3)
+        scores = stacked_matmul(query * query.shape[-1] ** -0.5, key, transposed=True)
         if bias is not None:
             scores += bias
-        attended = drop(jax.nn.softmax(jnp.where(same_text, scores, -1e30))) @ value
+        attended = stacked_matmul(drop(jax.nn.softmax(jnp.where(same_text, scores, -1e30))), value)
         projected = dense(width, "mix")(attended.swapaxes(1, 2).reshape(states.shape))
         if shape.variant.attention_output_dropout:
             projected = drop(projected)

@@ -10,7 +10,7 @@ import jax
 
 from gestalt_jax import runtime
 from gestalt_jax.errors import UserError
-from gestalt_jax.models.fast import products
+from gestalt_jax.models.fast import onednn, products
 
 _SETTINGS = {"float32": "highest", "tensorfloat32": "tensorfloat32", "bfloat16": "BF16_BF16_F32"}
 _AMPERE = 8  # the first compute capability with bfloat16 and TensorFloat-32
@@ -54,6 +54,14 @@ def matmul(rows: jax.Array, matrix: jax.Array) -> jax.Array:
     """`rows @ matrix`. For bfloat16 it rounds both itself, since a CPU ignores the setting."""
     is_worth_rounding = is_bfloat16() and matrix.shape[-1] > 1
     return products.matmul(rows, matrix) if is_worth_rounding else rows @ matrix
+
+
+def stacked_matmul(left: jax.Array, right: jax.Array, *, transposed: bool = False) -> jax.Array:
+    """`left @ right`, or `left @ right.mT`, for two stacks of matrices such as attention's."""
+    are_alike = left.shape[:-2] == right.shape[:-2] and left.size and right.size
+    if is_bfloat16() and are_alike and onednn.has_bfloat16():
+        return products.differentiable(left, right, (False, transposed))
+    return left @ (right.mT if transposed else right)
 
 
 def dense_dot_general(rows: jax.Array, matrix: jax.Array, *_: Any, **__: Any) -> jax.Array:

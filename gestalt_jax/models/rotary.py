@@ -15,6 +15,7 @@ import numpy as np
 
 from gestalt_jax.models.layers import ACTIVATIONS, Array, Tree, segment_mean
 from gestalt_jax.models.lora import dense
+from gestalt_jax.models.precision import stacked_matmul
 
 _QUERIES_AT_ONCE = 1024  # all the scores of 8,192 tokens would take 3 GB
 
@@ -78,14 +79,15 @@ class Layer(nn.Module):
         shape, drop = self.shape, nn.Dropout(self.dropout, deterministic=False)
 
         def heads(name: str, number: int) -> Array:
-            return dense(number * shape.head_dim, name, use_bias=False)(inputs).reshape(
-                *segments.shape, number, shape.head_dim
-            )
+            projected = dense(number * shape.head_dim, name, use_bias=False)(inputs)
+            return projected.reshape(*segments.shape, number, shape.head_dim).swapaxes(1, 2)
 
         inputs = jnp.where(own["skips_norm"], states, shape.norm("attention_norm")(states))
-        angles = positions_in_text(segments)[..., None, None] * own["frequencies"]
-        query = rotate(heads("query", shape.num_attention_heads), angles)
-        key = rotate(heads("key", shape.num_key_value_heads), angles)
+        angles = jnp.arange(segments.shape[1])[:, None] * own["frequencies"]
+        # XLA makes these once, where it would take the sines and cosines again for every head.
+        turns = jnp.exp(1j * angles)[positions_in_text(segments)][:, None]
+        query = rotate(heads("query", shape.num_attention_heads), turns)
+        key = rotate(heads("key", shape.num_key_value_heads), turns)
         value = heads("value", shape.num_key_value_heads)
         ahead = 0 if shape.is_decoder else own["reach"]
         attended = attend(query, key, value, segments, own["reach"], ahead)
@@ -147,9 +149,9 @@ def positions_in_text(segments: Array) -> Array:
     return places - jax.lax.cummax(starts, axis=1)
 
 
-def rotate(vectors: Array, angles: Array) -> Array:
-    """Rotary position embedding (Su et al., 2021), which turns the pairs (i, i + D / 2)."""
-    (first, second), cos, sin = jnp.split(vectors, 2, axis=-1), jnp.cos(angles), jnp.sin(angles)
+def rotate(vectors: Array, turns: Array) -> Array:
+    """Rotary position embedding (Su et al., 2021): each pair (i, i + D / 2) times e^(i angle)."""
+    (first, second), cos, sin = jnp.split(vectors, 2, axis=-1), turns.real, turns.imag
     return jnp.concatenate([first * cos - second * sin, second * cos + first * sin], axis=-1)
 
 
@@ -158,22 +160,26 @@ def attend(
 ) -> Array:
     """Each token sees its own text, from `behind` tokens back to `ahead` tokens on.
 
-    `query` is [rows, width, heads, D]. `key` and `value` may have fewer heads, which groups share.
+    `query` is [rows, heads, width, D]. `key` and `value` may have fewer heads, which groups share.
+    The result is [rows, width, heads × D].
     """
-    rows, width, groups, size = key.shape
+    (rows, heads, width, size), groups = query.shape, key.shape[1]
     places = jnp.arange(width)
 
-    def at(place: Array) -> Array:
-        grouped = query[:, place].reshape(rows, groups, -1, size) * size**-0.5
-        is_near = (place - behind <= places) & (places <= place + ahead)
-        is_seen = is_near & (segments == segments[:, place, None])
-        scores = jnp.einsum("rghd,rkgd->rghk", grouped, key)
-        weights = jax.nn.softmax(jnp.where(is_seen[:, None, None], scores, -1e30))
-        return jnp.einsum("rghk,rkgd->rghd", weights, value).reshape(rows, -1)
+    def at(own: Array, query: Array) -> Array:
+        is_near = (own[:, None] - behind <= places) & (places <= own[:, None] + ahead)
+        is_seen = is_near & (segments[:, own, None] == segments[:, None])
+        grouped = query.reshape(rows, groups, -1, size) * size**-0.5
+        scores = stacked_matmul(grouped, key, transposed=True)
+        scores = jnp.where(is_seen[:, None], scores.reshape(rows, heads, -1, width), -1e30)
+        attended = stacked_matmul(jax.nn.softmax(scores).reshape(rows, groups, -1, width), value)
+        return attended.reshape(query.shape).swapaxes(1, 2).reshape(rows, len(own), -1)
 
     if width <= _QUERIES_AT_ONCE:
-        return jax.vmap(at, out_axes=1)(places)
-    return jax.lax.map(jax.checkpoint(at), places, batch_size=_QUERIES_AT_ONCE).swapaxes(0, 1)
+        return at(places, query)
+    blocks = jnp.resize(places, (-(-width // _QUERIES_AT_ONCE), _QUERIES_AT_ONCE))
+    attended = jax.lax.map(jax.checkpoint(lambda own: at(own, query[:, :, own])), blocks)
+    return attended.swapaxes(0, 1).reshape(rows, blocks.size, -1)[:, :width]
 
 
 def _normalised_mean(states: Array, segments: Array, count: int) -> Array:

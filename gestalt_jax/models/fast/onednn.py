@@ -28,14 +28,15 @@ def is_available() -> bool:
 
 
 def has_bfloat16() -> bool:
-    return is_available() and runtime.has_bfloat16()
+    return jax.default_backend() == "cpu" and is_available() and runtime.has_bfloat16()
 
 
 def matmul(left: Array, right: Array, transposed: tuple[bool, bool]) -> Array:
-    """The product as float32. `transposed` says which of the two to transpose first."""
+    """Of two matrices or two stacks, as float32. `transposed` says which to transpose first."""
     of_left, of_right = transposed
+    assert left.shape[:-2] == right.shape[:-2]
     shape = jax.eval_shape(
-        lambda a, b: jnp.dot(a.T if of_left else a, b.T if of_right else b), left, right
+        lambda a, b: (a.mT if of_left else a) @ (b.mT if of_right else b), left, right
     ).shape
     config = {"onednn_matmul_config": {"transpose_a": of_left, "transpose_b": of_right}}
     return _call("matmul", config, shape, jnp.float32, left, right)

@@ -26,9 +26,9 @@ def from_bits(array: Array) -> Array:
 
 
 def product(left: Array, right: Array, transposed: Flags = (False, False)) -> Array:
-    """Of two matrices in floats or bits, as float32. It has no gradient."""
+    """Of matrices in floats or bits, as float32 and with no gradient. Stacks need oneDNN."""
     is_large = len(left) > _MOST_ROWS_FOR_XLA and left.size and right.size
-    if is_large and jax.default_backend() == "cpu" and onednn.has_bfloat16():
+    if (is_large or left.ndim > 2) and onednn.has_bfloat16():
         return onednn.matmul(_rounded(left), _rounded(right), transposed)
     if transposed == (False, True) and len(left) < len(right):  # so transpose the smaller
         return columns(product(right, columns(left)))
@@ -61,7 +61,7 @@ def columns(rows: Array) -> Array:
 
 def matmul(rows: Array, matrix: Array) -> Array:
     """[..., K] times [K, N], with a gradient. JAX's own would multiply in float32."""
-    out = _differentiable(rows.reshape(-1, rows.shape[-1]), matrix, (False, False))
+    out = differentiable(rows.reshape(-1, rows.shape[-1]), matrix, (False, False))
     return out.reshape(*rows.shape[:-1], matrix.shape[-1])
 
 
@@ -69,8 +69,8 @@ def _gradient(transposed: Flags, saved: tuple[Array, Array], d_out: Array) -> tu
     (left, right), (of_left, of_right) = saved, transposed
     d_left = (right, d_out, (of_right, True)) if of_left else (d_out, right, (False, not of_right))
     d_right = (d_out, left, (True, of_left)) if of_right else (left, d_out, (not of_left, False))
-    return _differentiable(*d_left), _differentiable(*d_right)
+    return differentiable(*d_left), differentiable(*d_right)
 
 
-_differentiable = jax.custom_vjp(product, nondiff_argnums=(2,))
-_differentiable.defvjp(lambda *given: (_differentiable(*given), given[:2]), _gradient)
+differentiable = jax.custom_vjp(product, nondiff_argnums=(2,))
+differentiable.defvjp(lambda *given: (differentiable(*given), given[:2]), _gradient)
