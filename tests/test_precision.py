@@ -101,11 +101,12 @@ def test_a_fast_convolution_is_exact_but_for_the_rounding_of_its_images(library)
         dtype = jax.numpy.bfloat16 if seed < len(LAYERS) else "f4"
         expected = *(each.astype(dtype).astype("f4") for each in of_images), of_kernel
         np.testing.assert_equal(with_gradients(fast, images, kernel), expected)
-    given = on_a_grid(RNG, 2, 5, 4, 6), on_a_grid(RNG, 3, 3, 6, 3)
-    np.testing.assert_equal(
-        with_gradients(functools.partial(convolution.convolve_transposed, bfloat16=True), *given),
-        with_gradients(plain_transposed, *given),
-    )
+    transposed = functools.partial(convolution.convolve_transposed, bfloat16=True)
+    for features in (3, 17):  # wide ones are made by parity
+        given = on_a_grid(RNG, 2, 5, 4, 6), on_a_grid(RNG, 3, 3, 6, features)
+        np.testing.assert_equal(
+            with_gradients(transposed, *given), with_gradients(plain_transposed, *given)
+        )
 
 
 def test_a_convolution_of_odd_arrays_is_refused_or_left_to_xla():

@@ -57,6 +57,8 @@ def _output(layer: _Layer, images: Array, kernel: Array) -> Array:
 def _images_gradient(layer: _Layer, d_out: Array, kernel: Array) -> Array:
     """A transposed convolution, which gives each block of stride × stride pixels as channels."""
     stride, (*_, channels, features) = layer.stride, kernel.shape
+    if (layer.size, stride, layer.padding) == (3, 2, 1) and channels >= _LEAST_CHANNELS:
+        return _window(_by_parity(_held(layer, d_out), _held(layer, kernel)), 0, layer.sides)
     taps = math.ceil(layer.size / stride)
     extra = (0, taps * stride - layer.size)
     kernel = jnp.pad(_held(layer, kernel), (extra, extra, (0, 0), (0, 0)))
@@ -70,6 +72,22 @@ def _images_gradient(layer: _Layer, d_out: Array, kernel: Array) -> Array:
     count, rows, across, _ = out.shape
     out = out.reshape(count, rows, across, stride, stride, channels).swapaxes(2, 3)
     return _window(out.reshape(count, rows * stride, -1, channels), -cropped, layer.sides)
+
+
+def _by_parity(d_out: Array, kernel: Array) -> Array:
+    """With a stride of 2, even pixels meet one of three taps, and odd ones the other two."""
+
+    def part(y: int, x: int) -> Array:
+        taps = (slice(1, 2), slice(None, None, -2))
+        return _convolve(d_out, kernel[taps[y], taps[x]], "HWOI", 1, [(0, y), (0, x)])
+
+    def interleaved(even: Array, odd: Array, axis: int) -> Array:
+        is_odd = jnp.array([False, True]).reshape(2, *[1] * (3 - axis))
+        pairs = jnp.where(is_odd, *(jnp.expand_dims(each, axis + 1) for each in (odd, even)))
+        return jax.lax.collapse(pairs, axis, axis + 2)
+
+    even, odd = (interleaved(part(y, 0), part(y, 1), axis=2) for y in range(2))
+    return interleaved(even, odd, axis=1)
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0,))

@@ -30,7 +30,8 @@ def _largest(sides: tuple[int, int], images: Array) -> tuple[Array, Array]:
     taken = jnp.zeros(out.shape, jnp.uint8)
     for index, pixel in enumerate(others, 1):  # the first wins a tie
         taken, out = jnp.where(pixel > out, index, taken), jnp.maximum(pixel, out)
-    return out, taken
+    # XLA would pool again for each later use of the result, but it repeats no division.
+    return out / jnp.clip(out, 1, 1), taken
 
 
 def _backward(sides: tuple[int, int], taken: Array, d_out: Array) -> tuple[Array]:
