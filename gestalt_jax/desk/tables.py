@@ -3,7 +3,6 @@
 import io
 import json
 import re
-import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -13,7 +12,6 @@ from gestalt_jax import booktabs, files
 from gestalt_jax.outputs import Output
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".xlsx", ".json", "")
-_WIDEST = 60  # characters, of a column
 Rows = Sequence[Sequence[str]]  # the first is the header
 
 
@@ -86,63 +84,8 @@ def write_workbook(
     out: Output, sheets: Mapping[str, Sequence[Sequence[Any]]], notes: Sequence[str] = ()
 ) -> None:
     """Each sheet's first row is its header. The notes get a last sheet."""
-    import openpyxl
+    from gestalt_jax.desk import workbook  # openpyxl is slow to import
 
-    book = openpyxl.Workbook()
-    book.remove(book.active)
-    for name, rows in sheets.items():
-        _fill(book.create_sheet(name), rows, _WIDEST)
-    if notes:
-        _fill(book.create_sheet("Notes"), [["Read this first"], *([n] for n in notes)], 110)
+    last = {"Notes": [["Read this first"], *([note] for note in notes)]} if notes else {}
     with out.writing() as draft:
-        draft.write_bytes(_packed(book))
-
-
-def _packed(book: Any) -> bytes:
-    """`book.save` puts each sheet in a temporary file, which may fill a disk or be left behind."""
-    from openpyxl.drawing.spreadsheet_drawing import SpreadsheetDrawing
-    from openpyxl.worksheet._writer import WorksheetWriter
-    from openpyxl.writer.excel import ExcelWriter
-
-    content = io.BytesIO()
-    archive = zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED)
-
-    class InMemory(ExcelWriter):
-        def write_worksheet(self, sheet: Any) -> None:
-            writer = WorksheetWriter(sheet, io.BytesIO())
-            writer.write()
-            sheet._drawing, sheet._rels = SpreadsheetDrawing(), writer._rels
-            archive.writestr(sheet.path[1:], writer.read())
-            self.manifest.append(sheet)
-
-    InMemory(book, archive).save()
-    return content.getvalue()
-
-
-def _fill(sheet: Any, rows: Sequence[Sequence[Any]], widest: int) -> None:
-    from openpyxl.cell import Cell
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
-    from openpyxl.styles import Alignment, Font
-    from openpyxl.utils import get_column_letter
-
-    wrapped, bold = Alignment(vertical="top", wrap_text=True), Font(bold=True)
-
-    def cell(value: Any, is_header: bool) -> Any:
-        made = Cell(sheet, value=None if isinstance(value, str) else value)
-        if isinstance(value, str):
-            made.value = ILLEGAL_CHARACTERS_RE.sub(" ", value.encode(errors="replace").decode())
-            made.data_type = "s"  # or text that begins with = would become a formula
-        made.alignment = wrapped
-        if is_header:
-            made.font = bold
-        return made
-
-    for number, (name, *values) in enumerate(zip(*rows, strict=False), 1):
-        lengths = (10 if isinstance(each, float) else len(str(each or "")) for each in values)
-        longest = max(len(name) + 3, *lengths, 0)  # the filter's button takes some room
-        sheet.column_dimensions[get_column_letter(number)].width = min(longest + 2, widest)
-    sheet.freeze_panes = "A2"
-    if len(rows[0]) > 1:
-        sheet.auto_filter.ref = f"A1:{get_column_letter(len(rows[0]))}{len(rows)}"
-    for index, row in enumerate(rows):
-        sheet.append([cell(value, not index) for value in row])
+        draft.write_bytes(workbook.packed({**sheets, **last}))

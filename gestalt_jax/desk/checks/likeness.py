@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gestalt_jax import workers
 from gestalt_jax.desk.checks import Finding, Results, severity
 from gestalt_jax.paper import Paper
 from gestalt_jax.reading import markup
@@ -22,6 +23,7 @@ _LEAST_WORDS, _LEAST_PHRASES = 20, 20
 _PHRASE, _SAMPLED = 6, 16  # a text is known by one in so many of its runs of so many words
 _COMMON = 100  # papers. A term in more than these tells no two apart, and would cost most time.
 _MOST_COPIES = 5  # that are listed for one paper
+_ROWS_AT_ONCE = 100  # that are compared with all the others, which bounds the memory
 _SAME_TITLE, _SAME_WORDS, _OTHER_PAPER = 0.85, 0.6, 0.15
 
 
@@ -77,9 +79,10 @@ def similar_abstracts(texts: Sequence[str]) -> Iterator[tuple[tuple[int, int], f
     # Rare terms find the candidates, and all terms then give their cosine.
     rare = vectors.multiply(having <= max(_COMMON, len(texts) // 20)).tocsr()
     rare.eliminate_zeros()
-    for pair, _ in _products(rare, _REWORDED / 2):
-        if (cosine := float(vectors[pair[0]].multiply(vectors[pair[1]]).sum())) >= _REWORDED:
-            yield pair, cosine
+    for pairs in workers.blocks((pair for pair, _ in _products(rare, _REWORDED / 2)), 1000):
+        own, other = np.transpose(pairs)
+        cosines = np.ravel(vectors[own].multiply(vectors[other]).sum(axis=1)).tolist()
+        yield from (each for each in zip(pairs, cosines, strict=True) if each[1] >= _REWORDED)
 
 
 def _shared_text(samples: Sequence[np.ndarray]) -> Iterator[tuple[tuple[int, int], float]]:
@@ -100,8 +103,8 @@ def _shared_text(samples: Sequence[np.ndarray]) -> Iterator[tuple[tuple[int, int
 def _products(rows: Any, least: float) -> Iterator[tuple[tuple[int, int], float]]:
     """For each row of a sparse matrix, its few largest dot products with the others."""
     columns = rows.T.tocsr()
-    for start in range(0, rows.shape[0], 500):
-        block = (rows[start : start + 500] @ columns).tocoo()
+    for start in range(0, rows.shape[0], _ROWS_AT_ONCE):
+        block = (rows[start : start + _ROWS_AT_ONCE] @ columns).tocoo()
         kept = (block.data >= least) & (block.row + start != block.col)
         found = sorted(
             zip(block.row[kept] + start, -block.data[kept], block.col[kept], strict=True)
