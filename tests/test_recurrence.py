@@ -125,3 +125,17 @@ def test_skipping_padding_changes_no_state_of_a_sequence():
     whole, skipped = (layer.apply(variables, inputs, segments, count) for count in (None, 3))
     np.testing.assert_array_equal(skipped[segments < 3], whole[segments < 3])
     assert (skipped != whole).any()
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_constant_weights_and_double_precision(dtype):
+    """XLA folds constants into a native loop, and then ends the process."""
+    with jax.enable_x64(dtype == "f8"):
+        given = [each.astype(dtype) for each in drawn(0, 3)]
+
+        def of_constants(loss):
+            return lambda: jax.grad(loss, range(6))(*given)
+
+        fast, plain = (each() for each in both(of_constants, "elementwise", False, False))
+    assert fast[1].dtype == dtype
+    assert_close(fast, plain)

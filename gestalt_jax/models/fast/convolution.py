@@ -83,8 +83,8 @@ def _by_parity(d_out: Array, kernel: Array) -> Array:
 
     def interleaved(even: Array, odd: Array, axis: int) -> Array:
         is_odd = jnp.array([False, True]).reshape(2, *[1] * (3 - axis))
-        pairs = jnp.where(is_odd, *(jnp.expand_dims(each, axis + 1) for each in (odd, even)))
-        return jax.lax.collapse(pairs, axis, axis + 2)
+        even, odd = (jnp.expand_dims(each, axis + 1) for each in (even, odd))
+        return jax.lax.collapse(jnp.where(is_odd, odd, even), axis, axis + 2)
 
     even, odd = (interleaved(part(y, 0), part(y, 1), axis=2) for y in range(2))
     return interleaved(even, odd, axis=1)

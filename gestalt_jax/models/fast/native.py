@@ -25,7 +25,7 @@ _NEED_NO_LIBRARY = {
     *("exp", "integer_pow", "log", "log1p", "logistic", "rsqrt", "sqrt", "tanh"),
     *("and", "eq", "ge", "gt", "le", "lt", "ne", "not", "or", "select_n"),
     *("broadcast_in_dim", "concatenate", "pad", "reshape", "slice", "split", "squeeze"),
-    *("convert_element_type", "custom_jvp_call", "jit", "stop_gradient"),
+    *("convert_element_type", "custom_jvp_call", "jit", "one_minus_square", "stop_gradient"),
 }
 
 
@@ -60,8 +60,11 @@ def scan(step: Callable[[Tree, Tree], Tree], initial: Tree, inputs: Tree, revers
         state = [jnp.where(is_nan, jnp.nan, each) for each in state]
         return jax.core.eval_jaxpr(program.jaxpr, arrays, *state)
 
-    marks = {"xla_cpu_small_call": True, "inlineable": False}
-    marked = jax.jit(lambda *given: set_xla_metadata(loop(*given), **marks))
+    @jax.jit
+    def marked(*given: list[Array]) -> list[Array]:
+        given = jax.lax.optimization_barrier(given)  # XLA would fold a constant, and not use it
+        return set_xla_metadata(loop(*given), xla_cpu_small_call=True, inlineable=False)
+
     outputs = marked(program.consts, jax.tree.leaves(initial))
     return jax.tree.unflatten(jax.tree.structure(shapes), outputs)
 
@@ -90,7 +93,7 @@ def multiplier(matrix: Array, bfloat16: bool) -> Callable[[Array, Array], Array]
                     total += at(rows, depth * index + part, 1) * own.view(jnp.float32)
             return total
 
-        zeros = jnp.zeros((len(rows), matrix.shape[1]))
+        zeros = jnp.zeros((len(rows), matrix.shape[1]), jnp.float32)
         return jax.lax.fori_loop(0, len(matrix) // _TERMS * is_needed, add, zeros)
 
     return product

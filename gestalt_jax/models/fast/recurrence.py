@@ -37,6 +37,10 @@ class Layer(NamedTuple):
     bias: Array
     is_needed: Array  # [steps]. Where it is not, as in padding, the rows count as zeros.
 
+    def no_gates(self) -> Array:
+        dtype = jnp.result_type(self.inputs, self.kernel, self.bias)
+        return jnp.zeros((self.inputs.shape[1], len(self.bias)), dtype)
+
 
 class _Given(NamedTuple):
     layer: Layer
@@ -90,7 +94,7 @@ def scan(
         return after, rows
 
     lanes = layer.inputs.shape[1]
-    first = (jnp.zeros((lanes, len(layer.bias))), initial, jax.tree.map(lambda x: x[0], extras))
+    first = (no_gates := layer.no_gates(), initial, jax.tree.map(lambda x: x[0], extras))
 
     def both_ways(gates: Array, state: Tree, extra: Tree) -> Tree:
         result, pull_back = jax.vjp(lambda gates, state: opened(gates, state, extra), gates, state)
@@ -98,17 +102,18 @@ def scan(
 
     work = lanes * (len(layer.kernel) - layer.inputs.shape[-1]) * len(layer.bias)
     is_native = lanes <= _FEW_LANES and 0 < work <= _LITTLE_WORK and native.is_available()
-    is_native = is_native and native.can_hold(both_ways, *first)
+    is_usual = no_gates.dtype == layer.kernel.dtype == jnp.float32 and layer.inputs.size > 0
+    is_native = is_native and is_usual and native.can_hold(both_ways, *first)
     converted, weights = jax.closure_convert(opened, *first)
     leaves, tree = jax.tree.flatten(_Given(layer, initial, extras, weights))
-    return _solution(_Loop(converted, reverse, is_native, bfloat16), tree, leaves)[1]
+    return _solution(_Loop(converted, reverse, is_native, bfloat16 and is_usual), tree, leaves)[1]
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
 def _solution(loop: _Loop, tree: Any, leaves: list[Array]) -> Tree:
     """The gates and the states."""
-    (inputs, kernel, bias, is_needed), initial, extras, weights = tree.unflatten(leaves)
-    no_gates = jnp.zeros((inputs.shape[1], len(bias)))
+    layer, initial, extras, weights = tree.unflatten(leaves)
+    (inputs, kernel, bias, is_needed), no_gates = layer, layer.no_gates()
     if loop.is_native:  # its product is slow, so the inputs' part is made for all steps at once
         own, kernel = jnp.split(kernel, [inputs.shape[-1]])
         inputs = _all_steps(loop, inputs, own) + bias
@@ -226,4 +231,4 @@ def _all_steps(loop: _Loop, rows: Array, kernel: Array) -> Array:
 
 
 def _floats(array: Array) -> Array:
-    return jnp.float32(products.from_bits(array))
+    return jnp.float32(products.from_bits(array)) if array.dtype == jnp.uint16 else array
