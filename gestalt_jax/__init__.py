@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from gestalt_jax.desk.report import report as report
     from gestalt_jax.desk.representations import TrainedNetwork as TrainedNetwork
     from gestalt_jax.desk.representations import embed as embed
-    from gestalt_jax.desk.scoring import Score as Score
+    from gestalt_jax.desk.scores import Score as Score
     from gestalt_jax.desk.scoring import Scorer as Scorer
     from gestalt_jax.desk.screening import screen as screen
     from gestalt_jax.errors import UserError as UserError
@@ -44,7 +44,7 @@ _MODULE_OF = {
     "PaperBuilder": "data.builders.base",
     "Reading": "reading.result",
     "Run": "training.run_folder",
-    "Score": "desk.scoring",
+    "Score": "desk.scores",
     "Scorer": "desk.scoring",
     "TrainedNetwork": "desk.representations",
     "UserError": "errors",

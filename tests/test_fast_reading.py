@@ -17,7 +17,7 @@ from pypdfium2 import raw
 from gestalt_jax import Paper, Scorer
 from gestalt_jax.data.builders import synthetic
 from gestalt_jax.data.text import cleaning, ngrams, whole
-from gestalt_jax.desk import scoring
+from gestalt_jax.desk import score_jobs, scoring
 from gestalt_jax.evaluation import calibration
 from gestalt_jax.evaluation.predictions import Predictions
 from gestalt_jax.reading import heuristics, markdown, markup, tables
@@ -177,7 +177,7 @@ def test_workers_forget_a_run_that_has_been_replaced(tmp_path, trained):
     assert scores[0] != scores[1]
 
 
-def crashing(parent, *arguments, predict=scoring._predict):
+def crashing(parent, *arguments, predict=score_jobs.predict_rows):
     if os.getpid() != parent:
         os._exit(1)
     return predict(*arguments)
@@ -187,7 +187,7 @@ def test_a_worker_that_dies_costs_only_the_file(tmp_path, monkeypatch, scorer):
     pdf = str(pdfs.sample(tmp_path / "a.pdf"))
     papers = [Paper("bare", pdf=pdf), Paper("typed", "T", "Text.", pdf=pdf), Paper("p", "T", "A.")]
     expected = [row.score for row in scorer.score(Paper("typed", "T", "Text."), papers[2])]
-    monkeypatch.setattr(scoring, "_predict", functools.partial(crashing, os.getpid()))
+    monkeypatch.setattr(score_jobs, "predict_rows", functools.partial(crashing, os.getpid()))
     bare, typed, other = scorer.score(*papers)
     assert bare.error == "the PDF crashed its reader or ran out of memory"
     assert [typed.score, other.score] == pytest.approx(expected)

@@ -7,7 +7,7 @@ from typing import Any
 import gestalt_jax
 from gestalt_jax.commands.results import SYNTHETIC_RUN, metrics_tables
 from gestalt_jax.desk import comparison_text, cutoffs, screening, tables
-from gestalt_jax.desk.scoring import ABSTRACT, WHOLE_PAPER
+from gestalt_jax.desk.scores import ABSTRACT, WHOLE_PAPER
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import cells, metrics, triage
 from gestalt_jax.terminal import printable

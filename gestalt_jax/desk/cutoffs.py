@@ -15,7 +15,8 @@ from ml_collections import ConfigDict
 from gestalt_jax import files, workers
 from gestalt_jax.data import fingerprints
 from gestalt_jax.data.features import PAGES
-from gestalt_jax.desk.scoring import ABSTRACT, WHOLE_PAPER, Score, Scorer
+from gestalt_jax.desk.scores import ABSTRACT, WHOLE_PAPER, Score
+from gestalt_jax.desk.scoring import Scorer
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import triage
 from gestalt_jax.evaluation.triage import Share, papers_needed

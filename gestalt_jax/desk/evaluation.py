@@ -13,7 +13,8 @@ from gestalt_jax.data import fingerprints
 from gestalt_jax.desk import cutoffs, evaluation_folder
 from gestalt_jax.desk.cutoffs import Labelled
 from gestalt_jax.desk.evaluation_folder import USUAL_LOSS, Evaluation
-from gestalt_jax.desk.scoring import ABSTRACT, WHOLE_PAPER, Score, Scorer, rounded
+from gestalt_jax.desk.scores import ABSTRACT, WHOLE_PAPER, Score, rounded
+from gestalt_jax.desk.scoring import Scorer
 from gestalt_jax.desk.table_evaluation import CutOffOptions, evaluate_table
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import calibration, cohorts

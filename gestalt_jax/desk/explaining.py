@@ -13,7 +13,9 @@ from gestalt_jax import figures, outputs, workers
 from gestalt_jax.desk import effect_rows, explained_papers, padding, tables
 from gestalt_jax.desk.cutoffs import Labelled
 from gestalt_jax.desk.evaluation import predictions_of
-from gestalt_jax.desk.scoring import Score, Scorer, usable_examples
+from gestalt_jax.desk.score_jobs import usable_examples
+from gestalt_jax.desk.scores import Score
+from gestalt_jax.desk.scoring import Scorer
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.evaluation.effects import Effect, Estimate
 from gestalt_jax.paper import SPLITS, Paper

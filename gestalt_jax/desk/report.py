@@ -13,7 +13,9 @@ from gestalt_jax.desk import attention, checking, marks, padding, ranges, report
 from gestalt_jax.desk.checks import Finding, venues
 from gestalt_jax.desk.inspection import Inspection
 from gestalt_jax.desk.marks import MarkedPage
-from gestalt_jax.desk.scoring import ABSTRACT, Score, Scorer, usable_examples
+from gestalt_jax.desk.score_jobs import usable_examples
+from gestalt_jax.desk.scores import ABSTRACT, Score
+from gestalt_jax.desk.scoring import Scorer
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.paper import LEAST_WORDS, Paper
 from gestalt_jax.reading import isolation, markup, sources

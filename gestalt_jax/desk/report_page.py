@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from gestalt_jax.desk.marks import data_url
-from gestalt_jax.desk.scoring import Score, rounded
+from gestalt_jax.desk.scores import Score, rounded
 from gestalt_jax.evaluation import metrics
 from gestalt_jax.training.families import registry
 from gestalt_jax.training.families.base import Contribution

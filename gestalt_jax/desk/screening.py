@@ -11,7 +11,8 @@ from typing import Any
 from gestalt_jax import outputs
 from gestalt_jax.desk import checking, cutoffs, queue
 from gestalt_jax.desk.checks import venues
-from gestalt_jax.desk.scoring import Score, Scorer, rounded
+from gestalt_jax.desk.scores import Score, rounded
+from gestalt_jax.desk.scoring import Scorer
 from gestalt_jax.desk.tables import SUFFIXES, is_workbook, write_sheet, write_workbook
 from gestalt_jax.errors import Unreadable, UserError
 from gestalt_jax.reading import sources, tables

@@ -15,7 +15,7 @@ from gestalt_jax.desk.cutoffs import Labelled
 from gestalt_jax.desk.evaluation_folder import USUAL_LOSS, Evaluation
 from gestalt_jax.desk.labels import Labels
 from gestalt_jax.desk.methods import Method
-from gestalt_jax.desk.scoring import Score
+from gestalt_jax.desk.scores import Score
 from gestalt_jax.desk.standings import standings
 from gestalt_jax.errors import UserError
 from gestalt_jax.evaluation import baselines, calibration, metrics, triage
