@@ -139,3 +139,13 @@ def test_constant_weights_and_double_precision(dtype):
         fast, plain = (each() for each in both(of_constants, "elementwise", False, False))
     assert fast[1].dtype == dtype
     assert_close(fast, plain)
+
+
+@pytest.mark.parametrize("lanes", [3, 11])
+def test_a_step_may_clip_its_own_gradient(monkeypatch, lanes):
+    clipped = jax.custom_vjp(lambda h: h)
+    clipped.defvjp(lambda h: (h, None), lambda _, d_h: (jnp.clip(d_h, -0.1, 0.1),))
+    cell = CELLS["elementwise"]
+    monkeypatch.setitem(CELLS, "clipped", lambda *given, gain: clipped(cell(*given, gain)))
+    gradient = functools.partial(jax.grad, argnums=range(6))
+    assert_close(*(each(*drawn(0, lanes)) for each in both(gradient, "clipped", False, False)))
