@@ -227,6 +227,21 @@ def test_several_hosts_get_no_compilation_cache_unless_one_is_named(monkeypatch)
     assert os.environ["JAX_COMPILATION_CACHE_DIR"].endswith("xla")
 
 
+@pytest.mark.parametrize(
+    ("cpu", "given", "expected"),
+    [
+        ("avx2 avx512f", "--other", "--other --xla_cpu_prefer_vector_width=512"),
+        ("avx2 avx512f", "--xla_cpu_prefer_vector_width=256", "--xla_cpu_prefer_vector_width=256"),
+        ("avx2", "--other", "--other"),
+    ],
+)
+def test_wide_vectors_are_added_to_the_users_flags(monkeypatch, cpu, given, expected):
+    monkeypatch.setattr(runtime, "_field", lambda _: cpu)
+    monkeypatch.setenv("XLA_FLAGS", given)
+    runtime.use_wide_vectors()
+    assert os.environ["XLA_FLAGS"] == expected
+
+
 def test_preparing_a_table_parses_its_rows_once(tmp_path, monkeypatch):
     read = mock.Mock(wraps=tables.read)
     monkeypatch.setattr(tables, "read", read)
