@@ -64,14 +64,15 @@ def test_real_front_matter_is_flagged(tmp_path, gestalt, corpora):
             row | {"body": f"{row['front_matter']}\n\n{row['body']}"}
             for row in map(json.loads, lines)
         ]
-    assert "anonymous authors" in in_table(gestalt, write_jsonl(tmp_path / "t.jsonl", rows))[0][0]
+    table = write_jsonl(tmp_path / "t.jsonl", rows)
+    assert "anonymous authors" in in_table(gestalt, table, "--config.data.clean=false")[0][0]
 
 
 @pytest.mark.long
 def test_real_links_and_resubmissions_are_found_and_honest_wording_is_not(gestalt, corpora):
     table = corpora / "iclr_abstracts.jsonl.gz"
-    assert any("links" in line for line in in_table(gestalt, table)[0])
-    (found,), _ = in_table(gestalt, table, "--config.data.clean=true")
+    assert any("links" in line for line in in_table(gestalt, table, "--config.data.clean=false")[0])
+    (found,), _ = in_table(gestalt, table)
     assert "near-duplicates" in found
     assert int(found.split()[-2]) >= 10
 
