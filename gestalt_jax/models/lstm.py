@@ -22,7 +22,7 @@ class BiLSTM(nn.Module):
     def __call__(self, inputs: Array, segments: Array, count: int | None = None) -> Array:
         """[steps, lanes, D] to [steps, lanes, 2H]. `segments` [steps, lanes] numbers sequences.
 
-        Segment `count` is padding, whose states mean nothing. Steps of padding alone are skipped.
+        Segment `count` is padding, whose states mean nothing. A native loop saves time on it.
         """
         same = (segments[1:] == segments[:-1]).astype(inputs.dtype)
         needed = None if count is None else (segments != count).any(axis=1)

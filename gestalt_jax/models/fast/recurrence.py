@@ -37,6 +37,14 @@ class Layer(NamedTuple):
     bias: Array
     is_needed: Array  # [steps]. Where it is not, as in padding, the rows count as zeros.
 
+    @property
+    def input_kernel(self) -> Array:
+        return self.kernel[: self.inputs.shape[-1]]
+
+    @property
+    def state_kernel(self) -> Array:
+        return self.kernel[self.inputs.shape[-1] :]
+
     def no_gates(self) -> Array:
         dtype = jnp.result_type(self.inputs, self.kernel, self.bias)
         return jnp.zeros((self.inputs.shape[1], len(self.bias)), dtype)
@@ -100,7 +108,7 @@ def scan(
         result, pull_back = jax.vjp(lambda gates, state: opened(gates, state, extra), gates, state)
         return pull_back(result)
 
-    work = lanes * (len(layer.kernel) - layer.inputs.shape[-1]) * len(layer.bias)
+    work = lanes * layer.state_kernel.size
     is_native = lanes <= _FEW_LANES and 0 < work <= _LITTLE_WORK and native.is_available()
     is_usual = no_gates.dtype == layer.kernel.dtype == jnp.float32 and layer.inputs.size > 0
     is_native = is_native and is_usual and native.can_hold(both_ways, *first)
@@ -115,8 +123,7 @@ def _solution(loop: _Loop, tree: Any, leaves: list[Array]) -> Tree:
     layer, initial, extras, weights = tree.unflatten(leaves)
     (inputs, kernel, bias, is_needed), no_gates = layer, layer.no_gates()
     if loop.is_native:  # its product is slow, so the inputs' part is made for all steps at once
-        own, kernel = jnp.split(kernel, [inputs.shape[-1]])
-        inputs = _all_steps(loop, inputs, own) + bias
+        inputs, kernel = _all_steps(loop, inputs, layer.input_kernel) + bias, layer.state_kernel
     times_kernel = loop.times(kernel)
 
     def advance(before: Tree, now: Tree) -> Tree:
@@ -160,18 +167,17 @@ def _solution_jvp(loop: _Loop, tree: Any, primals: Tree, tangents: Tree) -> Tree
 
 def _advance(loop: _Loop, given: _Given, solution: Tree, matmul: Callable[..., Array]) -> Tree:
     """Takes every step at once, each from the solution's state before it."""
-    (inputs, kernel, bias, is_needed), (gates, states) = given.layer, solution
+    layer, (gates, states) = given.layer, solution
     each = jax.vmap(lambda *now: loop.step(*now, *given.weights))
     after, rows = each(gates, _before(loop, given.initial, states), given.extras)
-    size = inputs.shape[-1]
     # The bias is the kernel of an input of ones, so that its gradient needs no pass of its own.
-    inputs = jnp.pad(inputs, ((0, 0), (0, 0), (0, 1)), constant_values=1)
-    gates = matmul(inputs, jnp.vstack([kernel[:size], bias]))
-    return gates + matmul(rows * is_needed[:, None, None], kernel[size:]), after
+    inputs = jnp.pad(layer.inputs, ((0, 0), (0, 0), (0, 1)), constant_values=1)
+    gates = matmul(inputs, jnp.vstack([layer.input_kernel, layer.bias]))
+    return gates + matmul(rows * layer.is_needed[:, None, None], layer.state_kernel), after
 
 
 def _solve(loop: _Loop, given: _Given, solution: Tree, _: Any, right_side: Tree) -> Tree:
-    kernel = given.layer.kernel[given.layer.inputs.shape[-1] :]
+    kernel = given.layer.state_kernel
 
     def push(d_before: Tree, each: Tree) -> Tree:
         (own_gates, own_state), is_needed, now = each
@@ -186,8 +192,7 @@ def _solve(loop: _Loop, given: _Given, solution: Tree, _: Any, right_side: Tree)
 
 
 def _solve_transposed(loop: _Loop, given: _Given, solution: Tree, _: Any, right_side: Tree) -> Tree:
-    kernel = given.layer.kernel[given.layer.inputs.shape[-1] :]
-    times_transposed = loop.times(products.columns(kernel))
+    times_transposed = loop.times(products.columns(given.layer.state_kernel))
 
     def pull(d_later: Tree, each: Tree) -> Tree:
         (own_gates, own_state), is_needed, now = each
